@@ -1,0 +1,1 @@
+//! What a rootstock driver written in Rust needs.

@@ -1,0 +1,105 @@
+//! Decoding that keeps an object in sight even if one of its fields is malformed.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::{Path, Segment};
+
+use crate::Resource;
+
+/// After this many single values, whole fields of `spec` and `status` are left out.
+const FINE_CUTS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a Kubernetes object: {0}")]
+pub struct DecodeError(String);
+
+/// Decodes an object. A field of the wrong type is left out and named in [`crate::Meta::defect`]:
+/// a Machine that vanished from the host's view would have its VM taken for an orphan.
+pub fn decode<T: Resource + DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
+    if let Ok(object) = serde_json::from_slice(json) {
+        return Ok(object);
+    }
+    let mut value: Value =
+        serde_json::from_slice(json).map_err(|error| DecodeError(error.to_string()))?;
+    let mut defect = None;
+    let mut cuts = 0;
+    loop {
+        match serde_path_to_error::deserialize::<_, T>(&value) {
+            Ok(mut object) => {
+                object.meta_mut().defect = defect;
+                return Ok(object);
+            }
+            Err(error) => {
+                defect.get_or_insert_with(|| error.to_string());
+                let depth = if cuts < FINE_CUTS { usize::MAX } else { 2 };
+                if !cut(&mut value, &segments(error.path(), depth)) {
+                    return Err(DecodeError(error.to_string()));
+                }
+                cuts += 1;
+            }
+        }
+    }
+}
+
+fn segments(path: &Path, depth: usize) -> Vec<&Segment> {
+    path.iter().take(depth).collect()
+}
+
+/// Removes the deepest value on `path` that exists.
+fn cut(value: &mut Value, path: &[&Segment]) -> bool {
+    match (path.split_first(), value) {
+        (Some((Segment::Map { key }, rest)), Value::Object(fields)) => {
+            fields.get_mut(key).is_some_and(|field| cut(field, rest)) || fields.remove(key).is_some()
+        }
+        (Some((Segment::Seq { index }, rest)), Value::Array(items)) if *index < items.len() => {
+            if !cut(&mut items[*index], rest) {
+                items.remove(*index);
+            }
+            true
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Machine;
+
+    fn machine_with_node_labels(labels: Value) -> Machine {
+        let object = json!({
+            "metadata": {"name": "m"},
+            "spec": {"providerID": "x:///1", "nodeTemplate": {"metadata": {"labels": labels}}},
+        });
+        decode(object.to_string().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_malformed_field_is_named_and_the_rest_is_kept() {
+        let machine = machine_with_node_labels(json!({"a": 1, "b": "2"}));
+        assert_eq!(machine.provider_id(), Some("x:///1"));
+        assert_eq!(machine.spec.node_template.metadata.labels["b"], "2");
+        let defect = machine.metadata.defect.unwrap();
+        assert!(defect.starts_with("spec.nodeTemplate.metadata.labels.a: invalid type"), "{defect}");
+    }
+
+    #[test]
+    fn thousands_of_malformed_values_cost_their_field_alone() {
+        let machine = machine_with_node_labels((0..5000).map(|n| (n.to_string(), n)).collect());
+        assert_eq!(machine.provider_id(), Some("x:///1"));
+        assert!(machine.metadata.defect.is_some());
+    }
+
+    #[test]
+    fn null_is_no_defect() {
+        assert_eq!(machine_with_node_labels(Value::Null).metadata.defect, None);
+    }
+
+    #[test]
+    fn what_is_no_object_is_refused() {
+        assert!(decode::<Machine>(b"7").is_err());
+        assert!(decode::<Machine>(b"{").is_err());
+    }
+}

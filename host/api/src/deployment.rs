@@ -1,0 +1,137 @@
+//! A MachineDeployment: a pool of Machines that rolls from one template to the next.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::meta::{is_default, resource};
+use crate::word::word_enum;
+use crate::{FailedMachine, IntOrString, MachineTemplate, Meta, Selector};
+
+/// A pool of Machines that rolls from one template to the next.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineDeployment {
+    #[serde(skip_serializing_if = "is_default")]
+    pub metadata: Meta,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spec: MachineDeploymentSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: MachineDeploymentStatus,
+}
+resource!(MachineDeployment);
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineDeploymentSpec {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replicas: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selector: Option<Selector>,
+    pub template: MachineTemplate,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strategy: Strategy,
+    /// Copied to the current set, with no effect on availability.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub min_ready_seconds: i32,
+    /// How many empty old sets are kept. Unset keeps all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision_history_limit: Option<i32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback_to: Option<Rollback>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub progress_deadline_seconds: Option<i32>,
+    /// How many failed Machines of a set are preserved unasked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auto_preserve_failed_machine_max: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Strategy {
+    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    pub kind: StrategyType,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rolling_update: Option<RollingUpdate>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_place_update: Option<InPlaceUpdate>,
+}
+
+word_enum! {
+    StrategyType { Recreate, RollingUpdate, InPlaceUpdate }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RollingUpdate {
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_surge: Option<IntOrString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_unavailable: Option<IntOrString>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InPlaceUpdate {
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_surge: Option<IntOrString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_unavailable: Option<IntOrString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub orchestration_type: Orchestration,
+}
+
+word_enum! {
+    Orchestration { Auto, Manual }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rollback {
+    /// 0 means the one before the current.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revision: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineDeploymentStatus {
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_generation: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub updated_replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub available_replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unavailable_replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub preserved_failed_replicas: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<DeploymentCondition>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub collision_count: Option<i32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_machines: Vec<FailedMachine>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentCondition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_update_time: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_transition_time: Option<Timestamp>,
+}

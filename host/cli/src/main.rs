@@ -1,0 +1,2 @@
+//! A machine controller for Kubernetes with sandboxed WASM cloud drivers.
+fn main() {}

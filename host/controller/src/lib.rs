@@ -1,0 +1,1 @@
+//! Watches the clusters, asks lifecycle and performs its answers.

@@ -1,0 +1,1 @@
+//! A local control plane, a fake cloud and simulated kubelets.

@@ -1,0 +1,139 @@
+//! The known objects of one kind, with indexes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rootstock_api::{Meta, Resource};
+
+/// A way to look objects up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Index {
+    Owner,
+    Class,
+    Node,
+    Vm,
+    Machine,
+    Secret,
+    Namespace,
+    Volume,
+    /// The Machines of a pool that are being replaced or repaired.
+    Unsettled,
+    Preserved,
+}
+
+pub(super) type Indexer<T> = fn(&T) -> Vec<(Index, String)>;
+
+/// The states of an object before and after a change.
+pub(super) type Delta<T> = (Option<Arc<T>>, Option<Arc<T>>);
+
+/// Objects arrive both from a watch and as replies to requests, in any order. The newest state
+/// wins, so a decision always sees its own writes.
+pub struct Store<T> {
+    objects: BTreeMap<String, Arc<T>>,
+    indexer: Indexer<T>,
+    indexes: BTreeMap<Index, BTreeMap<String, BTreeSet<String>>>,
+    /// UIDs of objects that a reply showed to be gone and the watch may yet show alive.
+    buried: BTreeSet<String>,
+    /// The version up to which the watch has reported everything.
+    watched: u64,
+}
+
+impl<T: Resource> Store<T> {
+    pub(super) fn new(indexer: Indexer<T>) -> Self {
+        Self {
+            objects: BTreeMap::new(),
+            indexer,
+            indexes: BTreeMap::new(),
+            buried: BTreeSet::new(),
+            watched: 0,
+        }
+    }
+
+    /// By name; for a namespaced kind of the target cluster, by `namespace/name`.
+    pub fn get(&self, key: &str) -> Option<&Arc<T>> {
+        self.objects.get(key)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.objects.values()
+    }
+
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    pub(super) fn find(&self, index: Index, value: &str) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+        let keys = self.indexes.get(&index).and_then(|values| values.get(value));
+        keys.into_iter().flatten().filter_map(|key| self.objects.get(key))
+    }
+
+    /// Takes in a state that the watch, or else a reply, has shown.
+    pub(super) fn put(&mut self, key: String, object: Arc<T>, by_watch: bool) -> Option<Delta<T>> {
+        let meta = object.meta();
+        let known = self.objects.get(&key).map(|known| known.meta().version());
+        let outdated = match known {
+            Some(version) => meta.version() < version || (by_watch && meta.version() == version),
+            // The watch has passed this state, and has since removed the object.
+            None => !by_watch && meta.version() <= self.watched,
+        };
+        if by_watch {
+            self.watched = self.watched.max(meta.version());
+        }
+        if outdated || self.buried.contains(&meta.uid) {
+            return None;
+        }
+        let before = self.take(&key);
+        for (index, value) in (self.indexer)(&object) {
+            self.indexes.entry(index).or_default().entry(value).or_default().insert(key.clone());
+        }
+        self.objects.insert(key, Arc::clone(&object));
+        Some((before, Some(object)))
+    }
+
+    /// The watch has shown the end of an object.
+    pub(super) fn remove(&mut self, key: &str, meta: &Meta) -> Option<Delta<T>> {
+        self.watched = self.watched.max(meta.version());
+        self.buried.remove(&meta.uid);
+        self.take_if(key, &meta.uid)
+    }
+
+    /// A reply has shown the end of an object.
+    pub(super) fn bury(&mut self, key: &str, uid: &str) -> Option<Delta<T>> {
+        let delta = self.take_if(key, uid)?;
+        self.buried.insert(uid.to_owned());
+        Some(delta)
+    }
+
+    /// Takes in a complete list as of `version`. What replies have shown since then stays.
+    pub(super) fn replace(&mut self, listed: BTreeMap<String, Arc<T>>, version: u64) -> Vec<Delta<T>> {
+        let uids: BTreeSet<&str> = listed.values().map(|object| &*object.meta().uid).collect();
+        self.buried.retain(|uid| uids.contains(uid.as_str()));
+        let gone: Vec<String> = (self.objects.iter())
+            .filter(|(key, known)| !listed.contains_key(*key) && known.meta().version() <= version)
+            .map(|(key, _)| key.clone())
+            .collect();
+        let mut deltas: Vec<Delta<T>> = gone.iter().map(|key| (self.take(key), None)).collect();
+        deltas.extend(listed.into_iter().filter_map(|(key, object)| self.put(key, object, true)));
+        self.watched = self.watched.max(version);
+        deltas
+    }
+
+    fn take_if(&mut self, key: &str, uid: &str) -> Option<Delta<T>> {
+        (self.objects.get(key)?.meta().uid == uid).then(|| (self.take(key), None))
+    }
+
+    fn take(&mut self, key: &str) -> Option<Arc<T>> {
+        let object = self.objects.remove(key)?;
+        for (index, value) in (self.indexer)(&object) {
+            let values = self.indexes.entry(index).or_default();
+            if values.get_mut(&value).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                values.remove(&value);
+            }
+        }
+        Some(object)
+    }
+}

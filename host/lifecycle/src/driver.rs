@@ -1,0 +1,229 @@
+//! Questions for a cloud driver and its answers. They mirror `wit/driver.wit`, which has the rules.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Address, Labels, SecretBytes};
+
+/// A class with its Secrets' data merged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Class {
+    pub name: String,
+    /// In lower case.
+    pub provider: String,
+    /// JSON.
+    pub provider_spec: String,
+    pub secret: BTreeMap<String, SecretBytes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Machine {
+    pub name: String,
+    pub uid: String,
+    pub idempotency_key: String,
+    pub provider_id: Option<String>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// JSON.
+    pub node_template: String,
+    pub state: Option<StepState>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepState {
+    /// `create`, `initialize` or `delete`.
+    pub operation: String,
+    pub data: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub class: Arc<Class>,
+    /// From the class's validation; empty before it.
+    pub throttle_scope: String,
+    pub request: Request,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    /// `describe` and `validate-class`.
+    Validate,
+    Create {
+        machine: Machine,
+        user_data: SecretBytes,
+        known_absent: bool,
+        /// Part of `user_data`, to be redacted from whatever the driver says.
+        bootstrap_secret: SecretBytes,
+    },
+    Initialize(Machine),
+    Status(Machine),
+    Delete(Machine),
+    List,
+    /// PersistentVolume specs, as JSON.
+    VolumeIds(Vec<String>),
+}
+
+impl Request {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::Validate | Self::Status(_) | Self::List | Self::VolumeIds(_))
+    }
+}
+
+/// The variant that matches the request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Validated(Validation),
+    Created { progress: Progress, vm: Option<Vm>, state: Option<String> },
+    Initialized { progress: Progress, addresses: Vec<Address>, state: Option<String> },
+    /// `None` is *absent*.
+    Status(Option<Vm>),
+    Deleted { progress: Deletion, state: Option<String> },
+    Listed(Vec<ListedVm>),
+    VolumeIds(Vec<Option<String>>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Validation {
+    /// Each as `path: message`.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    pub throttle_scope: String,
+    pub list_scope: String,
+    pub absence_window: Duration,
+    pub deletion_window: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    Done,
+    Again(Duration),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deletion {
+    Again(Duration),
+    Deleted(Vec<String>),
+    NothingFound,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Vm {
+    pub provider_id: String,
+    pub node_name: Option<String>,
+    pub addresses: Vec<Address>,
+    pub state: VmState,
+    pub reason: Option<String>,
+    pub reason_code: Option<Code>,
+    pub initialized: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VmState {
+    Starting,
+    Running,
+    Stopped,
+    Terminal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ListedVm {
+    pub provider_id: String,
+    pub machine_name: String,
+    pub state: VmState,
+    pub created: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error {
+    pub code: Code,
+    /// Already redacted.
+    pub message: String,
+    /// By the cloud, or by the host's pacing.
+    pub throttled: bool,
+    /// False means that the outcome is unknown.
+    pub nothing_done: bool,
+    pub retry_after: Option<Duration>,
+    pub state: Option<String>,
+    pub provider_ids: Vec<String>,
+}
+
+impl Error {
+    /// An error that leaves the outcome unknown.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            throttled: false,
+            nothing_done: false,
+            retry_after: None,
+            state: None,
+            provider_ids: Vec::new(),
+        }
+    }
+}
+
+/// Upstream's form, from which Gardener reads the code.
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "machine codes error: code = [{}] message = [{}]", self.code, self.message)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    Canceled = 1,
+    Unknown,
+    InvalidArgument,
+    DeadlineExceeded,
+    NotFound,
+    AlreadyExists,
+    PermissionDenied,
+    ResourceExhausted,
+    FailedPrecondition,
+    Aborted,
+    OutOfRange,
+    Unimplemented,
+    Internal,
+    Unavailable,
+    DataLoss,
+    Unauthenticated,
+    Uninitialized,
+}
+
+impl Code {
+    pub fn from_number(number: u32) -> Self {
+        match number {
+            1 => Self::Canceled,
+            3 => Self::InvalidArgument,
+            4 => Self::DeadlineExceeded,
+            5 => Self::NotFound,
+            6 => Self::AlreadyExists,
+            7 => Self::PermissionDenied,
+            8 => Self::ResourceExhausted,
+            9 => Self::FailedPrecondition,
+            10 => Self::Aborted,
+            11 => Self::OutOfRange,
+            12 => Self::Unimplemented,
+            13 => Self::Internal,
+            14 => Self::Unavailable,
+            15 => Self::DataLoss,
+            16 => Self::Unauthenticated,
+            17 => Self::Uninitialized,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Whether the fault is likely to pass by itself.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Unknown | Self::DeadlineExceeded | Self::Aborted | Self::Unavailable)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs driver components within their grants and limits.
