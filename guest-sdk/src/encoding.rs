@@ -1,0 +1,31 @@
+//! Keeps users' text as text in URLs and forms, and reads the clouds' timestamps.
+
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Escapes one segment of a URL's path, or one value of its query.
+///
+/// No escape protects a whole segment of `.` or `..`, so a request with one is refused.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Encodes pairs as `application/x-www-form-urlencoded`.
+pub fn form<K: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// Standard base64, with padding.
+pub fn base64(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+/// Reads an RFC 3339 timestamp, to the second.
+pub fn parse_timestamp(text: &str) -> Option<SystemTime> {
+    let seconds = text.parse::<jiff::Timestamp>().ok()?.as_second();
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds.try_into().ok()?))
+}

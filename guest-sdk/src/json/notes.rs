@@ -1,0 +1,115 @@
+//! What a reading has to say about a document.
+
+use std::{cell::RefCell, fmt};
+
+use serde_json::Value;
+
+use crate::Problem;
+
+/// Bounds the answer to a huge, wrong document.
+const MOST_PROBLEMS: usize = 100;
+/// Names that are less alike than this, from 0 to 1, are not suggested.
+const LEAST_LIKENESS: f64 = 0.75;
+const LONGEST_COMPARED_NAME: usize = 100;
+
+#[derive(Default)]
+pub struct Notes {
+    errors: RefCell<Vec<Problem>>,
+    warnings: RefCell<Vec<Problem>>,
+}
+
+impl Notes {
+    pub fn wrong_type(&self, path: &str, expected: &str, found: &Value) {
+        let found = match found {
+            Value::Null => return,
+            Value::Bool(_) | Value::Number(_) => found.to_string(),
+            Value::String(_) => "a string".into(),
+            Value::Array(_) => "a list".into(),
+            Value::Object(_) => "an object".into(),
+        };
+        push(&self.errors, path, format!("must be {expected}, not {found}"));
+    }
+
+    pub fn unknown_field(&self, path: &str, name: &str, known: &[&str]) {
+        let message = match nearest(name, known) {
+            Some(nearest) => format!("unknown field, ignored; did you mean {nearest}?"),
+            None => "unknown field, ignored".into(),
+        };
+        push(&self.warnings, path, message);
+    }
+
+    pub fn repeated_field(&self, path: &str, winner: &str) {
+        push(&self.warnings, path, format!("ignored, because {winner} is also set"));
+    }
+
+    pub fn fail(&self, failure: Failure, root: &str) {
+        match failure.at(root) {
+            Failure::Placed(problem) => push(&self.errors, &problem.path, problem.message),
+            Failure::Missing(_) | Failure::Unplaced(_) => unreachable!("`at` places a failure"),
+        }
+    }
+
+    pub fn into_lists(self) -> (Vec<Problem>, Vec<Problem>) {
+        (self.errors.into_inner(), self.warnings.into_inner())
+    }
+}
+
+fn push(list: &RefCell<Vec<Problem>>, path: &str, message: String) {
+    let mut list = list.borrow_mut();
+    if list.len() < MOST_PROBLEMS {
+        list.push(Problem { path: path.into(), message });
+    }
+}
+
+fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    if name.len() > LONGEST_COMPARED_NAME {
+        return None;
+    }
+    let name = name.to_ascii_lowercase();
+    let likeness = |other: &str| strsim::jaro_winkler(&name, &other.to_ascii_lowercase());
+    let ranked = known.iter().map(|other| (likeness(other), *other));
+    let (likeness, nearest) = ranked.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness >= LEAST_LIKENESS).then_some(nearest)
+}
+
+/// Ends a reading. Serde raises it without a path; the nearest enclosing value supplies one.
+#[derive(Debug)]
+pub enum Failure {
+    Missing(&'static str),
+    Unplaced(String),
+    Placed(Problem),
+}
+
+impl Failure {
+    pub fn at(self, path: &str) -> Self {
+        Self::Placed(match self {
+            Self::Missing(field) => {
+                Problem { path: format!("{path}.{field}"), message: "is required".into() }
+            }
+            Self::Unplaced(message) => Problem { path: path.into(), message },
+            Self::Placed(problem) => problem,
+        })
+    }
+}
+
+impl serde::de::Error for Failure {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::Unplaced(message.to_string())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::Missing(field)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Missing(field) => write!(formatter, "{field} is required"),
+            Self::Unplaced(message) => formatter.write_str(message),
+            Self::Placed(problem) => problem.fmt(formatter),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
