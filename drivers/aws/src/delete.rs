@@ -1,0 +1,57 @@
+//! Terminates a Machine's instances. Their interfaces and disks go with them.
+
+use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result};
+
+use crate::{
+    ec2::{Ec2, Params},
+    identity::Ownership,
+    initialize::VISIBILITY_POLL,
+};
+
+pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<DeleteStep> {
+    let ec2 = Ec2::new(context, class)?;
+    // No read first: an instance that lookups do not show can still be terminated.
+    if let Some(id) = machine.vm_id()? {
+        return Ok(match terminate(&ec2, id)? {
+            true => DeleteStep::deleted(vec![ec2.provider_id(id)]),
+            false => DeleteStep::nothing_found(),
+        });
+    }
+    let ids = ids_without_provider_id(&ec2, class, machine)?;
+    if ids.is_empty() {
+        return Ok(DeleteStep::nothing_found());
+    }
+    // One at a time, as one bad ID fails a whole request; and one refusal spares no other instance.
+    let outcomes: Vec<Result<bool>> = ids.iter().map(|id| terminate(&ec2, id)).collect();
+    let accepted = outcomes.into_iter().collect::<Result<Vec<bool>>>().map_err(|mut error| {
+        error.nothing_done &= ids.len() == 1;
+        error
+    })?;
+    Ok(match accepted.contains(&false) {
+        true => DeleteStep::again(VISIBILITY_POLL),
+        false => DeleteStep::deleted(ids.iter().map(|id| ec2.provider_id(id)).collect()),
+    })
+}
+
+/// The client token finds a launch whose tags lag, or have since been changed in the class.
+fn ids_without_provider_id(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<Vec<String>> {
+    let mut found = Ownership::of(class)?.named(ec2, &[&machine.name])?;
+    if found.is_empty() && !machine.idempotency_key.is_empty() {
+        found = ec2.with_client_token(&machine.idempotency_key)?;
+    }
+    Ok(found.into_iter().map(|instance| instance.id).collect())
+}
+
+/// False if EC2 does not know the instance.
+fn terminate(ec2: &Ec2, id: &str) -> Result<bool> {
+    match ec2.call("TerminateInstances", Params::of("InstanceId.1", id)) {
+        Ok(_) => Ok(true),
+        Err(failure)
+            if failure.is("InvalidInstanceID.NotFound")
+                || failure.is("InvalidInstanceID.Malformed") =>
+        {
+            Ok(false)
+        }
+        Err(failure) => Err(Error::from(failure)),
+    }
+}

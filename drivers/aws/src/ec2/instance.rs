@@ -1,0 +1,123 @@
+//! An instance, as EC2 describes it.
+
+use std::time::SystemTime;
+
+use rootstock_guest_sdk::{Address, Code, Error, Result, Vm, VmState, encoding};
+use serde::{Deserialize, Serialize};
+
+use super::Element;
+
+pub struct Instance {
+    pub id: String,
+    pub client_token: String,
+    pub state: VmState,
+    /// The last start, which is never before the launch.
+    pub started_at: Option<SystemTime>,
+    pub interfaces: Vec<Interface>,
+    private_dns_name: String,
+    addresses: Vec<Address>,
+    reason_code: String,
+    reason: String,
+    tags: Vec<(String, String)>,
+}
+
+/// Part of create's step state.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Interface {
+    pub id: String,
+    pub card: i32,
+    pub device: i32,
+    /// The source/destination check is on, and the interface is of a type that can do without.
+    pub checked: bool,
+    pub ipv6_prefixes: usize,
+}
+
+impl Instance {
+    /// A page of `DescribeInstances`. One without its list is no proof of absence.
+    pub fn all_on(page: &Element) -> Result<Vec<Self>> {
+        if page.find("reservationSet").is_none() {
+            return Err(Error::internal("DescribeInstances: the reply lacks reservationSet"));
+        }
+        let reservations = page.items("reservationSet").iter();
+        reservations.flat_map(|each| each.items("instancesSet")).map(Self::read).collect()
+    }
+
+    pub fn read(item: &Element) -> Result<Self> {
+        let text = |path| item.text(path).trim().to_owned();
+        if text("instanceId").is_empty() {
+            return Err(Error::internal("EC2 described an instance without an ID"));
+        }
+        let tag = |tag: &Element| (tag.text("key").into(), tag.text("value").into());
+        Ok(Self {
+            id: text("instanceId"),
+            client_token: text("clientToken"),
+            state: match text("instanceState/name").as_str() {
+                "pending" => VmState::Starting,
+                "stopping" | "stopped" => VmState::Stopped,
+                "shutting-down" | "terminated" => VmState::Terminal,
+                _ => VmState::Running,
+            },
+            started_at: encoding::parse_timestamp(&text("launchTime")),
+            interfaces: item.items("networkInterfaceSet").iter().filter_map(interface).collect(),
+            private_dns_name: text("privateDnsName"),
+            addresses: addresses(item),
+            reason_code: text("stateReason/code"),
+            reason: text("stateReason/message"),
+            tags: item.items("tagSet").iter().map(tag).collect(),
+        })
+    }
+
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        self.tags.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str())
+    }
+
+    /// The Machine that it was launched for.
+    pub fn name(&self) -> Option<&str> {
+        self.tag("Name").filter(|name| !name.is_empty())
+    }
+
+    pub fn to_vm(&self, provider_id: String) -> Vm {
+        let vm = Vm::new(provider_id, self.state)
+            .with_node_name(&self.private_dns_name)
+            .with_addresses(self.addresses.clone());
+        let reason = if self.reason.is_empty() { &self.reason_code } else { &self.reason };
+        if reason.is_empty() || matches!(self.state, VmState::Starting | VmState::Running) {
+            return vm;
+        }
+        let code = match self.reason_code.as_str() {
+            "Server.InsufficientInstanceCapacity" | "Client.VolumeLimitExceeded" => {
+                Some(Code::ResourceExhausted)
+            }
+            "Server.InternalError" | "Client.InternalError" => Some(Code::Internal),
+            "Client.InvalidSnapshot.NotFound" => Some(Code::InvalidArgument),
+            _ => None,
+        };
+        vm.with_reason(reason, code)
+    }
+}
+
+/// `None` while EC2 does not say where the interface is attached.
+fn interface(item: &Element) -> Option<Interface> {
+    let text = |path| item.text(path).trim();
+    Some(Interface {
+        id: Some(text("networkInterfaceId")).filter(|id| !id.is_empty())?.into(),
+        card: text("attachment/networkCardIndex").parse().unwrap_or(0),
+        device: text("attachment/deviceIndex").parse().ok()?,
+        checked: text("sourceDestCheck") != "false"
+            && !matches!(text("interfaceType"), "efa" | "efa-only"),
+        ipv6_prefixes: item.items("ipv6PrefixSet").len(),
+    })
+}
+
+fn addresses(item: &Element) -> Vec<Address> {
+    let sources = [
+        ("InternalIP", "privateIpAddress"),
+        ("InternalIP", "ipv6Address"),
+        ("InternalDNS", "privateDnsName"),
+        ("ExternalIP", "ipAddress"),
+        ("ExternalDNS", "dnsName"),
+    ];
+    let addresses = sources.iter().map(|(kind, path)| Address::new(*kind, item.text(path).trim()));
+    addresses.filter(|each| !each.address.is_empty()).collect()
+}

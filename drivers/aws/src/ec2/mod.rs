@@ -1,0 +1,146 @@
+//! EC2's Query API: signed forms out, XML back.
+
+pub mod credentials;
+pub mod endpoint;
+mod failure;
+mod instance;
+mod params;
+mod signing;
+mod xml;
+
+use std::collections::BTreeSet;
+
+use rootstock_guest_sdk::{Class, Context, Error, Request, Response, Result};
+use serde::Deserialize;
+
+pub use failure::Failure;
+pub use instance::{Instance, Interface};
+pub use params::Params;
+pub use xml::Element;
+
+const VERSION: &str = "2016-11-15";
+/// EC2's limit for all filters of one request together.
+const MAX_FILTER_VALUES: usize = 200;
+const PAGE_SIZE: u32 = 1000;
+
+/// A filter's name, and the literal values of which one must match.
+pub type Filter<'a> = (&'a str, Vec<&'a str>);
+
+pub struct Ec2<'a> {
+    pub context: &'a Context,
+    class: &'a Class,
+    pub region: String,
+}
+
+impl<'a> Ec2<'a> {
+    /// Needs nothing of the class but its region and credentials.
+    pub fn new(context: &'a Context, class: &'a Class) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Located {
+            region: String,
+        }
+        let Located { region } = class.spec()?;
+        match crate::spec::region_fault(&region) {
+            Some(fault) => Err(Error::invalid("providerSpec.region", fault)),
+            None => Ok(Self { context, class, region }),
+        }
+    }
+
+    pub fn provider_id(&self, instance_id: &str) -> String {
+        format!("aws:///{}/{instance_id}", self.region)
+    }
+
+    pub fn call(&self, action: &str, params: Params) -> Result<Element, Failure> {
+        let credentials = credentials::get(self.context, self.class, &self.region)
+            .map_err(Error::nothing_done)?;
+        let request =
+            form(endpoint::url(self.context, "ec2", &self.region), action, VERSION, params);
+        let request = signing::sign(request, &credentials, &self.region, self.context.now())?;
+        exchange(self.context, action, &request).inspect_err(|failure| {
+            if failure.refuses_credentials() {
+                credentials::forget(self.context, self.class, &self.region);
+            }
+        })
+    }
+
+    /// Every page of the instances that pass all filters, or an error.
+    pub fn describe(&self, filters: &[Filter]) -> Result<Vec<Instance>> {
+        let mut query = Params::default();
+        for (number, (name, values)) in (1..).zip(filters) {
+            query.put(&format!("Filter.{number}.Name"), name);
+            for (position, value) in (1..).zip(values) {
+                query.put(&format!("Filter.{number}.Value.{position}"), literal(value));
+            }
+        }
+        query.put("MaxResults", PAGE_SIZE);
+        let (mut instances, mut ids, mut tokens) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut params = query.clone();
+        loop {
+            let page = self.call("DescribeInstances", params)?;
+            // The order is not stable, so an instance can come on two pages.
+            let fresh = |instance: &Instance| ids.insert(instance.id.clone());
+            instances.extend(Instance::all_on(&page)?.into_iter().filter(fresh));
+            let token = page.text("nextToken");
+            if token.is_empty() {
+                return Ok(instances);
+            }
+            if !tokens.insert(token.to_owned()) {
+                return Err(Error::internal("DescribeInstances: a page token came twice"));
+            }
+            params = query.clone();
+            params.put("NextToken", token);
+        }
+    }
+
+    /// Like [`describe`](Self::describe), with one more filter that may have any number of values.
+    pub fn describe_any(
+        &self,
+        name: &str,
+        values: &[&str],
+        others: &[Filter],
+    ) -> Result<Vec<Instance>> {
+        let taken: usize = others.iter().map(|(_, values)| values.len()).sum();
+        let mut instances = Vec::new();
+        for chunk in values.chunks(MAX_FILTER_VALUES.saturating_sub(taken).max(1)) {
+            instances.extend(self.describe(&[&[(name, chunk.to_vec())], others].concat())?);
+        }
+        Ok(instances)
+    }
+
+    /// A filter, unlike `InstanceId.N`, does not fail the whole request for one unknown ID.
+    pub fn with_ids(&self, ids: &[&str]) -> Result<Vec<Instance>> {
+        let mut found = self.describe_any("instance-id", ids, &[])?;
+        found.retain(|instance| ids.contains(&instance.id.as_str()));
+        Ok(found)
+    }
+
+    pub fn with_client_token(&self, token: &str) -> Result<Vec<Instance>> {
+        let mut found = self.describe_any("client-token", &[token], &[])?;
+        found.retain(|instance| instance.client_token == token);
+        Ok(found)
+    }
+}
+
+/// Disarms the wildcards of a filter value.
+fn literal(value: &str) -> String {
+    value.replace('\\', "\\\\").replace('*', "\\*").replace('?', "\\?")
+}
+
+fn form(url: String, action: &str, version: &str, params: Params) -> Request {
+    let head = [("Action".into(), action.into()), ("Version".into(), version.into())];
+    Request::post(url).with_form(head.into_iter().chain(params.into_pairs()))
+}
+
+fn exchange(context: &Context, action: &str, request: &Request) -> Result<Element, Failure> {
+    let response: Response = context.send(request).map_err(|error| error.context(action))?;
+    let document = str::from_utf8(&response.body).ok().and_then(xml::parse);
+    match document {
+        Some(root)
+            if response.is_success() && root.name.strip_suffix("Response") == Some(action) =>
+        {
+            Ok(root)
+        }
+        document => Err(Failure::of(action, &response, document.as_ref())),
+    }
+}

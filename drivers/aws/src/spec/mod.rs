@@ -1,0 +1,144 @@
+//! `providerSpec`. Only a launch needs all of it; the other calls read the few fields they use.
+
+mod rules;
+
+use std::collections::BTreeMap;
+
+use rootstock_guest_sdk::{Class, Validation};
+use serde::Deserialize;
+
+pub use rules::region_fault;
+
+/// The device name that stands for the image's own root device.
+pub const ROOT_DEVICE: &str = "/root";
+
+pub type Tags = BTreeMap<String, String>;
+
+/// As much of the spec as can be read, and all that would keep it from launching.
+pub fn check(class: &Class) -> (Spec, Validation) {
+    let mut validation = Validation::new();
+    let spec = validation.read_spec(class).unwrap_or_default();
+    rules::check(&spec, &mut validation);
+    crate::ec2::credentials::check(class, &mut validation);
+    (spec, validation)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    pub ami: String,
+    pub machine_type: String,
+    pub region: String,
+    pub iam: Iam,
+    pub key_name: String,
+    pub tags: Tags,
+    pub block_devices: Vec<BlockDevice>,
+    pub network_interfaces: Vec<NetworkInterface>,
+    #[serde(rename = "srcAndDstChecksEnabled")]
+    _applied_by_initialize: bool,
+    pub instance_metadata_options: MetadataOptions,
+    pub cpu_options: CpuOptions,
+    pub capacity_reservation: CapacityReservation,
+    pub instance_market_options: Option<MarketOptions>,
+    /// Even an empty one asks for a spot instance.
+    pub spot_price: Option<String>,
+    pub placement: Option<Placement>,
+    pub ebs_optimized: bool,
+    pub monitoring: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Iam {
+    pub name: String,
+    pub arn: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BlockDevice {
+    pub device_name: String,
+    pub ebs: Ebs,
+    pub no_device: String,
+    pub virtual_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ebs {
+    pub volume_type: String,
+    pub volume_size: i32,
+    pub iops: i32,
+    pub throughput: Option<i32>,
+    #[serde(rename = "snapshotID")]
+    pub snapshot_id: String,
+    pub encrypted: bool,
+    pub delete_on_termination: Option<bool>,
+    #[serde(rename = "kmsKeyID")]
+    pub kms_key_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NetworkInterface {
+    #[serde(rename = "subnetID")]
+    pub subnet_id: String,
+    #[serde(rename = "securityGroupIDs")]
+    pub security_group_ids: Vec<String>,
+    pub device_index: Option<i32>,
+    pub network_card_index: Option<i32>,
+    pub interface_type: String,
+    #[serde(rename = "associatePublicIPAddress")]
+    pub associate_public_ip_address: Option<bool>,
+    pub description: String,
+    pub delete_on_termination: Option<bool>,
+    pub ipv6_address_count: Option<i32>,
+    pub primary_ipv6: Option<bool>,
+    pub ipv6_prefix_count: i32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MetadataOptions {
+    pub http_endpoint: String,
+    pub http_protocol_ipv6: String,
+    pub http_tokens: String,
+    pub http_put_response_hop_limit: Option<i32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CpuOptions {
+    pub core_count: Option<i32>,
+    pub threads_per_core: Option<i32>,
+    pub amd_sev_snp: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CapacityReservation {
+    #[serde(rename = "capacityReservationPreference")]
+    pub preference: String,
+    #[serde(rename = "capacityReservationId")]
+    pub id: String,
+    #[serde(rename = "capacityReservationResourceGroupArn")]
+    pub resource_group_arn: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MarketOptions {
+    pub market_type: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Placement {
+    pub tenancy: String,
+    pub affinity: String,
+    pub group_id: String,
+    pub host_id: String,
+    pub partition_number: Option<i32>,
+}
