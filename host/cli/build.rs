@@ -1,0 +1,95 @@
+//! Builds the drivers as WASM components, for `src/builtin.rs` to embed.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs, io};
+
+const DRIVERS: &[&str] = &["aws", "azure", "fake"];
+const WASM: &str = "wasm32-wasip2";
+
+/// What the outer build passes down. Without it, check, clippy, debug and release builds all ask
+/// for the same components, which are then built once.
+const OUTER_SETTINGS: [&str; 10] = [
+    "CARGO_BUILD_BUILD_DIR",
+    "CARGO_BUILD_RUSTFLAGS",
+    "CARGO_CFG_",
+    "CARGO_ENCODED_RUSTFLAGS",
+    "CARGO_FEATURE_",
+    "CARGO_PROFILE_",
+    "CLIPPY_",
+    "RUSTC_WORKSPACE_WRAPPER",
+    "RUSTC_WRAPPER",
+    "RUSTFLAGS",
+];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    match build() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn build() -> Result<()> {
+    let workspace = variable("CARGO_MANIFEST_DIR")?.join("../..");
+    let out = variable("OUT_DIR")?;
+    watch_sources(&workspace);
+    ensure_wasm_target()?;
+    let guests = target_folder(&out)?.join("guests");
+    build_drivers(&workspace, &guests)?;
+    for name in DRIVERS {
+        let built = guests.join(format!("{WASM}/guest/rootstock_driver_{name}.wasm"));
+        fs::copy(&built, out.join(format!("{name}.wasm")))
+            .map_err(|error| format!("{}: {error}", built.display()))?;
+    }
+    Ok(())
+}
+
+fn variable(name: &str) -> Result<PathBuf> {
+    Ok(env::var_os(name).ok_or_else(|| format!("{name} is not set"))?.into())
+}
+
+fn watch_sources(workspace: &Path) {
+    let crates = DRIVERS.iter().map(|name| format!("drivers/{name}")).chain(["guest-sdk".into()]);
+    let sources = crates.flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]);
+    for path in sources.chain(["Cargo.toml", "Cargo.lock", "wit"].map(String::from)) {
+        println!("cargo::rerun-if-changed={}", workspace.join(path).display());
+    }
+}
+
+fn ensure_wasm_target() -> Result<()> {
+    let mut rustc = Command::new(variable("RUSTC")?);
+    let folder = rustc.args(["--print", "target-libdir", "--target", WASM]).output()?.stdout;
+    if Path::new(String::from_utf8(folder)?.trim()).is_dir() {
+        return Ok(());
+    }
+    let advice = format!("Add it with: rustup target add {WASM}");
+    Err(format!("rootstock's drivers need the Rust target {WASM}. {advice}").into())
+}
+
+/// `OUT_DIR` is `TARGET_FOLDER/[TRIPLE/]PROFILE/build/PACKAGE/out`.
+fn target_folder(out: &Path) -> Result<&Path> {
+    let build = out.ancestors().find(|folder| folder.ends_with("build"));
+    let Some(folder) = build.and_then(|build| build.ancestors().nth(2)) else { return Ok(out) };
+    let is_cross_build = folder.ends_with(variable("TARGET")?);
+    Ok(folder.parent().filter(|_| is_cross_build).unwrap_or(folder))
+}
+
+/// `guests` is a target folder of its own, since the outer build has locked the usual one.
+fn build_drivers(workspace: &Path, guests: &Path) -> Result<()> {
+    let mut cargo = Command::new(variable("CARGO")?);
+    cargo.current_dir(workspace).args(["build", "--profile=guest", "--target", WASM]);
+    cargo.arg("--target-dir").arg(guests).stdout(io::stderr());
+    cargo.args(DRIVERS.iter().map(|name| format!("--package=rootstock-driver-{name}")));
+    for (name, _) in env::vars_os() {
+        if OUTER_SETTINGS.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    if cargo.status()?.success() { Ok(()) } else { Err("the drivers did not build".into()) }
+}

@@ -1,0 +1,95 @@
+//! `rootstock dev`: a whole cluster on loopback.
+
+mod cluster;
+mod demo;
+mod progress;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use cluster::Cluster;
+use progress::Progress;
+use rootstock_devcluster::Kind;
+use rootstock_devcluster::assets::on_path;
+use tokio::signal::unix::{SignalKind, signal};
+
+const FLEET: &str = include_str!("fleet.yaml");
+const POLL: Duration = Duration::from_millis(300);
+/// What a shell reports for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+#[command(after_help = "etcd and kube-apiserver come from the folder in KUBEBUILDER_ASSETS, or \
+    are installed once into ~/.cache/rootstock: with micromamba if it is there, else from \
+    controller-tools' envtest release.")]
+pub struct Args {
+    /// Show a fleet coming up, a repair, a rolling update and a driver swap, and then end
+    #[arg(long)]
+    demo: bool,
+    /// More flags for the controller, as for `rootstock run`
+    #[arg(last = true, value_name = "RUN_FLAGS")]
+    run_flags: Vec<String>,
+}
+
+pub async fn execute(args: Args) -> Result<ExitCode> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let work = async {
+        let cluster = Cluster::start(&args.run_flags).await?;
+        if args.demo { demo::run(cluster).await } else { serve(cluster).await }
+    };
+    // A signal drops the work, and with it the cluster.
+    tokio::select! {
+        outcome = work => return outcome.map(|()| ExitCode::SUCCESS),
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    say("\nStopped and cleaned up.");
+    Ok(if args.demo { INTERRUPTED.into() } else { ExitCode::SUCCESS })
+}
+
+async fn serve(mut cluster: Cluster) -> Result<()> {
+    introduce(&cluster)?;
+    let mut progress = Progress::new();
+    loop {
+        cluster.ensure_running()?;
+        if let Ok(machines) = cluster.api.list(Kind::Machine).await {
+            progress.report(&machines);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+fn introduce(cluster: &Cluster) -> Result<()> {
+    let fleet = cluster.folder.write("fleet.yaml", FLEET)?;
+    say("\nThe cluster is ready. In another terminal:\n");
+    say(&format!("  export KUBECONFIG={}", quoted(&cluster.kubeconfig)));
+    if on_path("kubectl").is_none() && cluster.binaries.join("kubectl").is_file() {
+        say(&format!("  export PATH=\"$PATH\":{}", quoted(&cluster.binaries)));
+    }
+    say(&format!("  kubectl apply -f {}", quoted(&fleet)));
+    say("  rootstock status --watch\n");
+    let victim = r#"{"cluster": "default", "machines": [{"name": "MACHINE"}]}"#;
+    say(&format!("Kill a VM:  curl --json '{victim}' {}/terminate", cluster.cloud.url()));
+    say(&format!("Metrics:    {}/metrics", cluster.controller_url));
+    say(&format!("Log:        {}", cluster.log.display()));
+    say("\nCtrl-C stops the cluster and removes its data.\n");
+    Ok(())
+}
+
+/// A path as one word of a shell command.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter)) {
+        return text.into_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Unlike `println!`, it does not panic once the reader has gone.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

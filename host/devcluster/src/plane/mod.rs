@@ -1,0 +1,167 @@
+//! A real etcd and kube-apiserver on loopback.
+
+mod crds;
+mod programs;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+pub use crds::Crds;
+use serde_json::json;
+
+use crate::api::{Api, Method};
+use crate::lock;
+use crate::pki::{ServerIdentity, random_token};
+use crate::process::{Process, Scratch, free_port};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, Default)]
+pub struct PlaneOptions {
+    pub crds: Crds,
+    /// Also run the real kube-controller-manager and kube-scheduler.
+    pub controllers: bool,
+}
+
+/// Authorizes by RBAC and accepts bootstrap and ServiceAccount tokens. Dropping it ends its
+/// processes and removes its data. It is bound to no async runtime.
+pub struct ControlPlane {
+    // In the order in which they must go.
+    controllers: Vec<Process>,
+    api_server: Mutex<Option<Process>>,
+    etcd: Mutex<Process>,
+    folder: Scratch,
+    binaries: PathBuf,
+    api_server_flags: Vec<String>,
+    url: String,
+    authority: String,
+    admin_token: String,
+}
+
+impl ControlPlane {
+    /// `binaries` is the folder that holds the programs.
+    pub async fn start(binaries: &Path, options: &PlaneOptions) -> Result<Self> {
+        let folder = Scratch::new()?;
+        let identity = ServerIdentity::new(&["127.0.0.1", "localhost"])?;
+        let admin_token = random_token()?;
+        programs::write_credentials(&folder, &identity, &admin_token)?;
+        let (port, etcd_port) = (free_port()?, free_port()?);
+        let etcd = spawn(binaries, &folder, "etcd", &programs::etcd(etcd_port, free_port()?))?;
+        let mut plane = Self {
+            controllers: Vec::new(),
+            api_server: Mutex::new(None),
+            etcd: Mutex::new(etcd),
+            folder,
+            binaries: binaries.to_owned(),
+            api_server_flags: programs::api_server(port, etcd_port, options.controllers),
+            url: format!("https://127.0.0.1:{port}"),
+            authority: identity.authority,
+            admin_token,
+        };
+        plane.start_api_server().await?;
+        options.crds.install(&plane.api()?).await?;
+        if options.controllers {
+            plane.start_controllers()?;
+        }
+        Ok(plane)
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The certificate, as PEM, that the API server's is signed with.
+    pub fn authority(&self) -> &str {
+        &self.authority
+    }
+
+    pub fn admin_token(&self) -> &str {
+        &self.admin_token
+    }
+
+    /// An administrator's client with connections of its own.
+    pub fn api(&self) -> Result<Api> {
+        Api::new(&self.url, &self.authority, &self.admin_token)
+    }
+
+    /// The text of a kubeconfig for `server`: this plane's URL, or that of a proxy for it.
+    pub fn kubeconfig(&self, server: &str, token: &str, namespace: &str) -> String {
+        const NAME: &str = "rootstock-dev";
+        let authority = BASE64_STANDARD.encode(&self.authority);
+        let cluster = json!({"server": server, "certificate-authority-data": authority});
+        let context = json!({"cluster": NAME, "user": NAME, "namespace": namespace});
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": NAME,
+            "clusters": [{"name": NAME, "cluster": cluster}],
+            "users": [{"name": NAME, "user": {"token": token}}],
+            "contexts": [{"name": NAME, "context": context}],
+        });
+        format!("{config:#}\n")
+    }
+
+    /// Kills the API server. etcd keeps the objects.
+    pub fn stop_api_server(&self) {
+        lock(&self.api_server).take();
+    }
+
+    /// Starts the API server anew, on the same port, and waits until it serves.
+    pub async fn start_api_server(&self) -> Result<()> {
+        self.stop_api_server();
+        let mut server =
+            spawn(&self.binaries, &self.folder, "kube-apiserver", &self.api_server_flags)?;
+        let api = self.api()?;
+        let serves = || async {
+            let paths =
+                ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-node-lease"];
+            for path in paths {
+                if api.send(Method::GET, path, None).await.is_err() {
+                    return self.ensure_etcd_runs().is_err();
+                }
+            }
+            true
+        };
+        let outcome = server.ready(PATIENCE, serves).await;
+        // If etcd has died, that is the cause of whatever else went wrong.
+        self.ensure_etcd_runs().and(outcome)?;
+        *lock(&self.api_server) = Some(server);
+        Ok(())
+    }
+
+    /// Fails, with the end of its log, if etcd or the API server has ended.
+    pub fn ensure_running(&self) -> Result<()> {
+        self.ensure_etcd_runs()?;
+        match lock(&self.api_server).as_mut() {
+            Some(server) => server.ensure_running(),
+            None => bail!("the API server is stopped"),
+        }
+    }
+
+    fn ensure_etcd_runs(&self) -> Result<()> {
+        lock(&self.etcd).ensure_running()
+    }
+
+    fn start_controllers(&mut self) -> Result<()> {
+        self.folder
+            .write("kubeconfig", self.kubeconfig(&self.url, &self.admin_token, "default"))?;
+        for (program, flags) in programs::controllers() {
+            self.controllers.push(spawn(&self.binaries, &self.folder, program, &flags)?);
+        }
+        Ok(())
+    }
+}
+
+fn spawn(binaries: &Path, folder: &Scratch, program: &str, flags: &[String]) -> Result<Process> {
+    let mut command = Command::new(binaries.join(program));
+    // etcd would take the user's ETCD_* variables for flags, and the others their proxy.
+    command.args(flags).current_dir(folder.path()).env_clear();
+    if cfg!(target_arch = "aarch64") {
+        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    }
+    Process::spawn(&mut command, &folder.path().join(format!("{program}.log")))
+}

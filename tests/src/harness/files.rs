@@ -1,0 +1,104 @@
+//! Where the tests find the repository, what was built from it, and their tools.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::{env, fs};
+
+use rootstock_devcluster::assets::{cache_folder, on_path};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::lock;
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("a workspace").join(path)
+}
+
+/// The folder with upstream's `crds` and `examples`, if it lies beside the repository.
+pub fn upstream() -> Option<PathBuf> {
+    Some(repository("../shared/upstream")).filter(|folder| folder.is_dir())
+}
+
+/// A program that `scripts/install-test-tools` installs, or one on the `PATH`.
+pub fn tool(name: &str) -> PathBuf {
+    let cache = cache_folder().expect("a cache folder");
+    ["tools", "venv", "registry"]
+        .into_iter()
+        .map(|prefix| cache.join(prefix).join("bin").join(name))
+        .find(|path| path.is_file())
+        .or_else(|| on_path(name))
+        .unwrap_or_else(|| panic!("{name} is missing: run scripts/install-test-tools"))
+}
+
+/// A path in the folder of the profile that the tests were built in, such as `target/debug`.
+pub fn built(path: &str) -> PathBuf {
+    let test = env::current_exe().expect("the test's path");
+    test.ancestors().nth(2).expect("a test in PROFILE/deps").join(path)
+}
+
+/// The `rootstock` binary as it was last built.
+pub fn binary() -> PathBuf {
+    let path = built("rootstock");
+    assert!(path.is_file(), "{} is missing: run cargo build --workspace", path.display());
+    path
+}
+
+/// The target folder for WASM.
+pub fn guests_folder() -> PathBuf {
+    built("").with_file_name("guests")
+}
+
+/// The component of a built-in driver: `aws`, `azure` or `fake`.
+pub fn component(name: &str) -> PathBuf {
+    let path = guests_folder().join(format!("wasm32-wasip2/guest/rootstock_driver_{name}.wasm"));
+    assert!(path.is_file(), "{} is missing: run cargo build --workspace", path.display());
+    path
+}
+
+pub fn component_bytes(name: &str) -> Vec<u8> {
+    fs::read(component(name)).expect("a readable component")
+}
+
+/// Builds the crate in `folder` (relative to the repository, or absolute) as a component, and gives
+/// a copy that no later build changes. `arguments` go to cargo, for features and the like.
+pub fn build_guest(folder: impl AsRef<Path>, arguments: &[&str]) -> PathBuf {
+    // The settings of the drivers' profile, so that a crate outside the workspace shares their builds.
+    const PROFILE: [&str; 6] = [
+        "inherits='release'",
+        "opt-level='s'",
+        "lto=true",
+        "codegen-units=1",
+        "panic='abort'",
+        "strip=true",
+    ];
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _building = lock(&BUILDING);
+    let output = Command::new(env!("CARGO"))
+        .current_dir(repository("").join(folder))
+        .args(["build", "--profile=guest", "--target=wasm32-wasip2"])
+        .args(PROFILE.map(|setting| format!("--config=profile.guest.{setting}")))
+        .args(["--message-format=json-render-diagnostics", "--target-dir"])
+        .arg(guests_folder())
+        .args(arguments)
+        .output()
+        .expect("cargo starts");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let bytes = fs::read(last_component(&output.stdout).expect("a cdylib")).expect("its file");
+    let copy = guests_folder().join(format!("{}.wasm", hex::encode(&Sha256::digest(&bytes)[..8])));
+    if fs::read(&copy).ok().as_ref() != Some(&bytes) {
+        fs::write(&copy, bytes).expect("a writable target folder");
+    }
+    copy
+}
+
+fn last_component(messages: &[u8]) -> Option<String> {
+    let messages = serde_json::Deserializer::from_slice(messages).into_iter::<Value>().flatten();
+    messages
+        .filter_map(|message| message["filenames"].as_array().cloned())
+        .flatten()
+        .filter_map(|file| file.as_str().map(String::from))
+        .filter(|file| file.ends_with(".wasm"))
+        .last()
+}

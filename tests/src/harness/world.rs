@@ -1,0 +1,177 @@
+//! One test's share of a control plane, with a cloud and kubelets of its own.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{env, thread};
+
+use rootstock_devcluster::process::Scratch;
+use rootstock_devcluster::{Api, ControlPlane, Crds, FakeCloud, Kind, Kubelets, PlaneOptions};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::gateway::Gateway;
+use super::{ApiProxy, Host, HostBuilder, host, in_background, lock, tool, upstream};
+
+/// When dropped, it fails the test if a Machine ever had two VMs in the fake cloud or a host
+/// panicked, and it prints the hosts' logs if the test has failed.
+pub struct World {
+    pub namespace: String,
+    /// An administrator's client in [`Self::namespace`], for when an error is expected.
+    pub api: Api,
+    pub cloud: FakeCloud,
+    pub kubelets: Kubelets,
+    pub plane: Arc<ControlPlane>,
+    /// Where the hosts' HTTPS requests end, unless they are for loopback.
+    pub gateway: Gateway,
+    pub(super) logs: Mutex<Vec<PathBuf>>,
+    folder: Scratch,
+}
+
+impl World {
+    /// On the control plane that this binary's tests share. Nodes, volumes and `kube-system` are
+    /// common to all of them, so give such objects and single Machines a [`Self::unique`] name.
+    pub async fn new() -> Self {
+        static SHARED: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
+        Self::on(SHARED.get_or_init(|| start_plane(PlaneOptions::default())).await.clone()).await
+    }
+
+    /// On a control plane of its own, which it may stop. Starting one takes seconds of CPU time.
+    pub async fn private() -> Self {
+        Self::private_with(PlaneOptions::default()).await
+    }
+
+    pub async fn private_with(options: PlaneOptions) -> Self {
+        Self::on(start_plane(options).await).await
+    }
+
+    /// On its own control plane, with the real controller manager and scheduler.
+    pub async fn with_controllers() -> Self {
+        Self::private_with(PlaneOptions { controllers: true, ..PlaneOptions::default() }).await
+    }
+
+    /// On its own control plane with upstream's CRDs; none if those are not there.
+    pub async fn with_upstream_crds() -> Option<Self> {
+        let crds = Crds::Folder(upstream()?.join("crds"));
+        Some(Self::private_with(PlaneOptions { crds, ..PlaneOptions::default() }).await)
+    }
+
+    /// Another namespace, cloud and kubelets on a control plane that exists.
+    pub async fn on(plane: Arc<ControlPlane>) -> Self {
+        let namespace = format!("w{:06x}", fastrand::u32(..1 << 24));
+        let folder = Scratch::new().expect("a folder");
+        let kubelets_api = plane.api().expect("a client");
+        let (kubelets, cloud, gateway) = in_background(async move {
+            let kubelets = Kubelets::start(kubelets_api);
+            let cloud = FakeCloud::start(Some(kubelets.clone())).await.expect("a fake cloud");
+            (kubelets, cloud.clone(), Gateway::start(cloud.address()).await)
+        })
+        .await;
+        let api = plane.api().expect("a client").in_namespace(&namespace);
+        let logs = Mutex::default();
+        let world = Self { namespace, api, cloud, kubelets, plane, gateway, logs, folder };
+        world.make_namespace(&world.namespace).await;
+        world
+    }
+
+    /// `name` with a suffix that no other world uses.
+    pub fn unique(&self, name: &str) -> String {
+        format!("{name}-{}", self.namespace)
+    }
+
+    /// A temporary folder that goes with the world.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes a file in [`Self::folder`].
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        self.folder.write(name, contents).expect("a writable folder")
+    }
+
+    /// An administrator's kubeconfig, whose context has this world's namespace.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig_for(self.plane.url(), self.plane.admin_token())
+    }
+
+    /// `server` is the control plane's URL or a proxy's.
+    pub fn kubeconfig_for(&self, server: &str, token: &str) -> PathBuf {
+        let text = self.plane.kubeconfig(server, token, &self.namespace);
+        self.write(&format!("{:x}.kubeconfig", fastrand::u64(..)), text)
+    }
+
+    /// A token of the ServiceAccount `user` in this namespace, which is made if need be.
+    pub async fn token(&self, user: &str) -> String {
+        self.api.service_account_token(user).await.expect("a token")
+    }
+
+    pub async fn user_kubeconfig(&self, user: &str) -> PathBuf {
+        self.kubeconfig_for(self.plane.url(), &self.token(user).await)
+    }
+
+    /// Gives the ServiceAccount `user` RBAC `rules` in one namespace or, with none, everywhere.
+    pub async fn grant(&self, user: &str, namespace: Option<&str>, rules: Value) {
+        let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+        let name = self.unique(&format!("{user}-{:x}", fastrand::u32(..)));
+        let metadata = json!({"name": name, "namespace": namespace});
+        let version = Kind::Role.api_version();
+        self.apply(
+            json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
+        )
+        .await;
+        self.apply(json!({
+            "apiVersion": version,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": user, "namespace": self.namespace}],
+        }))
+        .await;
+    }
+
+    pub async fn make_namespace(&self, name: &str) {
+        self.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+            .await;
+    }
+
+    /// Prepares `rootstock run` for this world, as an administrator and without leader election.
+    pub fn host(&self) -> HostBuilder<'_> {
+        HostBuilder::new(self)
+    }
+
+    pub async fn start_host(&self) -> Host {
+        self.host().start().await
+    }
+
+    /// Give it to a host with [`HostBuilder::through`].
+    pub async fn proxy(&self) -> ApiProxy {
+        in_background(ApiProxy::start(self.plane.api().expect("a client"))).await
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        let logs = lock(&self.logs);
+        let doubled = self.cloud.machines_with_two_vms();
+        let panicked = logs.iter().any(|log| host::read_log(log).contains(" panicked at "));
+        if thread::panicking() || panicked || !doubled.is_empty() {
+            logs.iter().for_each(|log| host::print_log(log));
+            eprintln!("---- fake cloud ----");
+            for change in self.cloud.changes() {
+                let (ago, kind) = (change.at.elapsed(), change.kind);
+                eprintln!("{ago:.1?} ago: {kind:?} {} of {}", change.vm, change.machine);
+            }
+        }
+        if !thread::panicking() {
+            assert!(doubled.is_empty(), "these Machines had two VMs at once: {doubled:?}");
+            assert!(!panicked, "a host panicked");
+        }
+    }
+}
+
+async fn start_plane(options: PlaneOptions) -> Arc<ControlPlane> {
+    let binaries = match env::var_os("KUBEBUILDER_ASSETS") {
+        Some(given) if !options.controllers => PathBuf::from(given),
+        _ => tool("kube-apiserver").with_file_name(""),
+    };
+    Arc::new(ControlPlane::start(&binaries, &options).await.expect("a control plane"))
+}
