@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -26,6 +27,6 @@ pub fn base64(bytes: &[u8]) -> String {
 
 /// Reads an RFC 3339 timestamp, to the second.
 pub fn parse_timestamp(text: &str) -> Option<SystemTime> {
-    let seconds = text.parse::<jiff::Timestamp>().ok()?.as_second();
+    let seconds = OffsetDateTime::parse(text, &Rfc3339).ok()?.unix_timestamp();
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds.try_into().ok()?))
 }

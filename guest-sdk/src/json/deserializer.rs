@@ -1,4 +1,6 @@
 //! A serde deserializer that notes a value of the wrong type and goes on with an empty one.
+//!
+//! What is not generic is kept out of line, or it would be repeated for every type that is read.
 
 use serde::de::{
     DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor,
@@ -28,6 +30,7 @@ impl<'a> Lenient<'a> {
     }
 
     /// Takes `20.0` for 20, as YAML tools may write either.
+    #[inline(never)]
     fn integer(&self, least: i64, most: i64) -> i64 {
         let whole = self.value.as_f64().filter(|number| *number == (*number as i64) as f64);
         let number = self.value.as_i64().or(whole.map(|number| number as i64));
@@ -43,18 +46,21 @@ impl<'a> Lenient<'a> {
         (name, Self::new(value, format!("{}{suffix}", self.path), self.notes))
     }
 
+    #[inline(never)]
     fn items(&self) -> Children<'a> {
         let items = self.expect("a list", self.value.as_array()).into_iter().flatten();
         let child = |(index, item)| self.child("", item, &format!("[{index}]"));
         Children::new(items.enumerate().map(child).collect())
     }
 
+    #[inline(never)]
     fn entries(&self) -> Children<'a> {
         let entries = self.expect("an object", self.value.as_object()).into_iter().flatten();
         let child = |(key, value): (&'a String, _)| self.child(key, value, &format!("[{key}]"));
         Children::new(entries.map(child).collect())
     }
 
+    #[inline(never)]
     fn fields(&self, known: &'static [&'static str]) -> Children<'a> {
         let object = self.expect("an object", self.value.as_object());
         let is_set = |name: &str| object.and_then(|o| o.get(name)).is_some_and(|v| !v.is_null());

@@ -43,10 +43,8 @@ impl Notes {
     }
 
     pub fn fail(&self, failure: Failure, root: &str) {
-        match failure.at(root) {
-            Failure::Placed(problem) => push(&self.errors, &problem.path, problem.message),
-            Failure::Missing(_) | Failure::Unplaced(_) => unreachable!("`at` places a failure"),
-        }
+        let Cause { path, message, .. } = *failure.at(root).0;
+        push(&self.errors, &path.unwrap_or_default(), message);
     }
 
     pub fn into_lists(self) -> (Vec<Problem>, Vec<Problem>) {
@@ -72,43 +70,51 @@ fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     (likeness >= LEAST_LIKENESS).then_some(nearest)
 }
 
-/// Ends a reading. Serde raises it without a path; the nearest enclosing value supplies one.
+/// Ends a reading. Boxed, since every field of every type passes one on.
 #[derive(Debug)]
-pub enum Failure {
-    Missing(&'static str),
-    Unplaced(String),
-    Placed(Problem),
+pub struct Failure(Box<Cause>);
+
+#[derive(Debug)]
+struct Cause {
+    /// Serde raises a failure without a path; the nearest enclosing value supplies one.
+    path: Option<String>,
+    field: Option<&'static str>,
+    message: String,
 }
 
 impl Failure {
-    pub fn at(self, path: &str) -> Self {
-        Self::Placed(match self {
-            Self::Missing(field) => {
-                Problem { path: format!("{path}.{field}"), message: "is required".into() }
-            }
-            Self::Unplaced(message) => Problem { path: path.into(), message },
-            Self::Placed(problem) => problem,
-        })
+    #[inline(never)]
+    fn new(field: Option<&'static str>, message: String) -> Self {
+        Self(Box::new(Cause { path: None, field, message }))
+    }
+
+    #[inline(never)]
+    pub fn at(mut self, path: &str) -> Self {
+        self.0.path.get_or_insert_with(|| match self.0.field {
+            Some(field) => format!("{path}.{field}"),
+            None => path.into(),
+        });
+        self
     }
 }
 
 impl serde::de::Error for Failure {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::Unplaced(message.to_string())
+        Self::new(None, message.to_string())
     }
 
     fn missing_field(field: &'static str) -> Self {
-        Self::Missing(field)
+        Self::new(Some(field), "is required".into())
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        Self::new(Some(field), "is set twice".into())
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Missing(field) => write!(formatter, "{field} is required"),
-            Self::Unplaced(message) => formatter.write_str(message),
-            Self::Placed(problem) => problem.fmt(formatter),
-        }
+        formatter.write_str(&self.0.message)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use aws_sigv4::sign::v4::calculate_signature;
 use rootstock_guest_sdk::{Class, Context, Error, Result, Validation, encoding};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{Params, endpoint};
 
@@ -40,7 +40,6 @@ pub fn check(class: &Class, validation: &mut Validation) {
 
 const NOT_A_KEY_ID: &str = "must be printable ASCII without spaces";
 
-/// The signer panics on a value that no header can carry.
 fn fits_header(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
@@ -107,7 +106,5 @@ pub fn account(class: &Class) -> String {
 }
 
 fn digest(text: &str) -> String {
-    let mut hex = calculate_signature("rootstock", text.as_bytes());
-    hex.truncate(32);
-    hex
+    hex::encode(&Sha256::digest(text)[..16])
 }

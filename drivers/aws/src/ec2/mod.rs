@@ -56,7 +56,7 @@ impl<'a> Ec2<'a> {
             .map_err(Error::nothing_done)?;
         let request =
             form(endpoint::url(self.context, "ec2", &self.region), action, VERSION, params);
-        let request = signing::sign(request, &credentials, &self.region, self.context.now())?;
+        let request = signing::sign(request, &credentials, &self.region, self.context.now());
         exchange(self.context, action, &request).inspect_err(|failure| {
             if failure.refuses_credentials() {
                 credentials::forget(self.context, self.class, &self.region);
