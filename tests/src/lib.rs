@@ -1,1 +1,5 @@
-//! End-to-end tests, cloud simulators, the simulation and the benchmark.
+//! What the end-to-end tests share.
+
+pub mod arm;
+pub mod ec2;
+pub mod harness;

@@ -1,5 +1,8 @@
 //! Labels, annotations, taints and finalizers that the host shares with upstream and its clients.
 
+/// The longest value that a label can hold.
+pub const MAX_LABEL_LENGTH: usize = 63;
+
 // Finalizers.
 /// On Machines, sets, deployments and classes.
 pub const FINALIZER: &str = "machine.sapcloud.io/machine-controller-manager";

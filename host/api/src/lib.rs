@@ -5,6 +5,7 @@
 
 mod class;
 mod cluster;
+mod crd;
 mod decode;
 mod deployment;
 pub mod duration;
@@ -16,6 +17,7 @@ mod set;
 mod word;
 
 pub use class::*;
+pub use crd::crds;
 pub use cluster::*;
 pub use decode::{DecodeError, decode};
 pub use deployment::*;

@@ -122,7 +122,9 @@ impl Action {
 
     pub fn only_reads(&self) -> bool {
         match self {
-            Self::Create { .. } | Self::Patch { .. } | Self::Delete { .. } | Self::Evict(_) => false,
+            Self::Create { .. } | Self::Patch { .. } | Self::Delete { .. } | Self::Evict(_) => {
+                false
+            }
             Self::Read(_) | Self::ListPods { .. } | Self::ListMachines | Self::Probe(_) => true,
             Self::Driver(call) => call.request.only_reads(),
         }
@@ -150,9 +152,10 @@ pub(crate) fn merge_diff(before: &Value, after: &Value) -> Option<Value> {
         _ => return Some(after.clone()),
     };
     let added = new.keys().filter(|key| !old.contains_key(*key));
-    let changes = old.keys().chain(added).filter_map(|key| {
-        Some((key.clone(), merge_diff(&before[key], &after[key])?))
-    });
+    let changes = old
+        .keys()
+        .chain(added)
+        .filter_map(|key| Some((key.clone(), merge_diff(&before[key], &after[key])?)));
     let changes: serde_json::Map<String, Value> = changes.collect();
     (!changes.is_empty()).then_some(Value::Object(changes))
 }

@@ -76,11 +76,22 @@ impl Request {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Validated(Validation),
-    Created { progress: Progress, vm: Option<Vm>, state: Option<String> },
-    Initialized { progress: Progress, addresses: Vec<Address>, state: Option<String> },
+    Created {
+        progress: Progress,
+        vm: Option<Vm>,
+        state: Option<String>,
+    },
+    Initialized {
+        progress: Progress,
+        addresses: Vec<Address>,
+        state: Option<String>,
+    },
     /// `None` is *absent*.
     Status(Option<Vm>),
-    Deleted { progress: Deletion, state: Option<String> },
+    Deleted {
+        progress: Deletion,
+        state: Option<String>,
+    },
     Listed(Vec<ListedVm>),
     VolumeIds(Vec<Option<String>>),
 }
@@ -168,7 +179,11 @@ impl Error {
 /// Upstream's form, from which Gardener reads the code.
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "machine codes error: code = [{}] message = [{}]", self.code, self.message)
+        write!(
+            formatter,
+            "machine codes error: code = [{}] message = [{}]",
+            self.code, self.message
+        )
     }
 }
 

@@ -5,6 +5,7 @@
 //! that can delay an action, and never makes one unsafe.
 
 mod action;
+mod backoff;
 mod cache;
 pub mod driver;
 mod engine;
@@ -13,6 +14,7 @@ mod machine;
 mod object;
 mod pairing;
 mod plan;
+mod quantity;
 mod settings;
 
 pub use action::{Action, ApiError, Body, Finished, Outcome, Part, Target};

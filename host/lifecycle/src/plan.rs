@@ -93,7 +93,11 @@ impl Plan {
 pub enum Report {
     Event(Event),
     /// How long a stage of a Machine's life took.
-    Took { stage: Stage, place: Place, duration: Duration },
+    Took {
+        stage: Stage,
+        place: Place,
+        duration: Duration,
+    },
     FailedToJoin(Place),
     /// A set deleted a Machine that had failed its health check.
     StaleMachineDeleted,

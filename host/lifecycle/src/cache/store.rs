@@ -16,9 +16,8 @@ pub(super) enum Index {
     Secret,
     Namespace,
     Volume,
-    /// The Machines of a pool that are being replaced or repaired.
+    /// By pool, the Machines that are on their way in or out.
     Unsettled,
-    Preserved,
 }
 
 pub(super) type Indexer<T> = fn(&T) -> Vec<(Index, String)>;
@@ -66,7 +65,11 @@ impl<T: Resource> Store<T> {
         self.objects.is_empty()
     }
 
-    pub(super) fn find(&self, index: Index, value: &str) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+    pub(super) fn find(
+        &self,
+        index: Index,
+        value: &str,
+    ) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
         let keys = self.indexes.get(&index).and_then(|values| values.get(value));
         keys.into_iter().flatten().filter_map(|key| self.objects.get(key))
     }
@@ -109,7 +112,11 @@ impl<T: Resource> Store<T> {
     }
 
     /// Takes in a complete list as of `version`. What replies have shown since then stays.
-    pub(super) fn replace(&mut self, listed: BTreeMap<String, Arc<T>>, version: u64) -> Vec<Delta<T>> {
+    pub(super) fn replace(
+        &mut self,
+        listed: BTreeMap<String, Arc<T>>,
+        version: u64,
+    ) -> Vec<Delta<T>> {
         let uids: BTreeSet<&str> = listed.values().map(|object| &*object.meta().uid).collect();
         self.buried.retain(|uid| uids.contains(uid.as_str()));
         let gone: Vec<String> = (self.objects.iter())

@@ -1,0 +1,313 @@
+//! Turns observations into jobs: keeps the cache, decides what to plan when, and plans it.
+
+mod queue;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use self::queue::{Queue, Setback};
+use crate::action::{Action, Finished, Outcome, Part, Target};
+use crate::cache::{Cache, Change};
+use crate::object::{Kind, Object};
+use crate::plan::{Facts, Plan, Report, Subject};
+use crate::settings::Settings;
+use crate::{fleet, machine};
+
+/// A pass over a set reads all its Machines, so larger sets gather changes for longer.
+const PASS_GAP_PER_MACHINE: Duration = Duration::from_micros(500);
+const PASS_GAP_MIN: Duration = Duration::from_millis(20);
+const PASS_GAP_MAX: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// A consistent list of a kind, from whose `version` its watch goes on. Ends staleness.
+    /// Pods need not be in theirs: see [`Engine::needs_list`].
+    Listed {
+        kind: Kind,
+        objects: Vec<Object>,
+        version: u64,
+    },
+    Applied(Object),
+    Deleted(Object),
+    /// The kind's watch has broken or gone silent.
+    Stale(Kind),
+    /// The kind's watch has been reopened where it left off.
+    Resumed(Kind),
+    /// The component or the grants of this provider, in lower case, have changed.
+    DriverChanged(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(u64);
+
+/// An action to perform. Each must be answered with [`Engine::complete`].
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub id: JobId,
+    pub subject: Subject,
+    pub action: Action,
+    pub reason: String,
+}
+
+/// One term of leadership. Times given to it must not go backwards.
+pub struct Engine {
+    settings: Settings,
+    took_over: Timestamp,
+    cache: Cache,
+    /// Nothing is planned until this is empty.
+    unlisted: BTreeSet<Kind>,
+    queue: Queue,
+    unsent: VecDeque<Job>,
+    in_flight: BTreeMap<JobId, (Subject, Action)>,
+    jobs_made: u64,
+    reports: Vec<Report>,
+    fleet: fleet::Memory,
+    machines: machine::Memory,
+}
+
+impl Engine {
+    /// `seed` must come from a secure source, as bootstrap tokens derive from it.
+    pub fn new(settings: Settings, seed: [u8; 32], now: Timestamp) -> Self {
+        let mut machines = machine::Memory::new(seed);
+        let mut engine = Self {
+            settings,
+            took_over: now,
+            cache: Cache::new(),
+            unlisted: BTreeSet::new(),
+            queue: Queue::default(),
+            unsent: VecDeque::new(),
+            in_flight: BTreeMap::new(),
+            jobs_made: 0,
+            reports: Vec::new(),
+            fleet: fleet::Memory::new(machines.entropy.number()),
+            machines,
+        };
+        engine.unlisted = engine.watched_kinds().into_iter().collect();
+        if engine.settings.machine_half {
+            engine.queue.wake(Subject::Sweep, now);
+            engine.queue.wake(Subject::ApiServers, now);
+        }
+        engine
+    }
+
+    /// The kinds to list and watch; those of the control cluster in its namespace alone.
+    pub fn watched_kinds(&self) -> Vec<Kind> {
+        let Settings { fleet_half, machine_half, has_target_cluster, .. } = self.settings;
+        let groups: [(bool, &[Kind]); 5] = [
+            (true, &[Kind::Machine]),
+            (fleet_half, &[Kind::Set, Kind::Deployment]),
+            (machine_half, &[Kind::Class, Kind::Secret]),
+            (has_target_cluster, &[Kind::Node]),
+            (has_target_cluster && machine_half, &[Kind::Pod, Kind::Budget, Kind::Attachment]),
+        ];
+        groups.iter().filter(|(wanted, _)| *wanted).flat_map(|(_, kinds)| *kinds).copied().collect()
+    }
+
+    /// False if only a kind's changes matter, so that its list may be cut to its version alone.
+    pub fn needs_list(kind: Kind) -> bool {
+        kind != Kind::Pod
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    /// Whether Machines are left alone because an API server has been down.
+    pub fn is_frozen(&self) -> bool {
+        self.machines.outage.is_frozen()
+    }
+
+    /// The subjects that wait to be planned.
+    pub fn due(&self, now: Timestamp) -> impl Iterator<Item = &Subject> {
+        self.queue.due(now)
+    }
+
+    pub fn take_reports(&mut self) -> Vec<Report> {
+        std::mem::take(&mut self.reports)
+    }
+
+    /// When [`Self::poll`] may next have a job, if nothing else happens. May lie in the past.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        if !self.unsent.is_empty() {
+            return Some(self.took_over);
+        }
+        self.queue.next_due().filter(|_| self.unlisted.is_empty())
+    }
+
+    pub fn observe(&mut self, observation: Observation, now: Timestamp) {
+        let mut woken = Vec::new();
+        let changes = match observation {
+            Observation::Listed { kind, objects, version } => {
+                self.unlisted.remove(&kind);
+                woken = self.refreshed(kind);
+                self.cache.replace(kind, objects, version)
+            }
+            Observation::Applied(Object::Pod(pod)) => {
+                woken = machine::pod_changed(&mut self.machines, &pod, false);
+                Vec::new()
+            }
+            Observation::Deleted(Object::Pod(pod)) => {
+                woken = machine::pod_changed(&mut self.machines, &pod, true);
+                Vec::new()
+            }
+            Observation::Applied(object) => Vec::from_iter(self.cache.put(object, true)),
+            Observation::Deleted(object) => {
+                Vec::from_iter(self.cache.remove(object.kind(), object.meta()))
+            }
+            Observation::Stale(kind) => {
+                self.cache.stale.insert(kind);
+                Vec::new()
+            }
+            Observation::Resumed(kind) => {
+                woken = self.refreshed(kind);
+                Vec::new()
+            }
+            Observation::DriverChanged(provider) => {
+                woken = machine::driver_changed(&self.cache, &mut self.machines, &provider);
+                Vec::new()
+            }
+        };
+        self.wake_all(woken, now);
+        self.react_to(changes, now);
+    }
+
+    /// The next job, planning as many subjects as it takes to find one.
+    pub fn poll(&mut self, now: Timestamp) -> Option<Job> {
+        while self.unsent.is_empty() && self.unlisted.is_empty() {
+            let (subject, finished) = self.queue.pop(now)?;
+            let plan = self.plan(&subject, finished, now);
+            self.adopt(subject, plan, now);
+        }
+        self.unsent.pop_front()
+    }
+
+    pub fn complete(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
+        let Some((subject, action)) = self.in_flight.remove(&id) else { return };
+        let changes = self.write_through(&action, &outcome);
+        self.react_to(changes, now);
+        let setback = setback(&action, &outcome);
+        self.queue.finish(subject, Finished { action, outcome }, setback, now);
+    }
+
+    fn plan(&mut self, subject: &Subject, finished: Vec<Finished>, now: Timestamp) -> Plan {
+        let facts =
+            Facts { cache: &self.cache, settings: &self.settings, now, took_over: self.took_over };
+        match subject {
+            Subject::Deployment(name) => {
+                fleet::plan_deployment(facts, &mut self.fleet, name, finished)
+            }
+            Subject::Set(name) => fleet::plan_set(facts, &mut self.fleet, name, finished),
+            Subject::Machine(name) => {
+                machine::plan_machine(facts, &mut self.machines, name, finished)
+            }
+            Subject::Class(name) => machine::plan_class(facts, &mut self.machines, name, finished),
+            Subject::Secret(name) => machine::plan_secret(facts, name),
+            Subject::Node(name) => machine::plan_node(facts, name),
+            Subject::Sweep => machine::plan_sweep(facts, &mut self.machines, finished),
+            Subject::ApiServers => machine::plan_api_check(facts, &mut self.machines, finished),
+        }
+    }
+
+    fn adopt(&mut self, subject: Subject, plan: Plan, now: Timestamp) {
+        let only_status = (plan.steps.iter())
+            .all(|step| matches!(step.action, Action::Patch { part: Part::Status, .. }));
+        let not_before = self.pass_gap(&subject).filter(|_| only_status).map(|gap| now + gap);
+        self.queue.planned(&subject, plan.steps.len(), not_before);
+        if let (true, Some(time)) = (plan.steps.is_empty(), plan.wake) {
+            // A deadline that has passed must not make the engine spin.
+            self.queue.wake(subject.clone(), time.max(now + Duration::from_millis(1)));
+        }
+        for step in plan.steps {
+            let id = JobId(self.jobs_made);
+            self.jobs_made += 1;
+            self.in_flight.insert(id, (subject.clone(), step.action.clone()));
+            self.unsent.push_back(Job {
+                id,
+                subject: subject.clone(),
+                action: step.action,
+                reason: step.reason,
+            });
+        }
+        self.wake_all(plan.nudges, now);
+        self.reports.extend(plan.reports);
+    }
+
+    fn pass_gap(&self, subject: &Subject) -> Option<Duration> {
+        let size = match subject {
+            Subject::Set(name) => self.cache.sets.get(name)?.status.replicas,
+            Subject::Deployment(name) => self.cache.deployments.get(name)?.status.replicas,
+            _ => return None,
+        };
+        Some((PASS_GAP_PER_MACHINE * size.unsigned_abs()).clamp(PASS_GAP_MIN, PASS_GAP_MAX))
+    }
+
+    /// Puts into the cache what a reply shows, ahead of the watch.
+    fn write_through(&mut self, action: &Action, outcome: &Outcome) -> Vec<Change> {
+        let cache = &mut self.cache;
+        let mut take_in = |object: &Object| {
+            let meta = object.meta();
+            if meta.is_deleting() && meta.finalizers.is_empty() {
+                cache.bury(&Target::of(object.kind(), meta))
+            } else {
+                cache.put(object.clone(), false)
+            }
+        };
+        match (action, outcome) {
+            (_, Outcome::Object(object)) => Vec::from_iter(take_in(object)),
+            (_, Outcome::Objects(objects)) => objects.iter().filter_map(take_in).collect(),
+            (Action::Delete { target, .. }, Outcome::Done) => {
+                Vec::from_iter(self.cache.bury(target))
+            }
+            (
+                Action::Delete { target, .. } | Action::Patch { target, .. } | Action::Read(target),
+                Outcome::Failed(error),
+            ) if error.is_not_found() => Vec::from_iter(self.cache.bury(target)),
+            _ => Vec::new(),
+        }
+    }
+
+    fn refreshed(&mut self, kind: Kind) -> Vec<Subject> {
+        let ended_staleness = self.cache.stale.remove(&kind) && !self.cache.is_stale();
+        if ended_staleness && self.settings.machine_half {
+            machine::held_back(&self.cache)
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn react_to(&mut self, changes: Vec<Change>, now: Timestamp) {
+        for change in &changes {
+            if self.settings.fleet_half {
+                let subjects = fleet::affected(&self.cache, &mut self.fleet, change);
+                self.wake_all(subjects, now);
+            }
+            if self.settings.machine_half {
+                let subjects = machine::affected(&self.cache, &mut self.machines, change);
+                self.wake_all(subjects, now);
+            }
+        }
+    }
+
+    fn wake_all(&mut self, subjects: Vec<Subject>, now: Timestamp) {
+        for subject in subjects {
+            self.queue.wake(subject, now);
+        }
+    }
+}
+
+fn setback(action: &Action, outcome: &Outcome) -> Setback {
+    match (action, outcome) {
+        (_, Outcome::Withheld) => Setback::Withheld,
+        // Their planners keep their own time.
+        (Action::Evict(_) | Action::Probe(_), _) => Setback::None,
+        (
+            Action::Read(_) | Action::Delete { .. } | Action::Patch { .. },
+            Outcome::Failed(error),
+        ) if error.is_not_found() => Setback::None,
+        (_, Outcome::Failed(error)) if error.is_conflict() => Setback::Conflict,
+        (_, Outcome::Failed(_)) => Setback::Failure,
+        _ => Setback::None,
+    }
+}

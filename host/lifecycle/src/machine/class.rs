@@ -1,0 +1,291 @@
+//! A class as its driver sees it: Secrets merged, validated, and perhaps out of capacity.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{MachineClass, keys};
+
+use super::pass::Pass;
+use crate::action::Action;
+use crate::backoff::doubling;
+use crate::cache::Cache;
+use crate::driver::{Call, Class, Code, Error, Request, Validation};
+use crate::plan::Subject;
+
+/// For a driver that cannot say: the longest that a known cloud needs.
+const CAUTIOUS_ABSENCE_WINDOW: Duration = Duration::from_hours(2);
+const CAUTIOUS_DELETION_WINDOW: Duration = Duration::from_mins(5);
+const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
+const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);
+
+#[derive(Default)]
+pub(super) struct Classes {
+    by_name: BTreeMap<String, ClassState>,
+    epochs: u64,
+}
+
+#[derive(Default)]
+pub(super) struct ClassState {
+    pub class: Arc<Class>,
+    /// Changes with anything that could change a driver's answers.
+    pub epoch: u64,
+    /// Why one of its Secrets counts as empty.
+    missing_secret: Option<String>,
+    /// A Secret's data is not in the cache yet.
+    pub awaits_secret: bool,
+    /// `None` until the driver has answered for this epoch.
+    pub validation: Option<Result<Validation, Error>>,
+    pub validating_epoch: u64,
+    pub validation_failures: u32,
+    pub validate_again_at: Timestamp,
+    shortage: Option<Shortage>,
+    /// For a deleted class: since when no Machine has used it.
+    pub unused_since: Option<Timestamp>,
+}
+
+/// The cloud has no capacity for the class, which therefore tries one Machine at a time.
+struct Shortage {
+    error: Error,
+    probes: u32,
+    next_probe: Timestamp,
+}
+
+/// Why a class cannot launch.
+pub(super) enum Obstacle {
+    /// It will know in a moment.
+    Unready,
+    Fault(Code, String),
+}
+
+impl Classes {
+    pub fn get(&self, name: &str) -> Option<&ClassState> {
+        self.by_name.get(name)
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut ClassState> {
+        self.by_name.get_mut(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ClassState> {
+        self.by_name.values()
+    }
+
+    pub fn epoch(&self, name: &str) -> u64 {
+        self.get(name).map_or(0, |state| state.epoch)
+    }
+
+    /// Brings a class in line with the cache.
+    pub fn refresh(&mut self, cache: &Cache, name: &str) {
+        let Some(class) = cache.classes.get(name) else {
+            self.by_name.remove(name);
+            return;
+        };
+        let resolved = ClassState::resolve(cache, class);
+        let unchanged = self.get(name).is_some_and(|known| {
+            (&known.class, &known.missing_secret, known.awaits_secret)
+                == (&resolved.class, &resolved.missing_secret, resolved.awaits_secret)
+        });
+        if !unchanged {
+            self.epochs += 1;
+            self.by_name.insert(name.to_owned(), ClassState { epoch: self.epochs, ..resolved });
+        }
+    }
+
+    /// Forgets what the driver said of a class.
+    pub fn start_over(&mut self, cache: &Cache, name: &str) {
+        self.by_name.remove(name);
+        self.refresh(cache, name);
+    }
+
+    /// Lets the class's Machines retry at once.
+    pub fn renew_epoch(&mut self, name: &str) {
+        self.epochs += 1;
+        if let Some(state) = self.by_name.get_mut(name) {
+            state.epoch = self.epochs;
+        }
+    }
+}
+
+impl ClassState {
+    fn resolve(cache: &Cache, class: &MachineClass) -> Self {
+        let mut state = Self::default();
+        let mut secret = BTreeMap::new();
+        let references = [
+            ("secretRef", &class.secret_ref),
+            ("credentialsSecretRef", &class.credentials_secret_ref),
+        ];
+        for (field, reference) in references {
+            let Some(reference) = reference else { continue };
+            let (name, home) = (&reference.name, &class.metadata.namespace);
+            if !reference.namespace.is_empty() && reference.namespace != *home {
+                state.missing_secret =
+                    Some(format!("{field}: Secret {name:?} must be in namespace {home:?}"));
+            } else if let Some(found) = cache.secrets.get(name) {
+                state.awaits_secret |= found.data_dropped;
+                secret.extend(found.data.clone());
+            } else {
+                state.missing_secret = Some(format!("{field}: Secret {name:?} not found"));
+            }
+        }
+        state.class = Arc::new(Class {
+            name: class.metadata.name.clone(),
+            provider: class.provider.to_lowercase(),
+            provider_spec: class.provider_spec.to_string(),
+            secret,
+        });
+        state
+    }
+
+    pub fn valid(&self) -> Option<&Validation> {
+        self.validation.as_ref()?.as_ref().ok()
+    }
+
+    /// `None` until validation has ended. A failed one stops only launches.
+    pub fn call(&self, request: Request) -> Option<Action> {
+        self.validation.as_ref()?;
+        let throttle_scope =
+            self.valid().map(|valid| valid.throttle_scope.clone()).unwrap_or_default();
+        Some(Action::Driver(Box::new(Call {
+            class: Arc::clone(&self.class),
+            throttle_scope,
+            request,
+        })))
+    }
+
+    /// Equal for classes that list the same VMs.
+    pub fn list_scope(&self) -> Option<String> {
+        Some(match self.valid()?.list_scope.as_str() {
+            "" => format!("class/{}", self.class.name),
+            scope => format!("provider/{}/{scope}", self.class.provider),
+        })
+    }
+
+    /// `message`, after the missing Secret that probably caused it.
+    pub fn explain(&self, message: &str) -> String {
+        match &self.missing_secret {
+            Some(missing) => format!("MachineClass {:?}: {missing}; {message}", self.class.name),
+            None => message.to_owned(),
+        }
+    }
+
+    fn fault(&self, class: &MachineClass) -> Option<(Code, String)> {
+        let own = class.metadata.defect.clone().or_else(|| node_template_fault(class));
+        let (code, cause) = match (own, self.validation.as_ref()?) {
+            (Some(cause), _) => (Code::InvalidArgument, cause),
+            (None, Err(error)) => (error.code, error.message.clone()),
+            (None, Ok(valid)) if !valid.errors.is_empty() => {
+                (Code::InvalidArgument, valid.errors.join("; "))
+            }
+            _ if !self.class.secret.contains_key(keys::USER_DATA) => (
+                Code::InvalidArgument,
+                format!("secretRef: no Secret has the key {}", keys::USER_DATA),
+            ),
+            _ => return None,
+        };
+        let missing =
+            self.missing_secret.as_ref().map(|missing| format!("{missing}; ")).unwrap_or_default();
+        Some((code, format!("MachineClass {:?}: {missing}{cause}", self.class.name)))
+    }
+}
+
+fn node_template_fault(class: &MachineClass) -> Option<String> {
+    let template = class.node_template.as_ref()?;
+    let resource =
+        ["cpu", "gpu", "memory"].into_iter().find(|name| !template.capacity.contains_key(*name));
+    let texts = [
+        ("instanceType", &template.instance_type),
+        ("region", &template.region),
+        ("zone", &template.zone),
+    ];
+    let text = texts.into_iter().find(|(_, value)| value.is_empty());
+    (resource.map(|name| format!("nodeTemplate.capacity.{name}: required")))
+        .or_else(|| text.map(|(name, _)| format!("nodeTemplate.{name}: required")))
+}
+
+pub(super) fn not_found(pass: &Pass) -> String {
+    format!("spec.class.name: MachineClass {:?} not found", pass.machine.spec.class.name)
+}
+
+pub(super) fn launch_obstacle(pass: &Pass) -> Option<Obstacle> {
+    let invalid = |cause: String| Some(Obstacle::Fault(Code::InvalidArgument, cause));
+    let reference = &pass.machine.spec.class;
+    if let Some(defect) = &pass.machine.metadata.defect {
+        return invalid(defect.clone());
+    }
+    if reference.kind.is_empty() {
+        return invalid("spec.class.kind: required".to_owned());
+    }
+    let (Some(class), Some(state)) = (pass.facts.cache.classes.get(&reference.name), pass.class())
+    else {
+        return invalid(not_found(pass));
+    };
+    if let Some((code, cause)) = state.fault(class) {
+        return Some(Obstacle::Fault(code, cause));
+    }
+    let held = class.metadata.has_finalizer(keys::FINALIZER);
+    if !held && class.metadata.is_deleting() {
+        return invalid(format!("MachineClass {:?} is being deleted", reference.name));
+    }
+    (!held || state.validation.is_none()).then_some(Obstacle::Unready)
+}
+
+pub(super) fn absence_window(pass: &Pass) -> Duration {
+    pass.class()
+        .and_then(ClassState::valid)
+        .map_or(CAUTIOUS_ABSENCE_WINDOW, |valid| valid.absence_window)
+}
+
+pub(super) fn deletion_window(pass: &Pass) -> Duration {
+    pass.class()
+        .and_then(ClassState::valid)
+        .map_or(CAUTIOUS_DELETION_WINDOW, |valid| valid.deletion_window)
+}
+
+fn shortage<'a>(pass: &'a mut Pass) -> Option<&'a mut Option<Shortage>> {
+    Some(&mut pass.memory.classes.get_mut(&pass.machine.spec.class.name)?.shortage)
+}
+
+fn probe_gap(pass: &Pass, probes: u32) -> Duration {
+    let longest = pass.facts.settings.resource_exhausted_retry.min(LONGEST_PROBE_GAP);
+    doubling(FIRST_PROBE_AFTER, probes, longest)
+}
+
+pub(super) fn capacity_lacking(pass: &mut Pass, error: &Error) {
+    let next_probe = pass.facts.now + probe_gap(pass, 0);
+    if let Some(shortage) = shortage(pass) {
+        shortage.get_or_insert_with(|| Shortage { error: error.clone(), probes: 0, next_probe });
+    }
+}
+
+/// Only a probe ends a shortage: another launch may have been granted before it began.
+pub(super) fn capacity_found(pass: &mut Pass) {
+    if std::mem::take(&mut pass.record.is_probe) && shortage(pass).and_then(Option::take).is_some()
+    {
+        let name = &pass.machine.spec.class.name;
+        pass.memory.classes.renew_epoch(name);
+        let waiting = pass
+            .facts
+            .cache
+            .machines_of_class(name)
+            .filter(|machine| machine.provider_id().is_none());
+        pass.plan
+            .nudges
+            .extend(waiting.map(|machine| Subject::Machine(machine.metadata.name.clone())));
+    }
+}
+
+/// The error to show while the Machine must leave the next try to another.
+pub(super) fn wait_for_capacity(pass: &mut Pass) -> Option<Error> {
+    let known = pass.class()?.shortage.as_ref().filter(|_| !pass.record.is_probe)?;
+    let (error, due, probes) = (known.error.clone(), known.next_probe, known.probes + 1);
+    if !pass.reached(due) {
+        return Some(error);
+    }
+    let next_probe = pass.facts.now + probe_gap(pass, probes);
+    *shortage(pass)? = Some(Shortage { error, probes, next_probe });
+    pass.record.is_probe = true;
+    pass.record.retry.at = pass.facts.now;
+    None
+}

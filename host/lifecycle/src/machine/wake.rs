@@ -1,0 +1,154 @@
+//! Which subjects of the machine half a change concerns.
+
+use std::sync::Arc;
+
+use rootstock_api::{Budget, Machine, MachineClass, Node, Pod, Resource, keys};
+
+use super::memory::Memory;
+use crate::cache::{Cache, Change};
+use crate::pairing::is_same_vm;
+use crate::plan::Subject;
+
+fn machine(machine: &Arc<Machine>) -> Subject {
+    Subject::Machine(machine.name().to_owned())
+}
+
+pub(crate) fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
+    match change {
+        Change::Machine(before, after) => machine_changed(memory, before.as_ref(), after.as_ref()),
+        Change::Class(before, after) => {
+            let states = || before.iter().chain(after);
+            let secrets = states().flat_map(|class| class.secret_refs());
+            let mut subjects: Vec<Subject> =
+                secrets.map(|secret| Subject::Secret(secret.name.clone())).collect();
+            subjects.extend(states().take(1).flat_map(|class| class_changed(cache, memory, class)));
+            subjects
+        }
+        Change::Secret(before, after) => {
+            let name = before.iter().chain(after).next().map_or("", |secret| secret.name());
+            let users = cache
+                .classes_using_secret(name)
+                .flat_map(|class| class_changed(cache, memory, class));
+            users.chain([Subject::Secret(name.to_owned())]).collect()
+        }
+        Change::Node(before, after) => {
+            node_changed(cache, memory, before.as_deref(), after.as_deref())
+        }
+        Change::Budget(before, after) => {
+            budget_changed(memory, before.as_deref(), after.as_deref())
+        }
+        Change::Attachment(_, Some(attachment)) => {
+            let volume =
+                attachment.spec.source.persistent_volume_name.as_deref().unwrap_or_default();
+            memory
+                .drains
+                .values()
+                .filter(|drain| drain.tracks_volume(volume))
+                .map(|drain| drain.owner.clone())
+                .collect()
+        }
+        Change::Attachment(..) | Change::Set(..) | Change::Deployment(..) => Vec::new(),
+    }
+}
+
+fn machine_changed(
+    memory: &mut Memory,
+    before: Option<&Arc<Machine>>,
+    after: Option<&Arc<Machine>>,
+) -> Vec<Subject> {
+    let mut subjects = Vec::from_iter(after.or(before).map(machine));
+    let classes = [before, after].map(|machine| machine.map(|machine| &machine.spec.class.name));
+    if classes[0] != classes[1] {
+        subjects.extend(classes.into_iter().flatten().cloned().map(Subject::Class));
+    }
+    if after.is_none() {
+        memory.sweep.machine_vanished = true;
+        subjects.push(Subject::Sweep);
+    }
+    subjects
+}
+
+fn class_changed(cache: &Cache, memory: &mut Memory, class: &MachineClass) -> Vec<Subject> {
+    memory.classes.refresh(cache, class.name());
+    class_and_machines(cache, class)
+}
+
+fn class_and_machines(cache: &Cache, class: &MachineClass) -> Vec<Subject> {
+    let machines = cache.machines_of_class(class.name()).map(machine);
+    [Subject::Class(class.name().to_owned()), Subject::Sweep].into_iter().chain(machines).collect()
+}
+
+fn node_changed(
+    cache: &Cache,
+    memory: &mut Memory,
+    before: Option<&Node>,
+    after: Option<&Node>,
+) -> Vec<Subject> {
+    let states = || before.into_iter().chain(after);
+    // A Node that our finalizer held cannot have been deleted unseen. If it is missing all the same,
+    // the cluster was restored or replaced, and that is no order to delete Machines.
+    let deleted = before.filter(|node| {
+        after.is_none()
+            && (node.metadata.is_deleting() || !node.metadata.has_finalizer(keys::NODE_FINALIZER))
+    });
+    for node in states() {
+        for owner in cache.claimants_of(node).filter(|claimant| is_same_vm(claimant, node)) {
+            if let Some(record) = memory.machines.get_mut(owner.name()) {
+                let is_managed = !node.metadata.annotations.contains_key(keys::NOT_MANAGED);
+                record.node_vanished =
+                    deleted.is_some() && is_managed && !owner.status.conditions.is_empty();
+            }
+        }
+    }
+    let drains =
+        states().filter_map(|node| memory.drains.get(node.name())).map(|drain| drain.owner.clone());
+    states().flat_map(|node| cache.claimants_of(node)).map(machine).chain(drains).collect()
+}
+
+fn budget_changed(
+    memory: &mut Memory,
+    before: Option<&Budget>,
+    after: Option<&Budget>,
+) -> Vec<Subject> {
+    let eased = match (before, after) {
+        (Some(before), None) => before,
+        (Some(before), Some(after)) if before.spec != after.spec => before,
+        (_, Some(after)) if after.status.disruptions_allowed > 0 => after,
+        _ => return Vec::new(),
+    };
+    memory
+        .drains
+        .values_mut()
+        .filter_map(|drain| drain.budget_eased(eased).then(|| drain.owner.clone()))
+        .collect()
+}
+
+pub(crate) fn pod_changed(memory: &mut Memory, pod: &Arc<Pod>, is_gone: bool) -> Vec<Subject> {
+    let drain = memory.drains.get_mut(&pod.spec.node_name);
+    Vec::from_iter(
+        drain.and_then(|drain| drain.pod_changed(pod, is_gone).then(|| drain.owner.clone())),
+    )
+}
+
+pub(crate) fn driver_changed(cache: &Cache, memory: &mut Memory, provider: &str) -> Vec<Subject> {
+    let classes = cache.classes.iter().filter(|class| class.provider.to_lowercase() == provider);
+    let woken = classes.flat_map(|class| {
+        memory.classes.start_over(cache, class.name());
+        class_and_machines(cache, class)
+    });
+    woken.collect()
+}
+
+/// All whose decisions may have been put off while the view of the clusters was in doubt.
+pub(crate) fn held_back(cache: &Cache) -> Vec<Subject> {
+    let classes = cache.classes.iter().map(|class| Subject::Class(class.name().to_owned()));
+    let secrets = cache.secrets.iter().map(|secret| Subject::Secret(secret.name().to_owned()));
+    cache
+        .machines
+        .iter()
+        .map(machine)
+        .chain(classes)
+        .chain(secrets)
+        .chain([Subject::Sweep])
+        .collect()
+}

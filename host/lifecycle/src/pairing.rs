@@ -1,0 +1,65 @@
+//! Which Node belongs to which Machine.
+
+use std::sync::Arc;
+
+use rootstock_api::{Machine, Node, keys};
+
+use crate::cache::Cache;
+
+/// What a Machine's and its Node's provider IDs have in common: the last segment, in lower case.
+pub fn vm_key(provider_id: &str) -> String {
+    let last = provider_id.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    last.to_ascii_lowercase()
+}
+
+/// By provider ID where both have one, else by name.
+pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {
+    match machine.provider_id().filter(|_| !node.spec.provider_id.is_empty()) {
+        Some(id) => vm_key(id) == vm_key(&node.spec.provider_id),
+        None => machine.node_name() == Some(&node.metadata.name),
+    }
+}
+
+impl Cache {
+    /// Provider IDs decide where both exist, since a new VM can inherit a stale Node's name.
+    pub fn node_of(&self, machine: &Machine) -> Option<&Arc<Node>> {
+        let named = machine.node_name().and_then(|name| self.nodes.get(name));
+        let labelled = || self.nodes_labelled_for(&machine.metadata.name);
+        let Some(id) = machine.provider_id() else {
+            return named
+                .into_iter()
+                .chain(labelled())
+                .find(|node| self.is_free_for(node, machine));
+        };
+        let of_vm = || self.nodes_of_vm(id);
+        let same_vm = of_vm().find(|node| Some(&*node.metadata.name) == machine.node_name());
+        same_vm.or_else(|| of_vm().next()).or_else(|| {
+            let mut candidates = named.into_iter().chain(labelled());
+            candidates
+                .find(|node| node.spec.provider_id.is_empty() && self.is_free_for(node, machine))
+        })
+    }
+
+    /// The Machines that [`Self::node_of`] may pair with `node`.
+    pub(crate) fn claimants_of(&self, node: &Node) -> impl Iterator<Item = &Arc<Machine>> {
+        let labelled =
+            node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
+        (self.machines_of_vm(&node.spec.provider_id))
+            .chain(self.machines_naming_node(&node.metadata.name))
+            .chain(labelled)
+    }
+
+    pub fn machine_of(&self, node: &Node) -> Option<&Arc<Machine>> {
+        self.claimants_of(node).find(|machine| {
+            self.node_of(machine).is_some_and(|paired| paired.metadata.name == node.metadata.name)
+        })
+    }
+
+    /// Whether a Node that matches `machine` by name alone has no better claim on it.
+    fn is_free_for(&self, node: &Node, machine: &Machine) -> bool {
+        let is_other = |other: &Arc<Machine>| other.metadata.name != machine.metadata.name;
+        let labelled =
+            node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
+        !self.machines_of_vm(&node.spec.provider_id).chain(labelled).any(is_other)
+    }
+}
