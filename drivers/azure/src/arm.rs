@@ -1,0 +1,177 @@
+//! Requests to Azure Resource Manager.
+
+use std::cell::Cell;
+
+use rootstock_guest_sdk::{
+    Class, Context, Error, Method, Request, Response, Result, encoding::escape,
+};
+use serde_json::Value;
+
+use crate::{
+    cloud::Cloud,
+    credentials::{Credentials, SUBSCRIPTION},
+    json::text,
+    refusal::{Refusal, Stage},
+    spec::Spec,
+};
+
+pub const COMPUTE_VERSION: &str = "2023-09-01";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Vm,
+    Nic,
+    Disk,
+}
+
+impl Kind {
+    pub fn resource_type(self) -> &'static str {
+        match self {
+            Self::Vm => "Microsoft.Compute/virtualMachines",
+            Self::Nic => "Microsoft.Network/networkInterfaces",
+            Self::Disk => "Microsoft.Compute/disks",
+        }
+    }
+
+    fn api_version(self) -> &'static str {
+        match self {
+            Self::Vm => COMPUTE_VERSION,
+            Self::Nic => "2023-05-01",
+            Self::Disk => "2023-04-02",
+        }
+    }
+
+    /// Names a step for the start of an error's message.
+    pub fn step(self, verb: &str, name: &str) -> String {
+        let noun = match self {
+            Self::Vm => "VM",
+            Self::Nic => "NIC",
+            Self::Disk => "disk",
+        };
+        format!("{verb} {noun} {name}")
+    }
+}
+
+/// A VM, NIC or disk as ARM shows it.
+pub struct Resource(pub Value);
+
+impl Resource {
+    /// In lower case.
+    pub fn state(&self) -> String {
+        text(&self.0, "/properties/provisioningState").to_lowercase()
+    }
+
+    /// The ID of the VM that this NIC or disk is attached to.
+    pub fn holder(&self) -> Option<&str> {
+        let holders = ["/managedBy", "/properties/virtualMachine/id"].map(|at| text(&self.0, at));
+        holders.into_iter().find(|id| !id.is_empty())
+    }
+}
+
+/// One resource group, as one principal sees it.
+pub struct Arm<'a> {
+    pub context: &'a Context,
+    pub subscription: &'a str,
+    pub origin: String,
+    group: &'a str,
+    credentials: Credentials<'a>,
+    may_have_changed: Cell<bool>,
+}
+
+impl<'a> Arm<'a> {
+    pub fn new(context: &'a Context, class: &'a Class, spec: &'a Spec) -> Result<Self> {
+        let cloud = Cloud::of(spec).ok_or_else(|| Error::invalid(Cloud::PATH, Cloud::RULE))?;
+        let no_group = || Error::invalid("providerSpec.resourceGroup", "is required");
+        let endpoint = |name: &str, usual: &str| {
+            context.env(name).as_deref().unwrap_or(usual).trim_end_matches('/').to_owned()
+        };
+        let login = endpoint("AZURE_AUTHORITY_HOST", cloud.login);
+        Ok(Self {
+            context,
+            group: spec.resource_group.get().ok_or_else(no_group)?,
+            credentials: Credentials::new(class, &login, cloud.scope)?,
+            subscription: class.secret.require(SUBSCRIPTION)?,
+            origin: endpoint("AZURE_RESOURCE_MANAGER_ENDPOINT", cloud.resource_manager),
+            may_have_changed: Cell::new(false),
+        })
+    }
+
+    pub fn id(&self, kind: Kind, name: &str) -> String {
+        self.id_in(self.group, &format!("{}/{name}", kind.resource_type()))
+    }
+
+    pub fn id_in(&self, group: &str, resource: &str) -> String {
+        format!("/subscriptions/{}/resourceGroups/{group}/providers/{resource}", self.subscription)
+    }
+
+    /// The URL of an escaped path below the subscription.
+    pub fn url(&self, path: &str, api_version: &str) -> String {
+        let subscription = escape(self.subscription);
+        format!("{}/subscriptions/{subscription}/{path}?api-version={api_version}", self.origin)
+    }
+
+    pub fn request(&self, method: Method, kind: Kind, name: &str) -> Request {
+        let (group, name) = (escape(self.group), escape(name));
+        let path = format!("resourceGroups/{group}/providers/{}/{name}", kind.resource_type());
+        Request::new(method, self.url(&path, kind.api_version()))
+    }
+
+    /// Gives every answer of ARM, once a stale token has been replaced.
+    pub fn send(&self, request: &Request) -> Result<Response> {
+        let response = self.send_once(request)?;
+        if response.status != 401 {
+            return Ok(response);
+        }
+        self.credentials.forget_token(self.context);
+        self.send_once(request)
+    }
+
+    fn send_once(&self, request: &Request) -> Result<Response> {
+        let token = self.credentials.token(self.context)?;
+        let outcome = self.context.send(&request.clone().with_bearer(&token));
+        let refused = match &outcome {
+            Ok(response) => (400..500).contains(&response.status) && response.status != 408,
+            Err(error) => error.nothing_done,
+        };
+        if !refused && matches!(request.method, Method::Put | Method::Delete) {
+            self.may_have_changed.set(true);
+        }
+        outcome
+    }
+
+    /// Like [`send`](Self::send), with an error for all but success.
+    pub fn demand(&self, request: &Request, stage: Stage) -> Result<Response> {
+        let response = self.send(request)?;
+        if response.is_success() {
+            Ok(response)
+        } else {
+            Err(Refusal::of_response(&response).error(stage))
+        }
+    }
+
+    /// Like [`demand`](Self::demand), with `None` for a resource that does not exist.
+    pub fn demand_if_present(&self, request: &Request) -> Result<Option<Response>> {
+        let response = self.send(request)?;
+        if response.is_success() {
+            return Ok(Some(response));
+        }
+        let refusal = Refusal::of_response(&response);
+        if refusal.proves_absence() { Ok(None) } else { Err(refusal.error(Stage::Other)) }
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> Result<Option<Resource>> {
+        let mut request = self.request(Method::Get, kind, name);
+        if kind == Kind::Vm {
+            request.url += "&$expand=instanceView";
+        }
+        let read =
+            || self.demand_if_present(&request)?.map(|it| it.json().map(Resource)).transpose();
+        read().map_err(|error| error.context(kind.step("reading", name)))
+    }
+
+    /// Says on an error whether any request of this call may have taken effect.
+    pub fn account_for(&self, mut error: Error) -> Error {
+        error.nothing_done = !self.may_have_changed.get();
+        error
+    }
+}

@@ -1,0 +1,141 @@
+//! This cluster's VMs and leftovers, from Resource Graph.
+
+use std::collections::BTreeMap;
+
+use rootstock_guest_sdk::{
+    Error, ListedMachine, Request, Result, VmState, encoding::parse_timestamp,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    arm::{Arm, Kind},
+    json::text,
+    names::{self, NIC_SUFFIX, OS_DISK_SUFFIX},
+    refusal::Stage,
+    spec::{CLUSTER_TAG, ROLE_TAG, Spec},
+    vm,
+};
+
+pub fn machines(arm: &Arm, spec: &Spec) -> Result<Vec<ListedMachine>> {
+    if !(spec.has_tag(CLUSTER_TAG) && spec.has_tag(ROLE_TAG)) {
+        let rule = format!("needs keys that start with {CLUSTER_TAG} and {ROLE_TAG}");
+        return Err(Error::invalid("providerSpec.tags", rule));
+    }
+    let mut listing = Listing { spec, machines: BTreeMap::new(), loose_disks: Vec::new() };
+    let keys = spec.ownership_keys();
+    let mut token = Value::Null;
+    loop {
+        let mut page =
+            page(arm, spec, &token).map_err(|error| error.context("listing resources"))?;
+        let rows = page["data"].as_array().ok_or_else(|| incomplete("a page has no rows"))?;
+        rows.iter().filter(|row| bears(row, &keys)).for_each(|row| listing.add(row));
+        let truncated = page["resultTruncated"] == "true" || page["resultTruncated"] == true;
+        match page["$skipToken"].take() {
+            next if next.as_str().is_none_or(str::is_empty) => {
+                return if truncated {
+                    Err(incomplete("it was cut short"))
+                } else {
+                    Ok(listing.finish())
+                };
+            }
+            next if next == token => return Err(incomplete("a page repeats")),
+            next => token = next,
+        }
+    }
+}
+
+fn incomplete(why: &str) -> Error {
+    Error::internal(format!("Resource Graph's listing is incomplete: {why}"))
+}
+
+fn page(arm: &Arm, spec: &Spec, token: &Value) -> Result<Value> {
+    let mut options = json!({"resultFormat": "objectArray", "$top": 1000});
+    if !token.is_null() {
+        options["$skipToken"] = token.clone();
+    }
+    let body =
+        json!({"subscriptions": [arm.subscription], "query": query(spec), "options": options});
+    let url = format!(
+        "{}/providers/Microsoft.ResourceGraph/resources?api-version=2021-03-01",
+        arm.origin
+    );
+    arm.demand(&Request::post(url).with_json(&body), Stage::Other)?.json()
+}
+
+/// Whole tag keys are compared here rather than in the query, whose operators match parts of words.
+fn query(spec: &Spec) -> String {
+    let types =
+        [Kind::Vm, Kind::Nic, Kind::Disk].map(|kind| quote(kind.resource_type())).join(", ");
+    format!(
+        "Resources | where type in~ ({types}) | where resourceGroup =~ {} \
+         | where tostring(tags) contains '{ROLE_TAG}' \
+         | project id, type, name, tags, managedBy, \
+         attachedTo = tostring(properties.virtualMachine.id), \
+         timeCreated = tostring(properties.timeCreated), \
+         provisioningState = tostring(properties.provisioningState), \
+         powerState = tostring(properties.extended.instanceView.powerState.code) \
+         | order by id asc",
+        quote(&spec.resource_group)
+    )
+}
+
+fn quote(text: &str) -> String {
+    let text = text.replace('\\', r"\\").replace('\'', r"\'");
+    format!("'{}'", text.replace('\n', r"\n").replace('\r', r"\r"))
+}
+
+fn bears(row: &Value, keys: &[String]) -> bool {
+    let tags = row["tags"].as_object().into_iter().flatten();
+    let borne: Vec<String> = tags.map(|(key, _)| key.to_lowercase()).collect();
+    keys.iter().all(|key| borne.contains(key))
+}
+
+struct Listing<'a> {
+    spec: &'a Spec,
+    machines: BTreeMap<String, ListedMachine>,
+    loose_disks: Vec<String>,
+}
+
+impl Listing<'_> {
+    fn add(&mut self, row: &Value) {
+        let name = text(row, "/name").to_lowercase();
+        let is = |kind: Kind| text(row, "/type").eq_ignore_ascii_case(kind.resource_type());
+        // What is attached is no leftover, and its VM is listed if that is this cluster's.
+        let loose = text(row, "/managedBy").is_empty() && text(row, "/attachedTo").is_empty();
+        if is(Kind::Vm) {
+            let power = text(row, "/powerState").rsplit('/').next().unwrap_or_default();
+            let state =
+                vm::state(&text(row, "/provisioningState").to_lowercase(), &power.to_lowercase());
+            let created = parse_timestamp(text(row, "/timeCreated"));
+            let machine = self.machine(&name, state).with_created_at(created);
+            self.machines.insert(name, machine);
+        } else if loose && is(Kind::Nic) {
+            self.add_leftover(name.strip_suffix(NIC_SUFFIX));
+        } else if loose && is(Kind::Disk) {
+            self.add_leftover(name.strip_suffix(OS_DISK_SUFFIX));
+            self.loose_disks.push(name);
+        }
+    }
+
+    fn add_leftover(&mut self, vm: Option<&str>) {
+        if let Some(vm) = vm.filter(|vm| !vm.is_empty() && !self.machines.contains_key(*vm)) {
+            self.machines.insert(vm.to_owned(), self.machine(vm, VmState::Stopped));
+        }
+    }
+
+    fn machine(&self, name: &str, state: VmState) -> ListedMachine {
+        ListedMachine::new(names::provider_id(self.spec, name), name, state)
+    }
+
+    /// `a-b-0-data-disk` may be of VM `a` or `a-b`, so a VM that is known has the first claim.
+    fn finish(mut self) -> Vec<ListedMachine> {
+        let suffixes = self.spec.data_disks().iter().map(names::data_disk_suffix);
+        let suffixes: Vec<String> = suffixes.map(|suffix| suffix.to_lowercase()).collect();
+        for disk in std::mem::take(&mut self.loose_disks) {
+            if !self.machines.keys().any(|vm| names::is_data_disk_of(vm, &disk)) {
+                self.add_leftover(suffixes.iter().find_map(|suffix| disk.strip_suffix(suffix)));
+            }
+        }
+        self.machines.into_values().collect()
+    }
+}
