@@ -1,1 +1,37 @@
 //! Runs driver components within their grants and limits.
+//!
+//! A [`Sandbox`] lives as long as the process, a [`Driver`] as long as one component is in use, and
+//! a [`Call`] for one fresh instance.
+//!
+//! ```no_run
+//! # use rootstock_sandbox::{Grants, Sandbox, read_component, types::Class};
+//! # async fn example(class: Class) -> anyhow::Result<()> {
+//! let driver = Sandbox::new()?.load(read_component("driver.wasm".as_ref())?).await?;
+//! let grants = Grants { hosts: driver.wanted_hosts(), ..Grants::default() };
+//! let vms = driver.call(&grants).list_machines(&class).await?;
+//! # Ok(()) }
+//! ```
+
+mod bindings;
+mod cache;
+mod call;
+mod component;
+mod driver;
+mod engine;
+mod error;
+mod grants;
+mod instance;
+mod log;
+mod network;
+mod redact;
+mod ticker;
+mod token_file;
+
+pub use bindings::types;
+pub use call::Call;
+pub use component::{MAX_COMPONENT_BYTES, digest, read_component, unpack};
+pub use driver::Driver;
+pub use engine::Sandbox;
+pub use error::{CallError, Fault, FaultKind, LoadError};
+pub use grants::{Grants, HostPattern, Limits, PatternError};
+pub use network::{Exchange, Fence, Network, Observer, install_tls_provider, is_forbidden_address};

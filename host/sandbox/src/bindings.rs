@@ -1,0 +1,30 @@
+//! The host's side of `wit/driver.wit`.
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "driver",
+    imports: { default: trappable },
+    exports: { default: async },
+    additional_derives: [PartialEq],
+});
+
+pub use self::exports::rootstock::driver::machines::Guest as Machines;
+pub use self::rootstock::driver::{host, types};
+
+// bindgen derives a trait for every type or for none, and the variants have no default.
+macro_rules! default_by_field {
+    ($record:ident: $($field:ident),*) => {
+        impl Default for types::$record {
+            fn default() -> Self {
+                Self { $($field: Default::default()),* }
+            }
+        }
+    };
+}
+
+default_by_field!(Class: name, provider_spec, secret, extensions);
+default_by_field!(Launch: user_data, known_absent, extensions);
+default_by_field!(
+    Machine: name, uid, idempotency_key, provider_id, labels, annotations, node_template, state,
+    extensions
+);

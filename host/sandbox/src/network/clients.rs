@@ -1,0 +1,90 @@
+//! The connection pools.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::Context;
+use reqwest::{Certificate, Client, ClientBuilder, Proxy};
+use url::{Host, Url};
+
+use super::guard::GuardedResolver;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Less than the minute after which load balancers commonly drop an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_IDLE_PER_HOST: usize = 48;
+
+/// Additions to the system's roots and the environment's proxy.
+#[derive(Clone, Debug, Default)]
+pub struct Network {
+    pub extra_roots_pem: Vec<u8>,
+    /// A URL, used in place of `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+    pub proxy: Option<String>,
+}
+
+pub(crate) struct Clients {
+    extra_roots: Vec<Certificate>,
+    proxy: Option<Proxy>,
+    /// For plain HTTP to this very machine, which no proxy could reach.
+    local: Client,
+    /// Built on first use, as the system's roots cost time and memory.
+    remote: OnceLock<Client>,
+}
+
+impl Clients {
+    pub fn new(network: Network) -> anyhow::Result<Self> {
+        install_tls_provider();
+        Ok(Self {
+            extra_roots: Certificate::from_pem_bundle(&network.extra_roots_pem)
+                .context("cannot read the extra root certificates")?,
+            proxy: network.proxy.map(Proxy::all).transpose().context("cannot use the proxy")?,
+            local: builder().no_proxy().tls_certs_only([]).build()?,
+            remote: OnceLock::new(),
+        })
+    }
+
+    pub fn for_url(&self, url: &Url) -> reqwest::Result<&Client> {
+        if url.scheme() == "http" && is_loopback(url) {
+            return Ok(&self.local);
+        }
+        if let Some(client) = self.remote.get() {
+            return Ok(client);
+        }
+        let proxied = || self.proxy.iter().cloned().fold(builder(), ClientBuilder::proxy);
+        let client = match proxied().tls_certs_merge(self.extra_roots.clone()).build() {
+            Ok(client) => client,
+            // Plain HTTP works on a system that has no roots.
+            Err(error) => {
+                tracing::warn!("cannot load root certificates: {:#}", anyhow::Error::new(error));
+                proxied().tls_certs_only([]).build()?
+            }
+        };
+        Ok(self.remote.get_or_init(|| client))
+    }
+}
+
+/// Makes ring the process's provider for rustls, unless the program has chosen one.
+pub fn install_tls_provider() {
+    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn builder() -> ClientBuilder {
+    Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .dns_resolver(GuardedResolver)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
+        .user_agent(concat!("rootstock/", env!("CARGO_PKG_VERSION")))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}

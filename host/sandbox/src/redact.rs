@@ -1,0 +1,227 @@
+//! Keeps literal secrets out of whatever a driver says.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use crate::types::{
+    Class, CreateStep, DeleteStep, Description, Error, InitializeStep, ListedMachine,
+    MachineStatus, Validation, Vm,
+};
+
+const MARK: &str = "[redacted]";
+const MAX_LINE_BYTES: usize = 2048;
+const MAX_PROBLEMS: usize = 100;
+/// Shorter values, such as `true`, would blot out ordinary words.
+const MIN_SECRET_BYTES: usize = 6;
+/// A value of several lines is also recognised line by line, as it may be quoted or cut.
+const MIN_SECRET_LINE_BYTES: usize = 16;
+/// Far more than the controller accepts; bounds the work on a huge state.
+const MAX_STATE_BYTES: usize = 64 << 10;
+
+pub(crate) struct Redactor {
+    secret: Vec<(String, Vec<u8>)>,
+    hidden: Vec<Vec<u8>>,
+    /// Most calls say nothing, and never need these.
+    needles: OnceCell<Vec<String>>,
+    network_failure: Option<String>,
+}
+
+impl Redactor {
+    pub fn new(class: &Class, hidden: &[&[u8]]) -> Self {
+        Self {
+            secret: class.secret.clone(),
+            hidden: hidden.iter().map(|value| value.to_vec()).collect(),
+            needles: OnceCell::new(),
+            network_failure: None,
+        }
+    }
+
+    pub fn secret(&self) -> &[(String, Vec<u8>)] {
+        &self.secret
+    }
+
+    pub fn hide(&mut self, value: &[u8]) {
+        if !self.hidden.iter().any(|hidden| hidden == value) {
+            self.hidden.push(value.to_vec());
+            self.needles.take();
+        }
+    }
+
+    /// WASI's error codes carry no text, so a driver cannot say why its request failed.
+    pub fn explain_failures_with(&mut self, network_failure: Option<String>) {
+        self.network_failure = network_failure;
+    }
+
+    pub fn longest(&self) -> usize {
+        self.values().map(Vec::len).max().unwrap_or_default()
+    }
+
+    pub fn line(&self, text: &str) -> String {
+        one_line(&self.text(text, MAX_LINE_BYTES))
+    }
+
+    pub fn failure(&self, text: &str) -> String {
+        match &self.network_failure {
+            Some(cause) => format!("{} (host: {})", self.line(text), self.line(cause)),
+            None => self.line(text),
+        }
+    }
+
+    /// The first `limit` bytes of `text`, redacted. A secret that the cut splits is still found.
+    pub fn text(&self, text: &str, limit: usize) -> String {
+        let end = text.floor_char_boundary(limit);
+        let mut shown = String::new();
+        let mut at = 0;
+        for secret in self.find(text, end) {
+            if secret.start > at || shown.is_empty() {
+                shown.push_str(&text[at..secret.start]);
+                shown.push_str(MARK);
+            }
+            at = at.max(secret.end);
+        }
+        shown.push_str(&text[at.min(end)..end]);
+        if end.max(at) < text.len() {
+            shown.push_str("...");
+        }
+        shown
+    }
+
+    /// The secrets that begin before `end`, in order.
+    fn find(&self, text: &str, end: usize) -> Vec<Range<usize>> {
+        if end == 0 {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        for needle in self.needles.get_or_init(|| self.values().flat_map(|v| needles(v)).collect())
+        {
+            let within = &text[..text.floor_char_boundary(end + needle.len())];
+            let starts = within.match_indices(needle.as_str()).map(|(start, _)| start);
+            found.extend(starts.filter(|start| *start < end).map(|at| at..at + needle.len()));
+        }
+        found.sort_by_key(|secret| secret.start);
+        found
+    }
+
+    /// Step state is stored in a Machine's status, but must come back as it was: it may well hold
+    /// a URL with an account's ID from the Secret.
+    fn conceal(&self, state: &mut Option<String>) {
+        let Some(state) = state else { return };
+        state.truncate(state.floor_char_boundary(MAX_STATE_BYTES));
+        let mut values: Vec<_> = placeholders(&self.secret).collect();
+        values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        for (placeholder, value) in values {
+            if state.len() <= MAX_STATE_BYTES {
+                *state = state.replace(value, &placeholder);
+            }
+        }
+        *state = self.text(state, MAX_STATE_BYTES);
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.secret.iter().map(|(_, value)| value).chain(&self.hidden)
+    }
+}
+
+fn needles(value: &[u8]) -> Vec<String> {
+    let value = String::from_utf8_lossy(value);
+    let value = value.trim();
+    let lines = value.lines().map(str::trim);
+    let lines = lines.filter(|line| (MIN_SECRET_LINE_BYTES..value.len()).contains(&line.len()));
+    let whole = Some(value).filter(|value| value.len() >= MIN_SECRET_BYTES);
+    whole.into_iter().chain(lines).map(str::to_owned).collect()
+}
+
+/// Named by a hash of the key, since a key's name could itself be some value.
+fn placeholders(secret: &[(String, Vec<u8>)]) -> impl Iterator<Item = (String, &str)> {
+    secret.iter().filter_map(|(key, value)| {
+        let value = str::from_utf8(value).ok()?.trim();
+        let digest = crate::digest(key.as_bytes());
+        let placeholder = format!("${{{}}}", &digest[digest.len() - 8..]);
+        (value.len() >= MIN_SECRET_BYTES).then_some((placeholder, value))
+    })
+}
+
+/// Undoes [`Redactor::conceal`]. State that would grow beyond reason is lost, as any state may be.
+pub(crate) fn reveal(state: &str, class: &Class) -> String {
+    let mut state = state.to_owned();
+    for (placeholder, value) in placeholders(&class.secret) {
+        if state.matches(&placeholder).count() * value.len() > MAX_STATE_BYTES {
+            return String::new();
+        }
+        state = state.replace(&placeholder, value);
+    }
+    state
+}
+
+/// Safe to show in a log or a terminal.
+pub(crate) fn one_line(text: &str) -> String {
+    let end = text.floor_char_boundary(2 * MAX_LINE_BYTES);
+    text[..end].replace(char::is_control, " ")
+}
+
+/// An answer that may hold text for people, or step state.
+pub(crate) trait Redact {
+    fn redact(&mut self, _redactor: &Redactor) {}
+}
+
+impl Redact for Description {}
+impl Redact for Vec<ListedMachine> {}
+impl Redact for Vec<Option<String>> {}
+
+impl Redact for Error {
+    fn redact(&mut self, redactor: &Redactor) {
+        self.message = redactor.failure(&self.message);
+        redactor.conceal(&mut self.state);
+    }
+}
+
+impl Redact for Vm {
+    fn redact(&mut self, redactor: &Redactor) {
+        self.reason = self.reason.as_deref().map(|reason| redactor.line(reason));
+    }
+}
+
+impl Redact for Validation {
+    fn redact(&mut self, redactor: &Redactor) {
+        for problems in [&mut self.errors, &mut self.warnings] {
+            problems.truncate(MAX_PROBLEMS);
+            for problem in problems {
+                problem.path = redactor.line(&problem.path);
+                problem.message = redactor.line(&problem.message);
+            }
+        }
+    }
+}
+
+impl Redact for CreateStep {
+    fn redact(&mut self, redactor: &Redactor) {
+        if let Some(vm) = &mut self.vm {
+            vm.redact(redactor);
+        }
+        redactor.conceal(&mut self.state);
+    }
+}
+
+impl Redact for InitializeStep {
+    fn redact(&mut self, redactor: &Redactor) {
+        redactor.conceal(&mut self.state);
+    }
+}
+
+impl Redact for DeleteStep {
+    fn redact(&mut self, redactor: &Redactor) {
+        redactor.conceal(&mut self.state);
+    }
+}
+
+impl Redact for Vec<MachineStatus> {
+    fn redact(&mut self, redactor: &Redactor) {
+        for status in self {
+            match status {
+                MachineStatus::Absent => {}
+                MachineStatus::Found(vm) => vm.redact(redactor),
+                MachineStatus::Failed(error) => error.redact(redactor),
+            }
+        }
+    }
+}
