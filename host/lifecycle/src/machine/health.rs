@@ -146,12 +146,11 @@ pub(super) fn show_wait_to_join(pass: &mut Pass) {
 /// A Machine that failed during creation may never have been initialized.
 fn recover(pass: &mut Pass) {
     let failed_in_creation = pass.machine.status.last_operation.kind == OperationType::Create;
-    if !failed_in_creation {
-        run(pass);
-    } else if pass.machine.provider_id().is_some()
-        && creation::is_initialized(pass)
-        && pass.node.and_then(holding_taint).is_none()
-    {
+    let is_fit = !failed_in_creation
+        || (pass.machine.provider_id().is_some()
+            && creation::is_initialized(pass)
+            && pass.node.and_then(holding_taint).is_none());
+    if is_fit {
         run(pass);
     }
 }

@@ -37,7 +37,8 @@ pub(crate) fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> V
         Change::Budget(before, after) => {
             budget_changed(memory, before.as_deref(), after.as_deref())
         }
-        Change::Attachment(_, Some(attachment)) => {
+        Change::Attachment(before, after) => {
+            let Some(attachment) = after.as_ref().or(before.as_ref()) else { return Vec::new() };
             let volume =
                 attachment.spec.source.persistent_volume_name.as_deref().unwrap_or_default();
             memory
@@ -47,7 +48,7 @@ pub(crate) fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> V
                 .map(|drain| drain.owner.clone())
                 .collect()
         }
-        Change::Attachment(..) | Change::Set(..) | Change::Deployment(..) => Vec::new(),
+        Change::Set(..) | Change::Deployment(..) => Vec::new(),
     }
 }
 

@@ -309,7 +309,11 @@ impl Drain {
 
     /// Returns whether a refused pod may now be let go.
     pub fn budget_eased(&mut self, budget: &Budget) -> bool {
-        self.tenants.values_mut().fold(false, |any, tenant| tenant.budget_eased(budget) || any)
+        let mut any = false;
+        for tenant in self.tenants.values_mut() {
+            any |= tenant.budget_eased(budget);
+        }
+        any
     }
 
     pub fn tracks_volume(&self, name: &str) -> bool {
