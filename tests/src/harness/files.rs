@@ -24,7 +24,7 @@ pub fn upstream() -> Option<PathBuf> {
 /// A program that `scripts/install-test-tools` installs, or one on the `PATH`.
 pub fn tool(name: &str) -> PathBuf {
     let cache = cache_folder().expect("a cache folder");
-    ["tools", "venv", "registry"]
+    ["tools", "venv", "debian"]
         .into_iter()
         .map(|prefix| cache.join(prefix).join("bin").join(name))
         .find(|path| path.is_file())

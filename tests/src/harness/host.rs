@@ -59,6 +59,11 @@ impl<'a> HostBuilder<'a> {
         self
     }
 
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.environment.remove(OsStr::new(name));
+        self
+    }
+
     /// Runs this in place of `rootstock run`.
     pub fn program(self, program: impl AsRef<Path>, arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(OsString::from).collect();
