@@ -1,1 +1,29 @@
 //! Watches the clusters, asks lifecycle and performs its answers.
+//!
+//! [`run`] is the whole controller. `examples/embedded` starts it with a driver of its own.
+
+mod api;
+mod bucket;
+mod clusters;
+pub mod drivers;
+mod events;
+mod fence;
+mod host;
+mod leader;
+mod lease;
+mod metrics;
+mod options;
+mod server;
+mod term;
+mod watcher;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use leader::run;
+pub use options::{Election, Kubeconfig, Options};
+pub use rootstock_lifecycle::Settings;
+
+/// No mutex here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,173 @@
+//! Raw JSON requests to an API server, each with a deadline and none repeated.
+
+mod connection;
+mod list;
+mod request;
+mod stream;
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Response};
+use kube::client::Body;
+use rootstock_lifecycle::ApiError;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use self::connection::Connection;
+pub(crate) use self::list::Pages;
+pub(crate) use self::request::{Collection, Request};
+pub(crate) use self::stream::{Change, Changes};
+use crate::bucket::Bucket;
+use crate::fence::Gate;
+use crate::lock;
+use crate::metrics::RequestMetrics;
+use crate::options::Kubeconfig;
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const LONGEST_MESSAGE: usize = 1000;
+
+/// One API server. Copies share its connections, and may differ in their limits.
+#[derive(Clone)]
+pub(crate) struct Api {
+    connection: Arc<Connection>,
+    metrics: RequestMetrics,
+    rate: Option<Arc<Mutex<Bucket>>>,
+    gate: Option<Gate>,
+    deadline: Duration,
+}
+
+impl Api {
+    pub async fn open(kubeconfig: &Kubeconfig, metrics: &RequestMetrics) -> anyhow::Result<Self> {
+        let connection = Arc::new(Connection::open(kubeconfig).await?);
+        let metrics = metrics.of_host(connection.host());
+        Ok(Self { connection, metrics, rate: None, gate: None, deadline: DEADLINE })
+    }
+
+    pub fn with_rate(&self, rate: Option<Bucket>) -> Self {
+        Self { rate: rate.map(|rate| Arc::new(Mutex::new(rate))), ..self.clone() }
+    }
+
+    /// Writes are sent only while `gate` is open.
+    pub fn behind(&self, gate: Gate) -> Self {
+        Self { gate: Some(gate), ..self.clone() }
+    }
+
+    pub fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    /// The body of a successful reply.
+    pub async fn call(&self, request: Request) -> Result<Bytes, ApiError> {
+        if let Some(rate) = &self.rate {
+            let wait = lock(rate).reserve();
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
+        }
+        self.exchange(request, async |body| body.collect_bytes().await.map_err(|e| no_answer(&e)))
+            .await
+    }
+
+    /// A typed client over these connections and behind this gate.
+    pub fn client(&self) -> kube::Client {
+        let api = self.clone();
+        let service = tower::service_fn(move |request| {
+            let api = api.clone();
+            async move {
+                let response = api.in_time(api.send(request)).await;
+                response.map_err(|error| std::io::Error::other(error.message))
+            }
+        });
+        kube::Client::new(service, "default")
+    }
+
+    async fn exchange<T>(
+        &self,
+        request: Request,
+        read: impl AsyncFnOnce(Body) -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        let (method, resource, started) =
+            (request.method.clone(), request.resource, Instant::now());
+        let request = request.into_http().map_err(|error| no_answer(&error))?;
+        let mut code = None;
+        let result = self.in_time(async {
+            let (head, body) = self.send(request).await?.into_parts();
+            code = Some(head.status);
+            if head.status.is_success() {
+                return read(body).await;
+            }
+            Err(refusal(head.status.as_u16(), &body.collect_bytes().await.unwrap_or_default()))
+        });
+        let result = result.await;
+        self.metrics.record(&method, resource, code, started.elapsed());
+        result
+    }
+
+    async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        tokio::time::timeout(self.deadline, work).await.unwrap_or_else(|_| {
+            self.connection.replace_pool();
+            let deadline = rootstock_api::duration::format(self.deadline);
+            Err(ApiError {
+                status: 0,
+                message: format!("no answer from the API server in {deadline}"),
+            })
+        })
+    }
+
+    /// Looks at the gate whenever the request is about to advance, so a write that had to wait
+    /// for its connection, or for a paused process, is not sent late.
+    async fn send(&self, request: http::Request<Body>) -> Result<Response<Body>, ApiError> {
+        let gate = self.gate.as_ref().filter(|_| request.method() != Method::GET);
+        let mut response = pin!(self.connection.send(request));
+        poll_fn(|context| {
+            if gate.is_some_and(|is_open| !is_open()) {
+                let message = "this process does not hold the leases".to_owned();
+                return Poll::Ready(Err(ApiError { status: 0, message }));
+            }
+            response.as_mut().poll(context).map_err(|error| no_answer(&error))
+        })
+        .await
+    }
+}
+
+fn no_answer(mut error: &dyn Error) -> ApiError {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    ApiError { status: 0, message: format!("no answer from the API server: {error}") }
+}
+
+pub(crate) fn unreadable(error: impl std::fmt::Display) -> ApiError {
+    ApiError { status: 0, message: format!("cannot read the API server's answer: {error}") }
+}
+
+/// Reads a `Status`, or whatever a proxy has sent in its place.
+fn refusal(status: u16, body: &[u8]) -> ApiError {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    let mut message = match reply["message"].as_str() {
+        Some(message) => message.to_owned(),
+        None => format!("HTTP {status} {}", String::from_utf8_lossy(body)).trim().to_owned(),
+    };
+    // Only the causes of a refused eviction name the budget.
+    let causes = reply["details"]["causes"].as_array().into_iter().flatten();
+    for cause in causes.filter_map(|cause| cause["message"].as_str()) {
+        if !message.contains(cause) {
+            message.extend([" ", cause]);
+        }
+    }
+    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+    // A 404 from a proxy, or for a missing CRD, does not show that an object is gone.
+    if status == 404 && reply["details"]["name"].as_str().is_none_or(str::is_empty) {
+        return ApiError { status: 0, message: format!("{message} (are the CRDs installed?)") };
+    }
+    ApiError { status, message }
+}

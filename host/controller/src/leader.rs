@@ -1,0 +1,68 @@
+//! The controller's life: stand by, lead for a term, and again, until it is stopped.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::events::Note;
+use crate::fence::Fence;
+use crate::host::Host;
+use crate::lease::Elector;
+use crate::options::Options;
+use crate::{server, term};
+
+/// Runs the controller until `stop` ends, and then releases its leases.
+///
+/// Fails at once on options that cannot work. An API server that is down is waited for.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    // This fails only if the program has installed a provider of its own.
+    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let host = Arc::new(Host::start(options.checked()?).await?);
+    let _servers = server::serve(&host.options, &host.metrics, &host.pulse).await?;
+
+    let mut terms = pin!(serve_terms(&host));
+    tokio::select! {
+        result = &mut terms => return result,
+        () = stop => host.stop.cancel(),
+    }
+    tracing::info!("stopping");
+    terms.await
+}
+
+async fn serve_terms(host: &Arc<Host>) -> anyhow::Result<()> {
+    let api = host.clusters.control.with_rate(None);
+    let mut elector =
+        host.options.election.map(|timing| Elector::new(&api, &host.options.settings, timing));
+    while !host.stop.is_cancelled() {
+        match &mut elector {
+            None => spawn_term(host, Fence::without_deadline(), Vec::new()).await?,
+            Some(elector) => {
+                let result = elected_term(host, elector).await;
+                elector.release().await;
+                result?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn elected_term(host: &Arc<Host>, elector: &mut Elector) -> anyhow::Result<()> {
+    let Some(fence) = host.stop.run_until_cancelled(elector.win()).await else { return Ok(()) };
+    tracing::info!("leading as {}", elector.identity);
+    let notes = elector.leases().map(|(name, uid)| Note::elected(name, uid, &elector.identity));
+    let term = spawn_term(host, fence.clone(), notes.collect());
+    let (result, ()) = tokio::join!(term, elector.keep(&fence));
+    if result.is_ok() && !host.stop.is_cancelled() {
+        tracing::warn!("no longer leading");
+    }
+    result
+}
+
+/// In a task of its own, so that a long plan cannot delay the renewal of the leases.
+async fn spawn_term(host: &Arc<Host>, fence: Fence, notes: Vec<Note>) -> anyhow::Result<()> {
+    let task = tokio::spawn(term::serve(Arc::clone(host), fence, notes));
+    AbortOnDropHandle::new(task).await.context("the controller has a fault")?
+}

@@ -1,0 +1,216 @@
+//! Leader election on upstream's two leases, which are held together or not at all.
+
+mod record;
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use rootstock_lifecycle::{ApiError, Settings};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use self::record::Record;
+use crate::api::{Api, Changes, Collection};
+use crate::fence::Fence;
+use crate::options::Election;
+
+pub(crate) const FLEET_LEASE: &str = "machine-controller-manager";
+pub(crate) const MACHINE_LEASE: &str = "machine-controller";
+
+/// Part of the five seconds that Gardener's pod has to stop in.
+const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
+const WATCH_TIMEOUT: Duration = Duration::from_mins(1);
+
+pub(crate) struct Elector {
+    api: Api,
+    leases: Collection,
+    timing: Election,
+    pub identity: String,
+    /// In the order in which they are taken.
+    records: Vec<Record>,
+}
+
+impl Elector {
+    pub fn new(api: &Api, settings: &Settings, timing: Election) -> Self {
+        let leases = Collection::new("coordination.k8s.io/v1", "leases", &settings.namespace);
+        let wanted = [(settings.fleet_half, FLEET_LEASE), (settings.machine_half, MACHINE_LEASE)];
+        let names = wanted.into_iter().filter_map(|(wanted, name)| wanted.then_some(name));
+        let host = rustix::system::uname();
+        let suffix = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
+        Self {
+            // One hung request must leave time for another.
+            api: api.with_deadline(timing.renew_deadline / 2),
+            records: names.map(|name| Record::new(name, leases.clone())).collect(),
+            identity: format!("{}_{suffix:016x}", host.nodename().to_string_lossy()),
+            leases,
+            timing,
+        }
+    }
+
+    /// The name and UID of each lease.
+    pub fn leases(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.records.iter().map(|record| (record.name, record.uid()))
+    }
+
+    /// Waits until all leases are won.
+    pub async fn win(&mut self) -> Fence {
+        let (sender, mut watched) = mpsc::channel(8);
+        let mut watches = JoinSet::new();
+        let mut last_obstacle = String::new();
+        loop {
+            let obstacle = match self.try_to_win().await {
+                Ok(Some(fence)) => return fence,
+                Ok(None) => self.rivals(),
+                Err(error) => error.message,
+            };
+            if obstacle != last_obstacle {
+                tracing::info!("standing by: {obstacle}");
+                last_obstacle = obstacle;
+            }
+            if watches.is_empty() {
+                for (index, record) in self.records.iter().enumerate() {
+                    let lease = self.leases.clone().with_field("metadata.name", record.name);
+                    watches.spawn(watch(self.api.clone(), lease, index, sender.clone()));
+                }
+            }
+            self.wait_for_a_chance(&mut watched).await;
+        }
+    }
+
+    /// Renews the leases until one is lost or `fence` falls, and leaves it shut.
+    pub async fn keep(&mut self, fence: &Fence) {
+        let api = self.api.behind(fence.gate());
+        let renewals = async {
+            loop {
+                sleep(self.timing.retry_period).await;
+                let started = Instant::now();
+                let renew =
+                    |record| renew(record, &api, &self.identity, self.timing.lease_duration);
+                let results = join_all(self.records.iter_mut().map(renew)).await;
+                if results.contains(&Ok(false)) {
+                    return;
+                }
+                match results.into_iter().find_map(Result::err) {
+                    None => fence.extend(started, self.timing.renew_deadline),
+                    Some(error) => tracing::warn!("cannot renew the leases: {error}"),
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = fence.fallen() => {}
+            () = renewals => fence.shut(),
+        }
+    }
+
+    /// Gives up whichever leases are this process's. Nothing may be acting on them any more.
+    pub async fn release(&mut self) {
+        let releases = self.records.iter_mut().map(|record| async {
+            loop {
+                record.read(&self.api).await?;
+                if record.holder() != self.identity {
+                    return Ok(());
+                }
+                // A renewal that was cut short may still arrive in between.
+                match record.release(&self.api).await {
+                    Err(error) if error.is_conflict() => {}
+                    result => return result,
+                }
+            }
+        });
+        match tokio::time::timeout(RELEASE_DEADLINE, join_all(releases)).await {
+            Ok(results) => match results.into_iter().find_map(Result::err) {
+                Some(error) => tracing::warn!("cannot release the leases: {error}"),
+                None => tracing::debug!("no lease is held"),
+            },
+            Err(_) => tracing::warn!("cannot release the leases: no answer from the API server"),
+        }
+    }
+
+    /// Takes none unless all are free: one that is held idle would block half of upstream.
+    async fn try_to_win(&mut self) -> Result<Option<Fence>, ApiError> {
+        let reads = join_all(self.records.iter_mut().map(|record| record.read(&self.api))).await;
+        reads.into_iter().collect::<Result<(), _>>()?;
+        if self.barred_until().is_some() {
+            return Ok(None);
+        }
+        let fence = Fence::until(Instant::now() + self.timing.renew_deadline);
+        for index in 0..self.records.len() {
+            let taken =
+                self.records[index].hold(&self.api, &self.identity, self.timing.lease_duration);
+            if let Err(error) = taken.await {
+                self.release().await;
+                return Err(error);
+            }
+        }
+        Ok(Some(fence))
+    }
+
+    /// Ends after the retry period, or as soon as the leases look free.
+    async fn wait_for_a_chance(&mut self, watched: &mut mpsc::Receiver<(usize, Value)>) {
+        let retry = Instant::now() + self.timing.retry_period;
+        let mut wake = self.barred_until().map_or(retry, |free| free.min(retry));
+        loop {
+            tokio::select! {
+                () = sleep_until(wake) => return,
+                Some((index, lease)) = watched.recv() => {
+                    let was_barred = self.barred_until().is_some();
+                    self.records[index].note_from_watch(lease);
+                    match self.barred_until() {
+                        Some(free) => wake = free.min(retry),
+                        None if was_barred => return,
+                        None => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn barred_until(&self) -> Option<Instant> {
+        self.records.iter().filter_map(|record| record.barred_until(&self.identity)).max()
+    }
+
+    fn rivals(&self) -> String {
+        let barred = self.records.iter().filter(|each| each.barred_until(&self.identity).is_some());
+        let rivals =
+            barred.map(|each| format!("lease {} is held by {:?}", each.name, each.holder()));
+        rivals.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// False if another has taken the lease.
+async fn renew(
+    record: &mut Record,
+    api: &Api,
+    identity: &str,
+    time: Duration,
+) -> Result<bool, ApiError> {
+    match record.hold(api, identity, time).await {
+        Err(error) if error.is_conflict() || error.is_not_found() => record.read(api).await?,
+        result => return result.map(|()| true),
+    }
+    if record.holder() != identity {
+        return Ok(false);
+    }
+    record.hold(api, identity, time).await.map(|()| true)
+}
+
+/// Only makes a standby quicker: it also reads the leases every retry period.
+async fn watch(api: Api, lease: Collection, index: usize, sender: mpsc::Sender<(usize, Value)>) {
+    loop {
+        let Ok(mut changes) = Changes::open(&api, &lease, "", WATCH_TIMEOUT).await else {
+            sleep(Duration::from_secs(10)).await;
+            continue;
+        };
+        while let Ok(Some(change)) = changes.next().await {
+            if matches!(change.verb, "ADDED" | "MODIFIED")
+                && let Ok(lease) = serde_json::from_str(change.object.get())
+            {
+                let _ = sender.send((index, lease)).await;
+            }
+        }
+        sleep(Duration::from_millis(250)).await;
+    }
+}

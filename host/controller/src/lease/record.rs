@@ -1,0 +1,111 @@
+//! One Lease, as this process last saw it.
+
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use rootstock_lifecycle::ApiError;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::api::{Api, Collection, unreadable};
+
+pub(super) struct Record {
+    pub name: &'static str,
+    leases: Collection,
+    /// Null if there is none.
+    lease: Value,
+    /// Counted from when its last change was seen here, as clocks differ between hosts.
+    expires: Instant,
+}
+
+impl Record {
+    pub fn new(name: &'static str, leases: Collection) -> Self {
+        Self { name, leases, lease: Value::Null, expires: Instant::now() }
+    }
+
+    pub fn holder(&self) -> &str {
+        self.lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.lease["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    /// When `identity` may take it, if it may not yet. Deleting a lease does not hurry that,
+    /// since its holder goes on acting until it notices.
+    pub fn barred_until(&self, identity: &str) -> Option<Instant> {
+        (self.holder() != identity && Instant::now() < self.expires).then_some(self.expires)
+    }
+
+    pub fn note_from_watch(&mut self, lease: Value) {
+        if version(&lease) > version(&self.lease) {
+            self.note(lease);
+        }
+    }
+
+    pub async fn read(&mut self, api: &Api) -> Result<(), ApiError> {
+        match api.call(self.leases.member(Method::GET, self.name)?).await {
+            Ok(body) => self.note(serde_json::from_slice(&body).map_err(unreadable)?),
+            Err(error) if error.is_not_found() => self.lease = Value::Null,
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Takes or renews it, unless it has changed since it was last seen.
+    pub async fn hold(
+        &mut self,
+        api: &Api,
+        identity: &str,
+        time: Duration,
+    ) -> Result<(), ApiError> {
+        let now = format!("{:.6}", Timestamp::now());
+        let mut spec = json!({
+            "holderIdentity": identity,
+            "leaseDurationSeconds": time.as_secs_f64().ceil() as i32,
+            "renewTime": now,
+        });
+        if self.holder() != identity {
+            let earlier = self.lease["spec"]["leaseTransitions"].as_i64();
+            spec["leaseTransitions"] =
+                json!(earlier.map_or(0, |count| (count as i32).saturating_add(1)));
+            spec["acquireTime"] = json!(now);
+        }
+        self.write(api, spec).await
+    }
+
+    /// In the way of client-go, so that upstream also takes over at once.
+    pub async fn release(&mut self, api: &Api) -> Result<(), ApiError> {
+        self.write(api, json!({"holderIdentity": "", "leaseDurationSeconds": 1})).await
+    }
+
+    async fn write(&mut self, api: &Api, changes: Value) -> Result<(), ApiError> {
+        let request = if self.lease["spec"].is_object() {
+            let mut lease = self.lease.clone();
+            for (field, value) in changes.as_object().into_iter().flatten() {
+                lease["spec"][field] = value.clone();
+            }
+            self.leases.member(Method::PUT, self.name)?.with_body(&lease)
+        } else {
+            self.leases.create(&json!({"metadata": {"name": self.name}, "spec": changes}))
+        };
+        let body = api.call(request).await?;
+        self.note(serde_json::from_slice(&body).map_err(unreadable)?);
+        Ok(())
+    }
+
+    fn note(&mut self, lease: Value) {
+        let changed = lease["spec"] != self.lease["spec"];
+        self.lease = lease;
+        if changed {
+            let seconds = self.lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(0);
+            let seconds = if self.holder().is_empty() { 0 } else { seconds.min(u32::MAX.into()) };
+            self.expires = Instant::now() + Duration::from_secs(seconds);
+        }
+    }
+}
+
+fn version(lease: &Value) -> Option<u64> {
+    lease["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}

@@ -1,0 +1,109 @@
+//! Metrics of requests and watches.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use prometheus_client::encoding::EncodeMetric;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+
+use super::page::{Labels, Page};
+use crate::lock;
+
+#[derive(Clone)]
+pub(crate) struct RequestMetrics {
+    host: Arc<str>,
+    counts: Family<Labels, Counter>,
+    latencies: Family<Labels, Histogram>,
+}
+
+impl Default for RequestMetrics {
+    fn default() -> Self {
+        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 2.0, 10));
+        let latencies = Family::new_with_constructor(histogram);
+        Self { host: Arc::default(), counts: Family::default(), latencies }
+    }
+}
+
+impl RequestMetrics {
+    pub fn of_host(&self, host: String) -> Self {
+        Self { host: host.into(), ..self.clone() }
+    }
+
+    pub fn record(
+        &self,
+        method: &Method,
+        resource: &str,
+        code: Option<StatusCode>,
+        took: Duration,
+    ) {
+        let code = code.as_ref().map_or("<error>", StatusCode::as_str).to_owned();
+        let labels =
+            vec![("code", code), ("method", method.to_string()), ("host", self.host.to_string())];
+        self.counts.get_or_create(&labels).inc();
+        let labels = vec![("verb", method.to_string()), ("resource", resource.to_owned())];
+        self.latencies.get_or_create(&labels).observe(took.as_secs_f64());
+    }
+
+    pub(super) fn encode(&self, page: &mut Page) -> fmt::Result {
+        page.metric("rest_client_requests", "Requests to the API servers.", &self.counts)?;
+        page.metric("rest_client_request_latency_seconds", "Time per request.", &self.latencies)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct WatchMetrics {
+    pub lists: Counter,
+    pub watches: Counter,
+    pub short_watches: Counter,
+    pub failures: Counter,
+    pub version: Gauge,
+    pub stale: Gauge,
+}
+
+/// By resource.
+#[derive(Default)]
+pub(crate) struct Watches(Mutex<BTreeMap<&'static str, WatchMetrics>>);
+
+impl Watches {
+    pub fn begin(&self, resource: &'static str) -> WatchMetrics {
+        let metrics = lock(&self.0).entry(resource).or_default().clone();
+        metrics.stale.set(1);
+        metrics
+    }
+
+    /// A standby has no watches, and so none that is stale.
+    pub fn end(&self) {
+        lock(&self.0).clear();
+    }
+
+    pub(super) fn encode(&self, page: &mut Page) -> fmt::Result {
+        page.family("mcm_reflector_lists", "Lists begun.", self.each("name", |w| &w.lists))?;
+        page.family("mcm_reflector_watches", "Watches begun.", self.each("name", |w| &w.watches))?;
+        let short = self.each("name", |w| &w.short_watches);
+        page.family("mcm_reflector_short_watches", "Watches that ended within a second.", short)?;
+        let versions = self.each("name", |w| &w.version);
+        page.family("mcm_reflector_last_resource_version", "Latest version watched.", versions)?;
+        let failures = self.each("resource", |w| &w.failures);
+        page.family(
+            "rootstock_watch_failures",
+            "Lists and watches that broke or went silent.",
+            failures,
+        )?;
+        let stale = self.each("resource", |w| &w.stale);
+        page.family("rootstock_watch_stale", "1 while changes may be going unseen.", stale)
+    }
+
+    fn each<M: EncodeMetric + Clone>(
+        &self,
+        label: &'static str,
+        pick: fn(&WatchMetrics) -> &M,
+    ) -> Vec<([(&'static str, &'static str); 1], M)> {
+        lock(&self.0).iter().map(|(name, watch)| ([(label, *name)], pick(watch).clone())).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! The one task that owns the engine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rootstock_lifecycle::{Action, Engine, Event, JobId, Kind, Observation, Outcome, Report};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep};
+
+use super::clock::Clock;
+use super::worker::Worker;
+use crate::events::Recorder;
+use crate::host::Host;
+use crate::metrics::{Fleet, Queue, Snapshot};
+use crate::server::HEARTBEAT;
+
+/// Taken in at once, so that one plan answers many changes.
+const BATCH: usize = 512;
+
+struct InFlight {
+    queue: Queue,
+    began: Instant,
+    /// A driver call holds no place among the concurrent requests.
+    is_request: bool,
+}
+
+pub(super) struct EngineLoop<'a> {
+    host: &'a Host,
+    engine: Engine,
+    clock: Clock,
+    worker: Arc<Worker>,
+    recorder: Recorder,
+    unlisted: BTreeSet<Kind>,
+    tasks: JoinSet<(JobId, Outcome)>,
+    in_flight: BTreeMap<JobId, InFlight>,
+    requests: usize,
+}
+
+impl<'a> EngineLoop<'a> {
+    pub fn new(
+        host: &'a Host,
+        engine: Engine,
+        clock: Clock,
+        worker: Worker,
+        recorder: Recorder,
+    ) -> Self {
+        Self {
+            host,
+            unlisted: engine.watched_kinds().into_iter().collect(),
+            engine,
+            clock,
+            worker: Arc::new(worker),
+            recorder,
+            tasks: JoinSet::new(),
+            in_flight: BTreeMap::new(),
+            requests: 0,
+        }
+    }
+
+    /// Never ends, and may be dropped at any wait.
+    pub async fn run(
+        &mut self,
+        mut observations: mpsc::Receiver<Observation>,
+        mut scrapes: mpsc::Receiver<oneshot::Sender<Snapshot>>,
+    ) {
+        let mut alarm = pin!(sleep(Duration::ZERO));
+        loop {
+            tokio::select! {
+                Some(observation) = observations.recv() => self.observe(observation),
+                Some(ended) = self.tasks.join_next() => self.complete(ended),
+                Some(reply) = scrapes.recv() => drop(reply.send(self.snapshot())),
+                () = &mut alarm => {}
+            }
+            // Plans are made on all that is known by now.
+            for observation in std::iter::from_fn(|| observations.try_recv().ok()).take(BATCH) {
+                self.observe(observation);
+            }
+            while let Some(ended) = self.tasks.try_join_next() {
+                self.complete(ended);
+            }
+            self.start_jobs();
+            self.publish_reports();
+            self.host.pulse.beat();
+            alarm.as_mut().reset(Instant::now() + self.time_to_wake());
+        }
+    }
+
+    /// Starts nothing new.
+    pub async fn finish_jobs(&mut self) {
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    fn observe(&mut self, observation: Observation) {
+        let listed_all = matches!(&observation, Observation::Listed { kind, .. }
+            if self.unlisted.remove(kind) && self.unlisted.is_empty());
+        self.engine.observe(observation, self.clock.now());
+        if listed_all {
+            let verb = if self.host.options.dry_run { "observing" } else { "managing" };
+            let (machines, namespace) =
+                (self.engine.cache().machines.len(), &self.host.options.settings.namespace);
+            tracing::info!(machines, "{verb} namespace {namespace}");
+        }
+    }
+
+    fn complete(&mut self, ended: Result<(JobId, Outcome), JoinError>) {
+        // A job catches its own panics, and is cancelled only when the runtime ends.
+        let Ok((id, outcome)) = ended else { return };
+        if let Some(job) = self.in_flight.remove(&id) {
+            self.requests -= usize::from(job.is_request);
+            let failed = match &outcome {
+                Outcome::Failed(error) => !error.is_not_found(),
+                Outcome::Driver(result) => result.is_err(),
+                _ => false,
+            };
+            self.host.metrics.queues.ended(job.queue, job.began.elapsed(), failed);
+        }
+        self.engine.complete(id, outcome, self.clock.now());
+    }
+
+    fn has_room(&self) -> bool {
+        self.requests < self.host.options.concurrent_requests
+    }
+
+    fn start_jobs(&mut self) {
+        let now = self.clock.now();
+        while self.has_room()
+            && let Some(job) = self.engine.poll(now)
+        {
+            let (queue, is_request) =
+                (Queue::of(&job.subject), !matches!(job.action, Action::Driver(_)));
+            self.host.metrics.queues.began(queue);
+            self.requests += usize::from(is_request);
+            self.in_flight.insert(job.id, InFlight { queue, began: Instant::now(), is_request });
+            let worker = Arc::clone(&self.worker);
+            self.tasks.spawn(async move { (job.id, worker.perform(&job).await) });
+        }
+    }
+
+    fn time_to_wake(&mut self) -> Duration {
+        let Some(wake) = self.engine.next_wake().filter(|_| self.has_room()) else {
+            return HEARTBEAT;
+        };
+        Duration::try_from(wake.duration_since(self.clock.now())).unwrap_or_default().min(HEARTBEAT)
+    }
+
+    fn publish_reports(&mut self) {
+        let metrics = &self.host.metrics;
+        for report in self.engine.take_reports() {
+            match report {
+                Report::Event(event) => self.publish_event(event),
+                Report::Took { stage, place, duration } => {
+                    metrics.stages.took(stage, place, duration)
+                }
+                Report::FailedToJoin(place) => metrics.stages.failed_to_join(place),
+                Report::StaleMachineDeleted => drop(metrics.stale_machines.inc()),
+            }
+        }
+    }
+
+    fn publish_event(&self, event: Event) {
+        let Event { about, warning, reason, message } = &event;
+        let subject = format!("{}/{}", about.kind.name(), about.name);
+        let _span = tracing::info_span!("event", subject = %subject).entered();
+        let dry_run = self.host.options.dry_run;
+        match (warning, dry_run) {
+            (true, _) => tracing::warn!("{reason}: {message}"),
+            (false, false) => tracing::info!("{reason}: {message}"),
+            (false, true) => {}
+        }
+        if !dry_run {
+            self.recorder.record(event);
+        }
+    }
+
+    fn snapshot(&mut self) -> Snapshot {
+        let cache = self.engine.cache();
+        Snapshot {
+            fleet: self.unlisted.is_empty().then(|| Fleet {
+                machines: cache.machines.iter().cloned().collect(),
+                sets: cache.sets.iter().cloned().collect(),
+                deployments: cache.deployments.iter().cloned().collect(),
+            }),
+            frozen: self.engine.is_frozen(),
+            due: self.engine.due(self.clock.now()).map(Queue::of).collect(),
+            running: self.in_flight.values().map(|job| (job.queue, job.began.elapsed())).collect(),
+        }
+    }
+}

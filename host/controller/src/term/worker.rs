@@ -1,0 +1,142 @@
+//! Performs one job and logs it, or in a dry run only reports it.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::hash::BuildHasher;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+
+use futures::FutureExt;
+use prometheus_client::metrics::counter::Counter;
+use rootstock_lifecycle::driver::{self, Code, Request};
+use rootstock_lifecycle::{Action, ApiError, Job, Outcome, Part};
+use tracing::{Instrument, debug, info, warn};
+
+use crate::clusters::Clusters;
+use crate::drivers::Drivers;
+use crate::lock;
+
+const REMEMBERED_REPORTS: usize = 100_000;
+
+pub(super) struct Worker {
+    pub clusters: Clusters,
+    /// The fleet half has none.
+    pub drivers: Option<Arc<Drivers>>,
+    pub dry_run: Option<DryRun>,
+}
+
+pub(super) struct DryRun {
+    /// Hashes of what has been said.
+    reported: Mutex<HashSet<u64>>,
+    count: Counter,
+}
+
+impl DryRun {
+    pub fn new(count: Counter) -> Self {
+        Self { reported: Mutex::default(), count }
+    }
+
+    fn report(&self, job: &Job) {
+        let action = Summary(&job.action).to_string();
+        let mut reported = lock(&self.reported);
+        if reported.len() >= REMEMBERED_REPORTS {
+            reported.clear();
+        }
+        // Each plan gives a new object another random name.
+        let identity = if matches!(job.action, Action::Create { .. }) { "" } else { &action };
+        let hash = reported.hasher().hash_one((&job.subject, identity, &job.reason));
+        if reported.insert(hash) {
+            self.count.inc();
+            info!("would {action}: {}", job.reason);
+        }
+    }
+}
+
+impl Worker {
+    pub async fn perform(&self, job: &Job) -> Outcome {
+        let span = tracing::info_span!("job", subject = %job.subject);
+        let work = async {
+            if let Some(dry_run) = self.dry_run.as_ref().filter(|_| !job.action.only_reads()) {
+                dry_run.report(job);
+                return Outcome::Withheld;
+            }
+            // The engine waits for every job, so even a fault of the host must end in an outcome.
+            let outcome = AssertUnwindSafe(self.dispatch(&job.action)).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| unknown(&job.action, "the host has a fault"));
+            log(job, &outcome);
+            outcome
+        };
+        work.instrument(span).await
+    }
+
+    async fn dispatch(&self, action: &Action) -> Outcome {
+        match (action, &self.drivers) {
+            (Action::Driver(call), Some(drivers)) => {
+                // Boxed, so that API requests do not each carry a future of this size.
+                Outcome::Driver(Box::pin(drivers.call((**call).clone())).await)
+            }
+            (Action::Driver(_), None) => unknown(action, "the fleet half has no drivers"),
+            _ => self.clusters.perform(action).await,
+        }
+    }
+}
+
+fn unknown(action: &Action, message: &str) -> Outcome {
+    match action {
+        Action::Driver(_) => Outcome::Driver(Err(driver::Error::new(Code::Internal, message))),
+        _ => Outcome::Failed(ApiError { status: 0, message: message.to_owned() }),
+    }
+}
+
+fn log(Job { action, reason, .. }: &Job, outcome: &Outcome) {
+    let summary = Summary(action);
+    match outcome {
+        Outcome::Failed(error) if is_routine(action, error) => debug!("cannot {summary}: {error}"),
+        Outcome::Failed(error) => warn!("cannot {summary}: {error}"),
+        Outcome::Driver(Err(error)) if error.throttled || error.code == Code::Unimplemented => {
+            debug!("cannot {summary}: {}: {}", error.code, error.message);
+        }
+        Outcome::Driver(Err(error)) => warn!("cannot {summary}: {}: {}", error.code, error.message),
+        _ if action.only_reads() => tracing::trace!("{summary}: {reason}"),
+        _ if matches!(action, Action::Patch { .. }) => debug!("{summary}: {reason}"),
+        _ => info!("{summary}: {reason}"),
+    }
+}
+
+fn is_routine(action: &Action, error: &ApiError) -> bool {
+    match action {
+        Action::Create { .. } => error.is_conflict(),
+        Action::Evict(_) if error.status == 429 => true,
+        _ => error.is_conflict() || error.is_not_found(),
+    }
+}
+
+/// Never shows a body, which may hold a secret.
+struct Summary<'a>(&'a Action);
+
+impl fmt::Display for Summary<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Action::Create { target, .. } => write!(out, "create {target}"),
+            Action::Patch { target, part: Part::Main, .. } => write!(out, "update {target}"),
+            Action::Patch { target, .. } => write!(out, "update the status of {target}"),
+            Action::Delete { target, .. } => write!(out, "delete {target}"),
+            Action::Evict(pod) => write!(out, "evict Pod {}/{}", pod.namespace, pod.name),
+            Action::Read(target) => write!(out, "read {target}"),
+            Action::ListPods { node } => write!(out, "list the pods of Node {node}"),
+            Action::ListMachines => out.write_str("list Machines"),
+            Action::Probe(cluster) => write!(out, "reach the {cluster:?} cluster"),
+            Action::Driver(call) => match &call.request {
+                Request::Validate => write!(out, "validate MachineClass {}", call.class.name),
+                Request::Create { machine, .. } => write!(out, "create the VM of {}", machine.name),
+                Request::Initialize(machine) => {
+                    write!(out, "initialize the VM of {}", machine.name)
+                }
+                Request::Status(machine) => write!(out, "look up the VM of {}", machine.name),
+                Request::Delete(machine) => write!(out, "delete the VM of {}", machine.name),
+                Request::List => write!(out, "list the VMs of MachineClass {}", call.class.name),
+                Request::VolumeIds(_) => out.write_str("look up volume IDs"),
+            },
+        }
+    }
+}
