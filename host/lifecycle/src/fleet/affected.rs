@@ -1,0 +1,156 @@
+//! Which sets and deployments a change concerns.
+
+use rootstock_api::{
+    Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Selector,
+};
+
+use super::memory::{Memory, Replacements};
+use super::{keys, preservation};
+use crate::cache::{Cache, Change};
+use crate::object::Kind;
+use crate::plan::Subject;
+
+pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    match change {
+        Change::Machine(old, new) => {
+            let (old, new) = (old.as_deref(), new.as_deref());
+            note_machine(memory, old, new);
+            if old.zip(new).is_none_or(|(old, new)| machine_differs(old, new)) {
+                old.into_iter().chain(new).for_each(|it| add_owners(cache, it, &mut subjects));
+            }
+        }
+        Change::Set(old, new) => {
+            note_orphaning(
+                memory,
+                old.as_ref().map(|it| &it.metadata),
+                new.as_ref().map(|it| &it.metadata),
+            );
+            for set in old.iter().chain(new) {
+                subjects.push(Subject::Set(set.metadata.name.clone()));
+                add_deployments(cache, set, &mut subjects);
+            }
+        }
+        Change::Deployment(old, new) => {
+            note_orphaning(
+                memory,
+                old.as_ref().map(|it| &it.metadata),
+                new.as_ref().map(|it| &it.metadata),
+            );
+            let sets_care =
+                old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| spec_differs(old, new));
+            for deployment in old.iter().chain(new) {
+                subjects.push(Subject::Deployment(deployment.metadata.name.clone()));
+                let sets = cache.sets_owned_by(&deployment.metadata.uid).filter(|_| sets_care);
+                subjects.extend(sets.map(|set| Subject::Set(set.metadata.name.clone())));
+            }
+        }
+        Change::Node(old, new) => {
+            if old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| node_differs(old, new)) {
+                let machines = old.iter().chain(new).flat_map(|node| cache.claimants_of(node));
+                machines.for_each(|machine| add_owners(cache, machine, &mut subjects));
+            }
+        }
+        _ => {}
+    }
+    subjects.sort();
+    subjects.dedup();
+    subjects
+}
+
+/// Takes note of what passes, which see only the latest state, could miss.
+fn note_machine(memory: &mut Memory, old: Option<&Machine>, new: Option<&Machine>) {
+    let failed = new.filter(|new| *new.phase() == Phase::Failed);
+    match (old, failed) {
+        (Some(old), Some(new)) if old.metadata.uid == new.metadata.uid => {
+            if preservation::is_preserved_failed(old) {
+                memory.preserved_before.insert(old.metadata.uid.clone());
+            }
+        }
+        (Some(old), _) => drop(memory.preserved_before.remove(&old.metadata.uid)),
+        (None, _) => {}
+    }
+    let Some(new) = new else { return };
+    let owner = new.metadata.controller();
+    let Some(set) = owner.and_then(|owner| memory.sets.get_mut(&owner.name)) else { return };
+    if old.and_then(|old| old.metadata.controller()) != owner {
+        set.overshoot.intruded |= !set.unborn.contains(&new.metadata.name);
+    }
+    let was_joining = |old: &Machine| {
+        matches!(old.phase(), Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending)
+    };
+    if old.is_some_and(was_joining) && matches!(new.phase(), Phase::Running | Phase::Available) {
+        set.replacements = Replacements::default();
+    }
+}
+
+fn note_orphaning(memory: &mut Memory, old: Option<&Meta>, new: Option<&Meta>) {
+    if let Some(old) = old.filter(|old| new.is_none_or(|new| new.uid != old.uid)) {
+        memory.orphaning.remove(&old.uid);
+    }
+    if let Some(new) =
+        new.filter(|new| new.is_deleting() && new.has_finalizer(keys::ORPHAN_FINALIZER))
+    {
+        memory.orphaning.insert(new.uid.clone());
+    }
+}
+
+fn machine_differs(old: &Machine, new: &Machine) -> bool {
+    let has_failed =
+        |machine: &Machine| machine.status.last_operation.state == OperationState::Failed;
+    let is_updating = |machine: &Machine| {
+        machine.status.conditions.iter().any(|it| it.kind == keys::IN_PLACE_UPDATE)
+    };
+    meta_differs(&old.metadata, &new.metadata)
+        || old.phase() != new.phase()
+        || preservation::expiry(old) != preservation::expiry(new)
+        || ((has_failed(old) || has_failed(new))
+            && old.status.last_operation != new.status.last_operation)
+        || (is_updating(new) && old.status.conditions != new.status.conditions)
+}
+
+fn node_differs(old: &Node, new: &Node) -> bool {
+    meta_differs(&old.metadata, &new.metadata) || old.spec != new.spec
+}
+
+fn spec_differs(old: &MachineDeployment, new: &MachineDeployment) -> bool {
+    (old.metadata.generation, &old.metadata.uid) != (new.metadata.generation, &new.metadata.uid)
+}
+
+fn meta_differs(old: &Meta, new: &Meta) -> bool {
+    old.uid != new.uid
+        || old.generation != new.generation
+        || old.deletion_timestamp != new.deletion_timestamp
+        || old.labels != new.labels
+        || old.annotations != new.annotations
+        || old.owner_references != new.owner_references
+}
+
+fn add_owners(cache: &Cache, machine: &Machine, subjects: &mut Vec<Subject>) {
+    let meta = &machine.metadata;
+    let owner = meta.controller().and_then(|owner| cache.sets.get(&owner.name));
+    let suitors = meta.controller().is_none().then(|| cache.sets.iter()).into_iter().flatten();
+    let suitors = suitors.filter(|set| selects(set.spec.selector.as_ref(), meta));
+    for set in owner.into_iter().chain(suitors) {
+        subjects.push(Subject::Set(set.metadata.name.clone()));
+        add_deployments(cache, set, subjects);
+    }
+}
+
+fn add_deployments(cache: &Cache, set: &MachineSet, subjects: &mut Vec<Subject>) {
+    match set.metadata.controller() {
+        Some(owner) if owner.kind == Kind::Deployment.name() => {
+            subjects.push(Subject::Deployment(owner.name.clone()));
+        }
+        Some(_) => {}
+        None => {
+            let suitors = (cache.deployments.iter())
+                .filter(|deployment| selects(deployment.spec.selector.as_ref(), &set.metadata));
+            subjects.extend(suitors.map(|it| Subject::Deployment(it.metadata.name.clone())));
+        }
+    }
+}
+
+fn selects(selector: Option<&Selector>, child: &Meta) -> bool {
+    selector.is_some_and(|selector| selector.matches(&child.labels))
+}

@@ -1,0 +1,140 @@
+//! Revisions: numbering them, going back to one, and forgetting the oldest.
+
+use std::cmp::Reverse;
+
+use rootstock_api::{MachineSet, Meta};
+use serde_json::Value;
+
+use super::pool::{Pool, number_annotation};
+use crate::action::Action;
+use crate::fleet::edit::Edit;
+use crate::fleet::parent::{Announcement, Parent};
+use crate::fleet::roster::Roster;
+use crate::fleet::template::Identity;
+use crate::fleet::{BURST, keys};
+use crate::object::Kind;
+use crate::plan::Plan;
+
+/// How many earlier revisions a set lists.
+const LONGEST_HISTORY: usize = 100;
+
+const UNCOPIED: [&str; 8] = [
+    keys::LAST_APPLIED,
+    keys::REVISION,
+    keys::REVISION_HISTORY,
+    keys::DESIRED_REPLICAS,
+    keys::MAX_REPLICAS,
+    keys::PREFER_NO_SCHEDULE,
+    keys::UNFREEZE,
+    keys::TRIGGER_DELETION,
+];
+
+/// The annotations that go from a deployment to its current set, and back on a rollback.
+pub fn copied_annotations(meta: &Meta) -> impl Iterator<Item = (&str, &str)> {
+    let all = meta.annotations.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    all.filter(|(key, _)| !UNCOPIED.contains(key))
+}
+
+fn revision(set: &MachineSet) -> i64 {
+    number_annotation(set, keys::REVISION).unwrap_or(0)
+}
+
+/// The revision that the current set, or a new one, is to have.
+pub fn revision_for(pool: &Pool, current: Option<&MachineSet>) -> i64 {
+    let highest_old = pool.old.iter().map(|roster| revision(roster.set)).fold(0, i64::max);
+    highest_old.saturating_add(1).max(current.map_or(0, revision))
+}
+
+pub fn renumber(edit: &mut Edit, pool: &Pool, current: &MachineSet) {
+    let (before, after) = (revision(current), revision_for(pool, Some(current)));
+    if before == after {
+        return;
+    }
+    edit.annotate(keys::REVISION, Some(&after.to_string()));
+    if before > 0 {
+        let before = before.to_string();
+        let earlier = current.metadata.annotation(keys::REVISION_HISTORY).unwrap_or_default();
+        let history: Vec<_> = earlier.split_terminator(',').chain([before.as_str()]).collect();
+        let history = &history[history.len().saturating_sub(LONGEST_HISTORY)..];
+        edit.annotate(keys::REVISION_HISTORY, Some(&history.join(",")));
+    }
+}
+
+/// Plans the rollback that the spec asks for. False if there is none.
+pub fn roll_back(pool: &Pool, parent: &mut Parent, plan: &mut Plan) -> bool {
+    let deployment = pool.deployment;
+    let Some(rollback) = deployment.spec.rollback_to.as_ref().filter(|_| !pool.is_paused()) else {
+        return false;
+    };
+    let mut edit = Edit::new(Kind::Deployment, &deployment.metadata);
+    edit.set(&["spec", "rollbackTo"], Value::Null).guard();
+    let refusal = |reason, message| Announcement { warning: true, reason, message };
+    let event = match find_revision(pool, rollback.revision) {
+        None if rollback.revision == 0 => {
+            refusal("DeploymentRollbackRevisionNotFound", "There is no earlier revision".to_owned())
+        }
+        None => {
+            let message = format!("There is no revision {}", rollback.revision);
+            refusal("DeploymentRollbackRevisionNotFound", message)
+        }
+        Some((number, set))
+            if Identity::of(&set.spec.template) == Identity::of(&deployment.spec.template) =>
+        {
+            let message = format!("Revision {number} has the template that is in use");
+            refusal("DeploymentRollbackTemplateUnchanged", message)
+        }
+        Some((number, set)) => {
+            restore(&mut edit, pool, set);
+            let message = format!(
+                "Rolled back deployment {:?} to revision {number}",
+                deployment.metadata.name
+            );
+            Announcement::normal("DeploymentRollback", message)
+        }
+    };
+    edit.action().map(|action| parent.act_and_announce(plan, action, event)).is_some()
+}
+
+/// Revision 0 is the one before the deployment's template, whose own set may not exist yet.
+fn find_revision<'a>(pool: &Pool<'a>, wanted: i64) -> Option<(i64, &'a MachineSet)> {
+    let mut old: Vec<_> =
+        pool.old.iter().map(|roster| (revision(roster.set), roster.set)).collect();
+    old.sort_by_key(|(number, _)| Reverse(*number));
+    if wanted == 0 {
+        return old.first().copied();
+    }
+    let current =
+        pool.current.iter().map(|roster| (revision_for(pool, Some(roster.set)), roster.set));
+    current.chain(old).find(|(number, _)| *number == wanted)
+}
+
+fn restore(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
+    let mut template = set.spec.template.clone();
+    template.metadata.labels.remove(keys::TEMPLATE_HASH);
+    edit.change(&["spec", "template"], &pool.deployment.spec.template, &template);
+    for (key, _) in
+        copied_annotations(&pool.deployment.metadata).chain(copied_annotations(&set.metadata))
+    {
+        edit.annotate(key, set.metadata.annotation(key));
+    }
+}
+
+/// Deletes the empty old sets beyond the limit.
+pub fn trim(pool: &Pool, plan: &mut Plan) {
+    let limit = pool.deployment.spec.revision_history_limit.and_then(|it| usize::try_from(it).ok());
+    let old: Vec<_> = pool.old.iter().filter(|roster| !roster.set.metadata.is_deleting()).collect();
+    let excess = limit.map_or(0, |limit| old.len().saturating_sub(limit));
+    if excess == 0 || !(pool.is_paused() || pool.is_complete()) {
+        return;
+    }
+    for roster in old.into_iter().take(excess).filter(|roster| is_empty(roster)).take(BURST) {
+        plan.act(
+            Action::delete(Kind::Set, &roster.set.metadata),
+            "it is beyond the revision history limit",
+        );
+    }
+}
+
+fn is_empty(roster: &Roster) -> bool {
+    roster.set.spec.replicas == 0 && roster.occupied() == 0
+}

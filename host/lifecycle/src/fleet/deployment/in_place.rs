@@ -1,0 +1,117 @@
+//! In-place updates: selecting Nodes, and moving their Machines to the current set afterwards.
+//!
+//! A move takes several writes. The Machine's result label records that one is under way: it comes
+//! with the new owner, and goes once the sets are resized and the Node is tidy.
+
+use rootstock_api::{Machine, Node, Phase};
+
+use super::node_edit::NodeEdit;
+use super::pool::Pool;
+use super::sizes::{Sizes, Slot};
+use crate::action::{Action, Target};
+use crate::fleet::edit::Edit;
+use crate::fleet::roster::{Member, is_moved};
+use crate::fleet::{BURST, keys, limits, ownership};
+use crate::object::Kind;
+use crate::plan::Plan;
+
+/// How many more Nodes may be selected.
+pub struct Selection(i64);
+
+impl Selection {
+    pub fn new(pool: &Pool, sizes: &Sizes) -> Self {
+        if limits::is_manual(&pool.deployment.spec.strategy) {
+            return Self(0);
+        }
+        let old = sizes.old().flat_map(Slot::kept);
+        let selected: Vec<_> =
+            old.filter(|it| pool.node_of(it.machine).is_some_and(is_selected)).collect();
+        let about_to_drain = selected.iter().filter(|member| member.is_available()).count() as i64;
+        let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
+        Self(needed.min(sizes.spare() - about_to_drain))
+    }
+
+    /// Makes an old Machine's Node a candidate, and selects it if there is room.
+    pub fn consider(&mut self, member: &Member, marks: &mut NodeEdit) {
+        marks.edit.label(keys::CANDIDATE_FOR_UPDATE, Some("true"));
+        if self.0 > 0 && member.is_available() && !is_selected(marks.node) {
+            marks.edit.label(keys::SELECTED_FOR_UPDATE, Some("true")).guard();
+            self.0 -= 1;
+        }
+    }
+}
+
+/// After a rollback, a Node whose update has not begun needs none.
+pub fn withdraw_candidacy(marks: &mut NodeEdit) {
+    if !is_selected(marks.node) {
+        marks.edit.label(keys::CANDIDATE_FOR_UPDATE, None);
+    }
+}
+
+fn is_selected(node: &Node) -> bool {
+    node.metadata.label(keys::SELECTED_FOR_UPDATE).is_some()
+}
+
+fn has_succeeded(node: &Node) -> bool {
+    node.metadata.label(keys::UPDATE_RESULT) == Some(keys::UPDATE_SUCCESSFUL)
+}
+
+/// The Node's updater and the machine half both say so.
+fn is_updated(pool: &Pool, machine: &Machine) -> bool {
+    let mut conditions = machine.status.conditions.iter();
+    conditions.any(|it| it.kind == keys::IN_PLACE_UPDATE && it.reason == "UpdateSuccessful")
+        && *machine.phase() != Phase::InPlaceUpdating
+        && pool.node_of(machine).is_some_and(has_succeeded)
+}
+
+/// Hands updated Machines to the current set. False if there are none.
+pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
+    let Some(current) = pool.current.as_ref().map(|roster| roster.set) else { return false };
+    let owner = Target::of(Kind::Set, &current.metadata);
+    let old = sizes.old().flat_map(Slot::kept).map(|member| member.machine);
+    let moves = old.filter(|machine| is_updated(pool, machine)).filter_map(|machine| {
+        let mut edit = Edit::new(Kind::Machine, &machine.metadata);
+        let selected_by = current.spec.selector.iter().flat_map(|selector| &selector.match_labels);
+        for (key, value) in current.spec.template.metadata.labels.iter().chain(selected_by) {
+            edit.label(key, Some(value));
+        }
+        ownership::set_controller(&mut edit, &machine.metadata, Some(&owner));
+        edit.label(keys::UPDATE_RESULT, Some(keys::UPDATE_SUCCESSFUL)).action()
+    });
+    act_on(moves, "its Node has been updated", plan)
+}
+
+/// Ends the moves that are under way. False if there are none.
+pub fn tidy(pool: &Pool, plan: &mut Plan) -> bool {
+    let moved =
+        pool.rosters().flat_map(|roster| roster.present()).filter(|it| is_moved(it.machine));
+    // After a rollback, an update can end in the set where it began.
+    let stayed = pool.current.iter().flat_map(|roster| roster.present());
+    let stayed = stayed.filter(|it| !is_moved(it.machine) && is_updated(pool, it.machine));
+    let steps = moved.chain(stayed).filter_map(|Member { machine, .. }| {
+        let node = pool.node_of(machine).filter(|node| has_succeeded(node));
+        node.and_then(tidy_node).or_else(|| {
+            Edit::new(Kind::Machine, &machine.metadata).label(keys::UPDATE_RESULT, None).action()
+        })
+    });
+    act_on(steps, "the in-place update is over", plan)
+}
+
+/// One write, so that the taint, which Gardener soon removes, is never added twice.
+fn tidy_node(node: &Node) -> Option<Action> {
+    let mut marks = NodeEdit::new(node);
+    for key in [keys::CANDIDATE_FOR_UPDATE, keys::SELECTED_FOR_UPDATE, keys::UPDATE_RESULT] {
+        marks.edit.label(key, None);
+    }
+    marks.edit.annotate(keys::UPDATE_FAILED_REASON, None);
+    marks.edit.change(&["spec", "unschedulable"], &node.spec.unschedulable, &false);
+    marks.remove_taint(keys::PREFER_NO_SCHEDULE);
+    marks.add_taint(keys::CRITICAL_COMPONENTS_TAINT, "", "NoSchedule");
+    marks.action()
+}
+
+fn act_on(actions: impl Iterator<Item = Action>, reason: &str, plan: &mut Plan) -> bool {
+    let before = plan.steps.len();
+    actions.take(BURST).for_each(|action| plan.act(action, reason));
+    plan.steps.len() > before
+}

@@ -1,0 +1,142 @@
+//! A MachineDeployment sizes its sets, so that the one with its template ends up with all Machines.
+
+mod conditions;
+mod history;
+mod in_place;
+mod marks;
+mod new_set;
+mod node_edit;
+mod pool;
+mod set_upkeep;
+mod sizes;
+mod status;
+mod targeted;
+mod unhashed;
+
+use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector};
+
+use self::pool::Pool;
+use super::edit::Edit;
+use super::memory::{DeploymentMemory, Memory};
+use super::{keys, ownership, validation};
+use crate::action::Finished;
+use crate::object::{Cluster, Kind};
+use crate::plan::{Facts, Plan};
+
+pub fn plan_deployment(
+    facts: Facts,
+    memory: &mut Memory,
+    name: &str,
+    finished: Vec<Finished>,
+) -> Plan {
+    let mut plan = Plan::default();
+    let known = memory.deployments.remove(name);
+    let Some(deployment) = facts.cache.deployments.get(name) else { return plan };
+    let mut known = match known.filter(|known| known.parent.target.uid == deployment.metadata.uid) {
+        Some(mut known) => {
+            known.parent.learn(&finished, &mut plan);
+            new_set::learn(&mut known, &finished, &mut plan);
+            known
+        }
+        None => DeploymentMemory::new(deployment),
+    };
+    if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
+        decide(facts, memory, &mut known, deployment, &mut plan);
+    }
+    memory.deployments.insert(name.to_owned(), known);
+    plan
+}
+
+fn decide(
+    facts: Facts,
+    memory: &Memory,
+    known: &mut DeploymentMemory,
+    deployment: &MachineDeployment,
+    plan: &mut Plan,
+) {
+    let meta = &deployment.metadata;
+    let pool = Pool::new(facts, memory, deployment);
+    if meta.is_deleting() {
+        let sets: Vec<_> = pool.rosters().map(|roster| &roster.set.metadata).collect();
+        let orphaning = memory.orphaning.contains(&meta.uid);
+        if ownership::wind_up(&known.parent, meta, (Kind::Set, sets.into_iter()), orphaning, plan) {
+            status::publish(&pool, known, status::Pass::default(), plan);
+        }
+    } else if let Err(problem) = validation::check_deployment(deployment, facts.settings) {
+        known.parent.complain(meta, "InvalidSpec", problem, plan);
+    } else if deployment.spec.selector == Some(Selector::default()) {
+        refuse_to_select_all(known, deployment, plan);
+    } else if let Some(problem) = pool.unreadable_set() {
+        known.parent.complain(meta, "InvalidSpec", problem, plan);
+    } else if prepare(&pool, known, plan) {
+        steer(&pool, known, plan);
+    }
+}
+
+/// Does what must be done before any set is resized, a stage to a pass. True once nothing is left.
+fn prepare(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) -> bool {
+    let busy = pool.claims.settle(&known.parent, &pool.deployment.metadata, Kind::Set, plan)
+        || pass_on_unfreeze(pool, plan)
+        || unhashed::add_hashes(pool, plan)
+        || targeted::mark(pool, plan)
+        || history::roll_back(pool, &mut known.parent, plan);
+    !busy
+}
+
+fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
+    let mut pass = status::Pass::default();
+    if pool.current.is_none() && sizes::may_begin(pool) {
+        pass.collisions = Some(new_set::create(pool, plan));
+    } else {
+        let sizes = sizes::next(pool);
+        set_upkeep::apply(pool, &sizes, &mut known.parent, plan);
+        pass.sets_are_sized = plan.steps.is_empty();
+        marks::converge(pool, &sizes, pass.sets_are_sized, &known.parent, plan);
+    }
+    mirror_sets(pool, plan);
+    if pass.sets_are_sized {
+        history::trim(pool, plan);
+    }
+    status::publish(pool, known, pass, plan);
+}
+
+fn pass_on_unfreeze(pool: &Pool, plan: &mut Plan) -> bool {
+    let mut edit = Edit::new(Kind::Deployment, &pool.deployment.metadata);
+    let asked = edit.annotate(keys::UNFREEZE, None).plan(plan, "the request has been passed on");
+    for set in pool.frozen_sets().filter(|_| asked) {
+        let mut edit = Edit::new(Kind::Set, &set.metadata);
+        edit.annotate(keys::UNFREEZE, Some(keys::TRUE)).plan(plan, "its deployment is to unfreeze");
+    }
+    asked
+}
+
+/// Shows the current revision, and any set's freeze, on the deployment.
+fn mirror_sets(pool: &Pool, plan: &mut Plan) {
+    let meta = &pool.deployment.metadata;
+    let mut edit = Edit::new(Kind::Deployment, meta);
+    if let Some(current) = &pool.current {
+        edit.annotate(
+            keys::REVISION,
+            Some(&history::revision_for(pool, Some(current.set)).to_string()),
+        );
+    }
+    if pool.frozen_sets().next().is_some() {
+        edit.label(keys::FREEZE, Some(keys::TRUE));
+    } else if meta.label(keys::FREEZE) == Some(keys::TRUE) {
+        edit.label(keys::FREEZE, None);
+    }
+    edit.plan(plan, "show the revision and freeze of its sets");
+}
+
+fn refuse_to_select_all(
+    known: &mut DeploymentMemory,
+    deployment: &MachineDeployment,
+    plan: &mut Plan,
+) {
+    let MachineDeployment { metadata, status, .. } = deployment;
+    let message = "spec.selector: is empty, and would select every MachineSet".to_owned();
+    known.parent.complain(metadata, "SelectingAll", message, plan);
+    let observed =
+        MachineDeploymentStatus { observed_generation: metadata.generation, ..status.clone() };
+    known.parent.write_status(metadata, status, &observed, plan);
+}

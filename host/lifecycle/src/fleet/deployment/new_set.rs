@@ -1,0 +1,95 @@
+//! Creating the set for a new template.
+
+use rootstock_api::{API_VERSION, MachineSetSpec, Meta};
+use serde_json::json;
+
+use super::pool::Pool;
+use super::{history, set_upkeep, sizes};
+use crate::action::{Action, Body, Finished, Outcome, Target};
+use crate::fleet::memory::{Creation, DeploymentMemory};
+use crate::fleet::template::{Identity, set_name};
+use crate::fleet::{keys, ownership, tally};
+use crate::object::{Kind, Object};
+use crate::plan::Plan;
+
+pub const CREATE_ERROR: &str = "MachineSetCreateError";
+
+/// Gives the collision count that it took to find a free name. As the name follows from the
+/// template, a second request for the same set can only meet the first.
+pub fn create(pool: &Pool, plan: &mut Plan) -> i32 {
+    let deployment = pool.deployment;
+    let identity = Identity::of(&deployment.spec.template);
+    let mut collisions = deployment.status.collision_count.unwrap_or(0);
+    let (name, hash) = loop {
+        let hash = identity.hash(collisions);
+        let name = set_name(&deployment.metadata.name, &hash);
+        if pool.facts.cache.sets.get(&name).is_none() {
+            break (name, hash);
+        }
+        collisions = collisions.wrapping_add(1);
+    };
+    let spec = spec(pool, &hash);
+    let target = Target::named(Kind::Set, &deployment.metadata.namespace, &name);
+    let metadata = metadata(pool, name, &spec);
+    let body = json!({"apiVersion": API_VERSION, "kind": Kind::Set.name(), "metadata": metadata, "spec": spec});
+    plan.act(Action::Create { target, body: Body(body) }, "no set has the deployment's template");
+    collisions
+}
+
+/// The template gains nothing but the hash, so that upstream too would find this set current.
+fn spec(pool: &Pool, hash: &str) -> MachineSetSpec {
+    let wanted = &pool.deployment.spec;
+    let mut template = wanted.template.clone();
+    let mut selector = wanted.selector.clone().unwrap_or_default();
+    for labels in [&mut template.metadata.labels, &mut selector.match_labels] {
+        labels.insert(keys::TEMPLATE_HASH.to_owned(), hash.to_owned());
+    }
+    MachineSetSpec {
+        replicas: tally::narrow(sizes::opening(pool)),
+        selector: Some(selector),
+        template,
+        min_ready_seconds: wanted.min_ready_seconds,
+        auto_preserve_failed_machine_max: wanted.auto_preserve_failed_machine_max,
+        ..MachineSetSpec::default()
+    }
+}
+
+fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
+    let owner = &pool.deployment.metadata;
+    let annotations = history::copied_annotations(owner)
+        .map(|(key, value)| (key, value.to_owned()))
+        .chain(set_upkeep::scale_annotations(pool))
+        .chain([(keys::REVISION, history::revision_for(pool, None).to_string())]);
+    Meta {
+        name,
+        namespace: owner.namespace.clone(),
+        labels: spec.template.metadata.labels.clone(),
+        annotations: annotations.map(|(key, value)| (key.to_owned(), value)).collect(),
+        finalizers: vec![keys::FINALIZER.to_owned()],
+        owner_references: vec![ownership::reference_to(&Target::of(Kind::Deployment, owner))],
+        ..Meta::default()
+    }
+}
+
+pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
+    let deployment = &known.parent.target;
+    for Finished { action, outcome } in finished {
+        let Action::Create { target, .. } = action else { continue };
+        match outcome {
+            Outcome::Object(Object::Set(set)) => {
+                known.creation = Some(Creation::Created);
+                if set.spec.replicas > 0 {
+                    let event = set_upkeep::scaled(&target.name, 0, set.spec.replicas);
+                    plan.note(deployment.clone(), event.reason, event.message);
+                }
+            }
+            Outcome::Failed(error) if !error.is_conflict() => {
+                let message =
+                    format!("Failed to create new machine set {:?}: {error}", target.name);
+                plan.warn(deployment.clone(), CREATE_ERROR, &message);
+                known.creation = Some(Creation::Refused { message });
+            }
+            _ => {}
+        }
+    }
+}

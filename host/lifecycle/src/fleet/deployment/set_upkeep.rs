@@ -1,0 +1,98 @@
+//! Writing a deployment's will to its sets, in one patch for each.
+
+use rootstock_api::{MachineSet, StrategyType};
+
+use super::history;
+use super::pool::{Pool, number_annotation};
+use super::sizes::{Sizes, Slot};
+use crate::fleet::edit::Edit;
+use crate::fleet::parent::{Announcement, Parent};
+use crate::fleet::roster::Fate;
+use crate::fleet::{keys, tally, template};
+use crate::object::Kind;
+use crate::plan::Plan;
+
+/// The current set grows only once the old ones are as they should be, since it takes their room.
+pub fn apply(pool: &Pool, sizes: &Sizes, parent: &mut Parent, plan: &mut Plan) {
+    for slot in sizes.slots.iter().rev().filter(|slot| !slot.roster.set.metadata.is_deleting()) {
+        let set = slot.roster.set;
+        let (before, after) = (set.spec.replicas, tally::narrow(slot.size));
+        if slot.is_current && after > before && !plan.steps.is_empty() {
+            return;
+        }
+        let mut edit = Edit::new(Kind::Set, &set.metadata);
+        if slot.is_current {
+            follow_deployment(&mut edit, pool, set);
+        } else {
+            wind_down(&mut edit, pool, slot);
+        }
+        let is_outdated =
+            number_annotation(set, keys::DESIRED_REPLICAS) != Some(pool.limits.replicas);
+        if after != before || (after > 0 && is_outdated) {
+            for (key, value) in scale_annotations(pool) {
+                edit.annotate(key, Some(&value));
+            }
+        }
+        if after == before {
+            edit.plan(plan, "follow the deployment");
+        } else if let Some(action) = edit.set(&["spec", "replicas"], after).guard().action() {
+            parent.act_and_announce(plan, action, scaled(&set.metadata.name, before, after));
+        }
+    }
+}
+
+pub fn scaled(set: &str, before: i32, after: i32) -> Announcement {
+    let direction = if after > before { "up" } else { "down" };
+    Announcement::normal(
+        "ScalingMachineSet",
+        format!("Scaled {direction} machine set {set} to {after}"),
+    )
+}
+
+pub fn scale_annotations(pool: &Pool) -> [(&'static str, String); 2] {
+    let limits = pool.limits;
+    let surge = if *pool.strategy() == StrategyType::RollingUpdate { limits.surge } else { 0 };
+    [
+        (keys::DESIRED_REPLICAS, limits.replicas.to_string()),
+        (keys::MAX_REPLICAS, (limits.replicas + surge).to_string()),
+    ]
+}
+
+fn follow_deployment(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
+    let (meta, wanted, spec) = (&pool.deployment.metadata, &pool.deployment.spec, &set.spec);
+    for (key, value) in history::copied_annotations(meta) {
+        edit.annotate(key, Some(value));
+    }
+    edit.annotate(
+        keys::EFFECTIVE_CREATION_TIMEOUT,
+        meta.annotation(keys::EFFECTIVE_CREATION_TIMEOUT),
+    );
+    edit.annotate(keys::PREFER_NO_SCHEDULE, None).label(keys::SCALE_UP_DISABLED, None);
+    history::renumber(edit, pool, set);
+    edit.change(&["spec", "minReadySeconds"], &spec.min_ready_seconds, &wanted.min_ready_seconds);
+    edit.change(
+        &["spec", "autoPreserveFailedMachineMax"],
+        &spec.auto_preserve_failed_machine_max,
+        &wanted.auto_preserve_failed_machine_max,
+    );
+    if let Some(retuned) = template::retuned(&spec.template.spec, &wanted.template.spec, false) {
+        edit.change(&["spec", "template", "spec"], &spec.template.spec, &retuned);
+    }
+}
+
+fn wind_down(edit: &mut Edit, pool: &Pool, slot: &Slot) {
+    // The set deletes a Machine that the autoscaler named only once it has the time of that request.
+    if slot.roster.members.iter().any(|member| member.fate == Fate::Marked)
+        && let Some(time) = pool.deployment.metadata.annotation(keys::SCALER_TIME)
+    {
+        edit.annotate(keys::SCALER_TIME, Some(time));
+    }
+    if slot.size == 0 || pool.is_paused() {
+        return;
+    }
+    if pool.facts.settings.has_target_cluster {
+        edit.annotate(keys::PREFER_NO_SCHEDULE, Some(keys::TRUE));
+    }
+    let in_place = *pool.strategy() == StrategyType::InPlaceUpdate;
+    edit.label(keys::SCALE_UP_DISABLED, in_place.then_some("true"));
+}

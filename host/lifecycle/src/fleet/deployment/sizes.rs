@@ -1,0 +1,242 @@
+//! How large each set is to be next: scaling and the three strategies.
+//!
+//! Every rule works from the state alone, so it holds whichever earlier writes have landed.
+
+use std::cmp::Reverse;
+
+use rootstock_api::StrategyType;
+
+use super::pool::{Pool, number_annotation, size_of};
+use crate::fleet::keys;
+use crate::fleet::roster::{Fate, Member, Roster, age_order};
+
+pub struct Sizes<'a> {
+    pool: &'a Pool<'a>,
+    /// The current set, if there is one, and then the old ones from the oldest.
+    pub slots: Vec<Slot<'a>>,
+}
+
+pub struct Slot<'a> {
+    pub roster: &'a Roster<'a>,
+    pub size: i64,
+    pub is_current: bool,
+}
+
+impl<'a> Slot<'a> {
+    /// The Machines that the set keeps at this size.
+    pub fn kept(&self) -> &'a [Member<'a>] {
+        let keepers = self.roster.keepers();
+        &keepers[..keepers.len().min(usize::try_from(self.size).unwrap_or(0))]
+    }
+
+    fn available(&self) -> i64 {
+        self.kept().iter().filter(|member| member.is_available()).count() as i64
+    }
+
+    /// Shrinks by up to `most`, at the cost of up to `spare` available Machines. Gives the cut.
+    fn cut(&mut self, most: i64, spare: &mut i64) -> i64 {
+        let (before, kept) = (self.size, self.kept());
+        let floor = (before - most.max(0)).max(0);
+        self.size = floor.max(kept.len() as i64);
+        for member in kept.iter().rev().take((self.size - floor) as usize) {
+            if member.is_available() && *spare <= 0 {
+                break;
+            }
+            *spare -= i64::from(member.is_available());
+            self.size -= 1;
+        }
+        before - self.size
+    }
+}
+
+/// Whether the set for a new template may be created.
+pub fn may_begin(pool: &Pool) -> bool {
+    !pool.is_paused() && (*pool.strategy() != StrategyType::Recreate || !pool.has_old_machines())
+}
+
+/// The size at which the set for a new template is created.
+pub fn opening(pool: &Pool) -> i64 {
+    Sizes::as_they_are(pool).room().min(pool.limits.replicas)
+}
+
+pub fn next<'a>(pool: &'a Pool<'a>) -> Sizes<'a> {
+    let mut sizes = Sizes::as_they_are(pool);
+    match pool.strategy() {
+        _ if pool.current.is_some() && !pool.has_old_machines() => sizes.raise_current(i64::MAX),
+        StrategyType::InPlaceUpdate if pool.current.is_some() => sizes.update_in_place(),
+        _ if pool.is_paused() => sizes.scale_only(),
+        StrategyType::RollingUpdate => sizes.roll(),
+        _ => sizes.old_mut().for_each(|slot| slot.size = 0),
+    }
+    for slot in sizes.slots.iter_mut().filter(|slot| slot.is_current) {
+        slot.size = slot.size.min(pool.limits.replicas);
+    }
+    sizes
+}
+
+impl<'a> Sizes<'a> {
+    fn as_they_are(pool: &'a Pool<'a>) -> Self {
+        let slot = |is_current| {
+            move |roster: &'a Roster| Slot { roster, size: size_of(roster.set), is_current }
+        };
+        let slots = pool.current.iter().map(slot(true)).chain(pool.old.iter().map(slot(false)));
+        Self { pool, slots: slots.collect() }
+    }
+
+    fn roll(&mut self) {
+        self.scale_sole_active_set();
+        self.shrink_in_proportion();
+        self.raise_current(self.current_size() + self.room());
+        self.retire_old();
+    }
+
+    /// Old sets shrink as their Machines move, and the current one makes up what they lack.
+    fn update_in_place(&mut self) {
+        let paused = self.pool.is_paused();
+        self.scale_sole_active_set();
+        for slot in self.old_mut() {
+            if !paused || slot.roster.set.metadata.label(keys::SCALE_UP_DISABLED).is_some() {
+                slot.size = slot.kept().len() as i64;
+            }
+        }
+        let current = self.slots[0].roster;
+        if current.members.iter().any(|member| member.fate == Fate::Moved) {
+            self.raise_current(current.keepers().len() as i64);
+        }
+        self.cut_old(self.total() - self.pool.limits.most());
+        let old: i64 =
+            self.old().map(|slot| slot.size.max(slot.roster.present().len() as i64)).sum();
+        self.raise_current(self.pool.limits.replicas - old);
+        if !paused {
+            self.raise_current(self.current_size() + self.room());
+            if self.current_size() >= self.pool.limits.replicas {
+                self.retire_old();
+            }
+        }
+    }
+
+    /// Follows `replicas` and takes no step of a rollout.
+    fn scale_only(&mut self) {
+        let replicas = self.pool.limits.replicas;
+        let active = self.slots.iter().filter(|slot| slot.size > 0).count();
+        let is_full =
+            |slot: &Slot| slot.is_current && slot.size == replicas && slot.available() == replicas;
+        if active > 1 && self.slots.iter().any(is_full) {
+            return self.old_mut().for_each(|slot| slot.size = 0);
+        }
+        self.shrink_in_proportion();
+        let room = self.room();
+        let living = self.slots.iter_mut().filter(|slot| !slot.roster.set.metadata.is_deleting());
+        // The current set, or else the newest, of those that may grow.
+        let favourite = living
+            .filter(|slot| slot.size > 0 || active == 0 || (active > 1 && slot.is_current))
+            .max_by_key(|slot| (slot.is_current, age_order(&slot.roster.set.metadata)));
+        if let Some(slot) = favourite {
+            slot.size = if active > 1 { replicas.min(slot.size + room) } else { replicas };
+        }
+    }
+
+    /// With one set in use, a change of `replicas` is no rollout step, and waits for nothing.
+    /// An old set never grows, as its new Machines would only have to be replaced.
+    fn scale_sole_active_set(&mut self) {
+        let replicas = self.pool.limits.replicas;
+        let mut active = self.slots.iter_mut().filter(|slot| slot.size > 0);
+        if let (Some(slot), None) = (active.next(), active.next()) {
+            let desired = number_annotation(slot.roster.set, keys::DESIRED_REPLICAS);
+            let rescaled = desired.is_some_and(|desired| desired != replicas);
+            slot.size =
+                if slot.is_current && rescaled { replicas } else { slot.size.min(replicas) };
+        }
+    }
+
+    /// Brings the sum of the sizes down to the limit, keeping the sets' shares as far as
+    /// availability allows.
+    fn shrink_in_proportion(&mut self) {
+        let most = self.pool.limits.most();
+        let (total, mut spare) = (self.total(), self.spare());
+        let mut excess = total - most;
+        if excess <= 0 {
+            return;
+        }
+        let mut slots: Vec<_> = self.slots.iter_mut().map(|slot| (slot.size, slot)).collect();
+        slots.sort_by_key(|(size, slot)| (Reverse(*size), age_order(&slot.roster.set.metadata)));
+        for (_, slot) in &mut slots {
+            let named = slot.roster.count(|member| member.fate == Fate::Marked);
+            excess -= slot.cut(named.min(excess), &mut spare);
+        }
+        for (size, slot) in &mut slots {
+            let most_before = number_annotation(slot.roster.set, keys::MAX_REPLICAS);
+            let most_before = most_before.filter(|most| *most > 0).unwrap_or(total);
+            let share = (*size as f64 * most as f64 / most_before as f64).round() as i64;
+            excess -= slot.cut((slot.size - share).min(excess), &mut spare);
+        }
+        for (_, slot) in &mut slots {
+            excess -= slot.cut(excess, &mut spare);
+        }
+    }
+
+    fn retire_old(&mut self) {
+        let current = self.slots.iter().filter(|slot| slot.is_current);
+        let staying = current.map(Slot::available).sum::<i64>()
+            + self.old().map(|slot| slot.size).sum::<i64>();
+        self.cut_old(staying - self.floor());
+    }
+
+    /// Takes up to `budget` from the old sets, oldest first: what is unavailable, then what is spare.
+    fn cut_old(&mut self, mut budget: i64) {
+        for mut spare in [0, self.spare()] {
+            for slot in self.old_mut() {
+                budget -= slot.cut(budget, &mut spare);
+            }
+        }
+    }
+
+    fn raise_current(&mut self, size: i64) {
+        let replicas = self.pool.limits.replicas;
+        for slot in self.slots.iter_mut().filter(|slot| slot.is_current) {
+            slot.size = slot.size.max(size).min(replicas);
+        }
+    }
+
+    /// How many more Machines the surge allows. Those being deleted count, so a slow drain holds it.
+    fn room(&self) -> i64 {
+        let taken: i64 = self.slots.iter().map(|slot| slot.size.max(slot.roster.occupied())).sum();
+        (self.pool.limits.most() - taken).max(0)
+    }
+
+    /// How many Machines must stay available.
+    ///
+    /// A preserved failure fills a place for days. The floor gives way for it only as far as the
+    /// rollout would otherwise stand still, and not for a template that mostly fails.
+    pub fn floor(&self) -> i64 {
+        let parked = |slot: &Slot| {
+            let failed =
+                slot.kept().iter().filter(|member| member.is_kept_though_failed()).count() as i64;
+            if slot.is_current { failed.min(slot.available()) } else { failed }
+        };
+        let limits = self.pool.limits;
+        let usable = limits.most() - self.slots.iter().map(parked).sum::<i64>();
+        limits.least_available().min(usable - 1).max(0)
+    }
+
+    /// How many available Machines may be given up.
+    pub fn spare(&self) -> i64 {
+        self.slots.iter().map(Slot::available).sum::<i64>() - self.floor()
+    }
+
+    fn total(&self) -> i64 {
+        self.slots.iter().map(|slot| slot.size).sum()
+    }
+
+    pub fn current_size(&self) -> i64 {
+        self.slots.iter().filter(|slot| slot.is_current).map(|slot| slot.size).sum()
+    }
+
+    pub fn old(&self) -> impl Iterator<Item = &Slot<'a>> {
+        self.slots.iter().filter(|slot| !slot.is_current)
+    }
+
+    fn old_mut(&mut self) -> impl Iterator<Item = &mut Slot<'a>> {
+        self.slots.iter_mut().filter(|slot| !slot.is_current)
+    }
+}

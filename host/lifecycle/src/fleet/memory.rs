@@ -1,0 +1,117 @@
+//! What the fleet half knows beyond the API objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use rootstock_api::{MachineDeployment, MachineSet, Meta};
+
+use super::keys;
+use super::parent::Parent;
+use crate::object::Kind;
+
+pub struct Memory {
+    pub(super) random: fastrand::Rng,
+    pub(super) sets: BTreeMap<String, SetMemory>,
+    pub(super) deployments: BTreeMap<String, DeploymentMemory>,
+    /// UIDs of sets and deployments that were seen being deleted without their children. The garbage
+    /// collector's finalizer can go before the cache shows that the children have been released.
+    pub(super) orphaning: BTreeSet<String>,
+    /// UIDs of failed Machines whose preservation has ended, and is not to begin again.
+    pub(super) preserved_before: BTreeSet<String>,
+}
+
+impl Memory {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            sets: BTreeMap::new(),
+            deployments: BTreeMap::new(),
+            orphaning: BTreeSet::new(),
+            preserved_before: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn of_set(&self, set: &Meta) -> Option<&SetMemory> {
+        self.sets.get(&set.name).filter(|known| known.parent.target.uid == set.uid)
+    }
+}
+
+/// Why the API server refused a write: a condition's reason and message.
+#[derive(Clone)]
+pub struct Refusal {
+    pub reason: String,
+    pub message: String,
+}
+
+pub struct SetMemory {
+    pub parent: Parent,
+    /// The names of Machines whose creation is under way or in doubt. Each is asked for again
+    /// before any new name, so a request that lands late makes no Machine too many.
+    pub unborn: BTreeSet<String>,
+    /// UIDs of Machines whose deletion is under way or in doubt.
+    pub condemned: BTreeMap<String, Cause>,
+    /// Doubles while creations succeed.
+    pub batch: usize,
+    pub refusal: Option<Refusal>,
+    pub replacements: Replacements,
+    pub overshoot: Overshoot,
+}
+
+/// Why a set deletes a Machine.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Surplus,
+    Named,
+    IllHealth,
+    OtherFailure,
+}
+
+/// How often Machines that never joined have been replaced since one last did.
+#[derive(Default)]
+pub struct Replacements {
+    pub rounds: u32,
+    pub not_before: Timestamp,
+    /// UIDs of those that the last round let go.
+    pub released: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Overshoot {
+    /// The set has gained a Machine that it did not make.
+    pub intruded: bool,
+    /// Since when the count has been over the limit without falling, and that count.
+    pub stuck: Option<(Timestamp, i64)>,
+}
+
+impl SetMemory {
+    pub fn new(set: &MachineSet) -> Self {
+        let failure = set.status.conditions.iter().find(|it| it.kind == keys::REPLICA_FAILURE);
+        Self {
+            parent: Parent::new(Kind::Set, &set.metadata),
+            unborn: BTreeSet::new(),
+            condemned: BTreeMap::new(),
+            batch: 1,
+            refusal: failure
+                .map(|it| Refusal { reason: it.reason.clone(), message: it.message.clone() }),
+            replacements: Replacements::default(),
+            overshoot: Overshoot::default(),
+        }
+    }
+}
+
+pub struct DeploymentMemory {
+    pub parent: Parent,
+    /// What came of the last attempt to create a set, until the status says so.
+    pub creation: Option<Creation>,
+}
+
+pub enum Creation {
+    Created,
+    Refused { message: String },
+}
+
+impl DeploymentMemory {
+    pub fn new(deployment: &MachineDeployment) -> Self {
+        Self { parent: Parent::new(Kind::Deployment, &deployment.metadata), creation: None }
+    }
+}

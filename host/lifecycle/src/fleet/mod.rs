@@ -1,0 +1,28 @@
+//! MachineDeployments and MachineSets.
+//!
+//! A deployment decides how large each of its sets is, and a set makes and deletes Machines to fit.
+//! Both count the Machines themselves, never a status, which may lag. They meet the machine half
+//! in API objects alone, and write no Machine status.
+
+mod affected;
+mod deployment;
+mod edit;
+mod keys;
+mod limits;
+mod memory;
+mod ownership;
+mod parent;
+mod preservation;
+mod roster;
+mod set;
+mod tally;
+mod template;
+mod validation;
+
+pub use affected::affected;
+pub use deployment::plan_deployment;
+pub use memory::Memory;
+pub use set::plan_set;
+
+/// The most requests of one sort in a plan. The next plan, which follows at once, has the rest.
+const BURST: usize = 100;

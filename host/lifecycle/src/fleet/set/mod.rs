@@ -1,0 +1,81 @@
+//! A MachineSet keeps as many Machines as its spec says.
+
+mod creation;
+mod freeze;
+mod outcomes;
+mod removal;
+mod status;
+mod upkeep;
+
+use rootstock_api::{MachineDeployment, MachineSet};
+
+use super::memory::{Memory, SetMemory};
+use super::roster::{Roster, time_annotation};
+use super::{keys, ownership, validation};
+use crate::action::Finished;
+use crate::cache::Cache;
+use crate::object::{Cluster, Kind};
+use crate::plan::{Facts, Plan};
+
+pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Finished>) -> Plan {
+    let mut plan = Plan::default();
+    let known = memory.sets.remove(name);
+    let Some(set) = facts.cache.sets.get(name) else { return plan };
+    let mut known = match known.filter(|known| known.parent.target.uid == set.metadata.uid) {
+        Some(mut known) => {
+            outcomes::learn(&mut known, facts.cache, &finished, &mut plan);
+            known
+        }
+        None => SetMemory::new(set),
+    };
+    if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
+        known.condemned.clear();
+        decide(facts, memory, &mut known, set, &mut plan);
+    }
+    memory.sets.insert(name.to_owned(), known);
+    plan
+}
+
+fn decide(
+    facts: Facts,
+    memory: &mut Memory,
+    known: &mut SetMemory,
+    set: &MachineSet,
+    plan: &mut Plan,
+) {
+    let meta = &set.metadata;
+    let roster = Roster::new(facts, memory, set, time_annotation(meta, keys::SCALER_TIME));
+    if meta.is_deleting() {
+        let machines =
+            (Kind::Machine, roster.members.iter().map(|member| &member.machine.metadata));
+        let orphaning = memory.orphaning.contains(&meta.uid);
+        if ownership::wind_up(&known.parent, meta, machines, orphaning, plan) {
+            status::publish(facts, known, &roster, status::Notes::default(), plan);
+        }
+        return;
+    }
+    if let Err(problem) = validation::check_set(set) {
+        return known.parent.complain(meta, "InvalidSpec", problem, plan);
+    }
+    if roster.claims.settle(&known.parent, meta, Kind::Machine, plan) {
+        return;
+    }
+    let deployment = deployment_of(facts.cache, set);
+    let frozen = freeze::check(facts, known, &roster, deployment, plan);
+    let waiting = removal::remove(facts, known, &roster, plan);
+    let may_grow = frozen.is_none() && creation::is_allowed(facts, set, deployment);
+    creation::create(facts, known, &mut memory.random, &roster, may_grow, plan);
+    upkeep::keep_up(known, &roster, plan);
+    status::publish(facts, known, &roster, status::Notes { frozen, waiting }, plan);
+}
+
+/// The set's owner, or else the deployment that is about to adopt it.
+fn deployment_of<'a>(cache: &'a Cache, set: &MachineSet) -> Option<&'a MachineDeployment> {
+    let deployment = match set.metadata.controller() {
+        Some(owner) => cache.deployments.get(&owner.name).filter(|it| it.metadata.uid == owner.uid),
+        None => cache.deployments.iter().find(|deployment| {
+            deployment.spec.selector.as_ref().is_some_and(|it| it.matches(&set.metadata.labels))
+        }),
+    };
+    deployment.map(AsRef::as_ref)
+}

@@ -1,0 +1,104 @@
+//! Deleting the Machines that are too many, have failed, or were named by the autoscaler.
+
+use std::time::Duration;
+
+use rootstock_api::{Machine, OperationType, Phase, whole_seconds};
+
+use super::outcomes::FAILED_DELETE;
+use crate::action::Action;
+use crate::backoff::doubling;
+use crate::fleet::memory::{Cause, Replacements, SetMemory};
+use crate::fleet::roster::{Fate, Member, Roster};
+use crate::fleet::{BURST, preservation};
+use crate::object::Kind;
+use crate::plan::{Facts, Plan};
+
+const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
+
+/// Plans the deletions, and says what the set waits for if it holds some back.
+///
+/// A Machine that never joined stays until it may be replaced. It fills its place meanwhile, and
+/// shows its error to the autoscaler.
+pub fn remove(
+    facts: Facts,
+    known: &mut SetMemory,
+    roster: &Roster,
+    plan: &mut Plan,
+) -> Option<String> {
+    let surplus = roster.count(|member| !matches!(member.fate, Fate::Leaving | Fate::Moved))
+        - i64::from(roster.set.spec.replicas);
+    let surplus = usize::try_from(surplus).unwrap_or(0);
+    let unwanted = roster.present().len() - roster.keepers().len();
+    let mut going: Vec<_> = roster.present().iter().rev().take(surplus.max(unwanted)).collect();
+    let to_replace = going.split_off(surplus);
+    let (stillborn, others): (Vec<_>, Vec<_>) =
+        to_replace.into_iter().partition(|it| never_joined(it));
+    let (released, held) = known.replacements.release(stillborn, facts);
+    for member in going.into_iter().chain(others).chain(released).take(BURST) {
+        let (meta, cause) = (&member.machine.metadata, cause(member));
+        known.condemned.insert(meta.uid.clone(), cause);
+        plan.act(Action::delete(Kind::Machine, meta), explain(cause));
+    }
+    if known.condemned.is_empty() {
+        known.refusal.take_if(|refusal| refusal.reason == FAILED_DELETE);
+    }
+    let expiries =
+        roster.present().iter().filter_map(|member| preservation::expiry(member.machine));
+    expiries.filter(|expiry| *expiry > facts.now).for_each(|expiry| plan.wake_at(expiry));
+
+    let example = held.first()?.machine;
+    plan.wake_at(known.replacements.not_before);
+    Some(waiting(&known.replacements, example))
+}
+
+impl Replacements {
+    /// Splits Machines that never joined into those to replace now and those that must wait.
+    fn release<'a>(
+        &mut self,
+        failed: Vec<&'a Member<'a>>,
+        facts: Facts,
+    ) -> (Vec<&'a Member<'a>>, Vec<&'a Member<'a>>) {
+        let is_new = |member: &&Member| !self.released.contains(&member.machine.metadata.uid);
+        if facts.now >= self.not_before && failed.iter().any(is_new) {
+            let longest = facts.settings.max_replacement_backoff;
+            self.not_before = facts.now + doubling(FIRST_REPLACEMENT_DELAY, self.rounds, longest);
+            self.rounds = self.rounds.saturating_add(1);
+            self.released =
+                failed.iter().map(|member| member.machine.metadata.uid.clone()).collect();
+        }
+        failed.into_iter().partition(|member| self.released.contains(&member.machine.metadata.uid))
+    }
+}
+
+fn never_joined(member: &Member) -> bool {
+    member.fate == Fate::Spent
+        && *member.machine.phase() == Phase::Failed
+        && member.machine.status.last_operation.kind == OperationType::Create
+}
+
+fn waiting(replacements: &Replacements, example: &Machine) -> String {
+    format!(
+        "Machines keep failing before they join, so replacements back off until {}. {}: {}",
+        whole_seconds(replacements.not_before),
+        example.metadata.name,
+        example.status.last_operation.description,
+    )
+}
+
+fn cause(member: &Member) -> Cause {
+    match (member.fate, &member.machine.status.last_operation.kind) {
+        (Fate::Marked, _) => Cause::Named,
+        (Fate::Spent, OperationType::HealthCheck) => Cause::IllHealth,
+        (Fate::Spent, _) => Cause::OtherFailure,
+        _ => Cause::Surplus,
+    }
+}
+
+fn explain(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Surplus => "the set has too many Machines",
+        Cause::Named => "the autoscaler named it",
+        Cause::IllHealth => "it has failed its health check",
+        Cause::OtherFailure => "it has failed",
+    }
+}

@@ -1,0 +1,65 @@
+//! The counts and failures that sets and deployments report.
+
+use rootstock_api::{FailedMachine, OperationState, Phase};
+
+use super::preservation::is_preserved_failed;
+use super::roster::Roster;
+
+/// `failedMachines` ends at about this many bytes, so that the API server can store the status.
+const FAILURES_SIZE: usize = 512 << 10;
+/// What an entry takes besides its description and provider ID.
+const FAILURE_OVERHEAD: usize = 350;
+
+#[derive(Default)]
+pub struct Tally {
+    /// Failed ones and those being deleted included.
+    pub replicas: i32,
+    pub ready: i32,
+    pub available: i32,
+    pub preserved_failed: i32,
+}
+
+impl Tally {
+    pub fn of<'a>(rosters: impl IntoIterator<Item = &'a Roster<'a>>) -> Self {
+        let mut tally = Self::default();
+        for member in rosters.into_iter().flat_map(|roster| &roster.members) {
+            tally.replicas += 1;
+            tally.available += i32::from(member.is_available());
+            tally.ready +=
+                i32::from(member.is_available() && *member.machine.phase() == Phase::Running);
+            tally.preserved_failed += i32::from(is_preserved_failed(member.machine));
+        }
+        tally
+    }
+}
+
+/// In order of name.
+pub fn failed_machines<'a>(
+    rosters: impl IntoIterator<Item = &'a Roster<'a>>,
+) -> Vec<FailedMachine> {
+    let mut failed: Vec<_> = (rosters.into_iter())
+        .flat_map(|roster| roster.members.iter().map(|member| (member.machine, roster.set)))
+        .filter(|(machine, _)| machine.status.last_operation.state == OperationState::Failed)
+        .filter(|(machine, _)| !is_preserved_failed(machine))
+        .collect();
+    failed.sort_by_key(|(machine, _)| &machine.metadata.name);
+    let mut size = 0;
+    let listed = failed.into_iter().take_while(|(machine, _)| {
+        let fits = size < FAILURES_SIZE;
+        size += FAILURE_OVERHEAD + machine.spec.provider_id.len();
+        size += machine.status.last_operation.description.len();
+        fits
+    });
+    let entries = listed.map(|(machine, set)| FailedMachine {
+        name: machine.metadata.name.clone(),
+        provider_id: machine.spec.provider_id.clone(),
+        last_operation: machine.status.last_operation.clone(),
+        owner_ref: set.metadata.name.clone(),
+    });
+    entries.collect()
+}
+
+/// A count as the API stores it.
+pub fn narrow(count: i64) -> i32 {
+    i32::try_from(count.max(0)).unwrap_or(i32::MAX)
+}

@@ -1,0 +1,83 @@
+//! What makes a set or a deployment invalid. An error names the field and the cause.
+
+use rootstock_api::{
+    MachineDeployment, MachineSet, MachineTemplate, Meta, Orchestration, Selector, Strategy,
+    StrategyType,
+};
+
+use super::keys;
+use super::limits::{Bound, bounds};
+use crate::settings::Settings;
+
+type Verdict = Result<(), String>;
+
+pub fn check_set(set: &MachineSet) -> Verdict {
+    let spec = &set.spec;
+    check_common(&set.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)
+}
+
+pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> Verdict {
+    let spec = &deployment.spec;
+    check_common(&deployment.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)?;
+    // Each new set would fail to match, be released, and be followed by another.
+    require(
+        !spec.selector.as_ref().is_some_and(names_the_hash),
+        "spec.selector: must not name machine-template-hash, which differs from set to set",
+    )?;
+    check_strategy(&spec.strategy, settings)
+}
+
+fn check_common(
+    meta: &Meta,
+    replicas: i32,
+    selector: Option<&Selector>,
+    template: &MachineTemplate,
+) -> Verdict {
+    meta.defect.clone().map_or(Ok(()), Err)?;
+    require(replicas >= 0, "spec.replicas: must not be negative")?;
+    let selector = selector.ok_or("spec.selector: is required")?;
+    require(
+        selector.matches(&template.metadata.labels),
+        "spec.selector: does not match spec.template.metadata.labels",
+    )?;
+    require(!template.spec.class.kind.is_empty(), "spec.template.spec.class.kind: is required")?;
+    require(!template.spec.class.name.is_empty(), "spec.template.spec.class.name: is required")
+}
+
+fn names_the_hash(selector: &Selector) -> bool {
+    let in_expressions = selector.match_expressions.iter().map(|requirement| &requirement.key);
+    selector.match_labels.keys().chain(in_expressions).any(|key| key == keys::TEMPLATE_HASH)
+}
+
+fn check_strategy(strategy: &Strategy, settings: &Settings) -> Verdict {
+    let Some((block, values)) = bounds(strategy) else {
+        return require(
+            strategy.kind == StrategyType::Recreate,
+            "spec.strategy.type: must be Recreate, RollingUpdate or InPlaceUpdate",
+        );
+    };
+    for (field, value) in ["maxSurge", "maxUnavailable"].into_iter().zip(values) {
+        if value.and_then(Bound::parse).is_none() {
+            return Err(format!(
+                "spec.strategy.{block}.{field}: must be a count or a percentage, such as 1 or 25%"
+            ));
+        }
+    }
+    match (&strategy.kind, &strategy.in_place_update) {
+        (StrategyType::InPlaceUpdate, Some(block)) => {
+            require(
+                matches!(block.orchestration_type, Orchestration::Auto | Orchestration::Manual),
+                "spec.strategy.inPlaceUpdate.orchestrationType: must be Auto or Manual",
+            )?;
+            require(
+                settings.has_target_cluster,
+                "spec.strategy.type: InPlaceUpdate needs a target cluster",
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn require(holds: bool, otherwise: &str) -> Verdict {
+    if holds { Ok(()) } else { Err(otherwise.to_owned()) }
+}
