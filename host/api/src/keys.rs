@@ -25,6 +25,8 @@ pub const PRESERVE: &str = "node.machine.sapcloud.io/preserve";
 pub const LAST_APPLIED_PRESERVE: &str = "node.machine.sapcloud.io/last-applied-node-preserve-value";
 /// The UID of a Machine that rootstock began: every launch for it has carried rootstock's key.
 pub const BEGUN: &str = "rootstock.dev/begun";
+/// A hash of the `providerSpec` with which the Machine may have been launched.
+pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
 
 // Class annotations.
 /// The most orphans that one sweep may delete when it would otherwise refuse as too many.

@@ -1,14 +1,11 @@
 //! Takes the outcomes of a Machine's last plan into its record. Decisions read only the record,
 //! so that an answer is not lost when the write that stores it fails.
 
-use std::sync::Arc;
-
-use super::memory::Launch;
 use super::pass::Pass;
 use super::progress::{CREATE, DELETE, INITIALIZE, keep_step_state};
 use super::{class, deletion, token, upkeep, witness};
 use crate::action::{Action, Finished, Outcome};
-use crate::driver::{Answer, Call, Class, Code, Deletion, Error, Progress, Request, Vm, VmState};
+use crate::driver::{Answer, Call, Code, Deletion, Error, Progress, Request, Vm, VmState};
 use crate::object::Kind;
 use crate::plan::Stage;
 
@@ -48,9 +45,7 @@ fn driver_answered(pass: &mut Pass, call: &Call, answer: Result<Answer, Error>) 
             _ => pass.record.evidence.break_streak(),
         },
         Request::Status(_) => looked_up(pass, answer),
-        Request::Create { machine, .. } => {
-            created(pass, &call.class, machine.provider_id.is_none(), answer)
-        }
+        Request::Create { machine, .. } => created(pass, machine.provider_id.is_none(), answer),
         Request::Initialize(_) => initialized(pass, answer),
         Request::Delete(_) => deleted(pass, answer),
         Request::Validate | Request::List | Request::VolumeIds(_) => {}
@@ -103,10 +98,10 @@ fn looked_up(pass: &mut Pass, answer: Result<Answer, Error>) {
     }
 }
 
-fn created(pass: &mut Pass, class: &Arc<Class>, may_launch: bool, answer: Result<Answer, Error>) {
+fn created(pass: &mut Pass, may_launch: bool, answer: Result<Answer, Error>) {
     let now = pass.facts.now;
     if may_launch && !answer.as_ref().is_err_and(|error| error.nothing_done) {
-        pass.record.last_launch = Some(Launch { at: now, class: Arc::clone(class) });
+        pass.record.last_launch = Some(now);
     }
     match answer {
         Ok(Answer::Created { progress, vm, state }) => {

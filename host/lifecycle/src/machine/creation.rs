@@ -9,6 +9,7 @@ use rootstock_api::{
 use serde_json::json;
 
 use super::class::{self, Obstacle};
+use super::entropy::hash_number;
 use super::pass::Pass;
 use super::progress::{self, CREATE, Hold, INITIALIZE};
 use super::{health, token, witness};
@@ -35,6 +36,7 @@ pub(super) fn begin(pass: &mut Pass) -> bool {
     set_finalizer(&mut after.metadata, keys::FINALIZER, true);
     if !has_past {
         after.metadata.annotations.insert(keys::BEGUN.to_owned(), meta.uid.clone());
+        after.metadata.annotations.insert(keys::LAUNCH_SPEC.to_owned(), launch_spec(pass));
         pass.record.begun_here = true;
     }
     if let Some(action) = Action::edit(Kind::Machine, meta, Part::Main, pass.machine, &after) {
@@ -133,8 +135,10 @@ fn launch(pass: &mut Pass) {
         show_waiting(pass, format!("looking for a VM from an earlier launch, until {until}"));
         return look_only(pass);
     }
-    if !pass.is_marked() {
-        let mark = json!({"metadata": {"annotations": {keys::BEGUN: pass.machine.metadata.uid}}});
+    if !pass.is_marked() || has_spec_changed(pass) {
+        let uid = &pass.machine.metadata.uid;
+        let annotations = json!({keys::BEGUN: uid, keys::LAUNCH_SPEC: launch_spec(pass)});
+        let mark = json!({"metadata": {"annotations": annotations}});
         return pass.patch_machine(mark, "no earlier launch can still appear");
     }
     if let Some(error) = class::wait_for_capacity(pass) {
@@ -159,9 +163,20 @@ fn other_launch_possible_until(pass: &Pass) -> Option<Timestamp> {
             && !meta.annotations.contains_key(keys::BEGUN);
         return (!is_ours_alone).then(|| pass.facts.took_over.max(meta.created()) + window);
     }
-    // A cloud may honour the key only within one zone, which the class names.
-    let (launch, class) = (pass.record.last_launch.as_ref()?, pass.class()?);
-    (launch.class.provider_spec != class.class.provider_spec).then(|| launch.at + window)
+    let earlier_leader = (!pass.record.begun_here).then_some(pass.facts.took_over);
+    let last_launch = pass.record.last_launch.or(earlier_leader)?;
+    has_spec_changed(pass).then(|| last_launch + window)
+}
+
+fn launch_spec(pass: &Pass) -> String {
+    let spec = pass.class().map_or("", |state| &state.class.provider_spec);
+    format!("{:016x}", hash_number(&[spec.as_bytes()]) as u64)
+}
+
+/// A cloud may honour the key only within one zone, which the class names.
+fn has_spec_changed(pass: &Pass) -> bool {
+    let stored = pass.machine.metadata.annotation(keys::LAUNCH_SPEC);
+    stored.is_some_and(|stored| stored != launch_spec(pass))
 }
 
 fn look_only(pass: &mut Pass) {

@@ -1,7 +1,6 @@
 //! All that the machine half knows beyond the API objects.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use rootstock_api::Address;
@@ -15,7 +14,7 @@ use super::outage::Outage;
 use super::progress::Retry;
 use super::token::Token;
 use super::witness::Evidence;
-use crate::driver::{Class, StepState};
+use crate::driver::StepState;
 
 pub(crate) struct Memory {
     pub(crate) entropy: Entropy,
@@ -48,7 +47,8 @@ pub(super) struct Record {
     pub uid: String,
     /// This process set the finalizer, so it knows of every launch.
     pub begun_here: bool,
-    pub last_launch: Option<Launch>,
+    /// When the last request ended that may have launched a VM.
+    pub last_launch: Option<Timestamp>,
     /// It may launch although its class is out of capacity.
     pub is_probe: bool,
     pub token: Token,
@@ -86,10 +86,4 @@ pub(super) struct Record {
     pub waiting_since: Option<Timestamp>,
     pub announced_wait: Option<String>,
     pub warnings: BTreeSet<String>,
-}
-
-/// The last request that may have launched a VM.
-pub(super) struct Launch {
-    pub at: Timestamp,
-    pub class: Arc<Class>,
 }

@@ -60,8 +60,8 @@ pub(super) fn has_joined(pass: &Pass) -> bool {
 
 /// A time by which any launch for this Machine had been sent.
 pub(super) fn launched_by(pass: &Pass) -> Timestamp {
-    if let Some(launch) = &pass.record.last_launch {
-        return launch.at;
+    if let Some(launch) = pass.record.last_launch {
+        return launch;
     }
     let transitions = pass
         .machine
