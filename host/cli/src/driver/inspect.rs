@@ -1,0 +1,62 @@
+//! `rootstock driver inspect`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rootstock_api::duration;
+use rootstock_controller::drivers::install::pack;
+use rootstock_sandbox::Sandbox;
+use serde_json::json;
+
+use super::{Format, load_file};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The component, raw or gzipped
+    file: PathBuf,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+pub async fn execute(args: Args) -> anyhow::Result<()> {
+    let (driver, raw) = load_file(&Sandbox::new()?, &args.file).await?;
+    let description = driver.description();
+    let hosts: Vec<String> = driver.wanted_hosts().iter().map(ToString::to_string).collect();
+    let packed_size = pack(&raw).map(|packed| packed.len());
+    let window = |milliseconds| duration::format(Duration::from_millis(milliseconds));
+    if args.output == Format::Json {
+        let facts = json!({
+            "provider": description.provider,
+            "version": description.version,
+            "digest": driver.digest(),
+            "size": raw.len(),
+            "fitsConfigMap": packed_size.is_some(),
+            "maxBatch": description.max_batch,
+            "absenceWindow": window(description.absence_window),
+            "deletionWindow": window(description.deletion_window),
+            "hosts": hosts,
+            "imports": driver.imports(),
+        });
+        println!("{facts:#}");
+        return Ok(());
+    }
+    let packed = match packed_size {
+        Some(size) => format!("{} kB gzipped", size.div_ceil(1000)),
+        None => "too large for a ConfigMap, so it needs a registry".into(),
+    };
+    show("Provider", &[&description.provider]);
+    show("Version", &[&description.version]);
+    show("Digest", &[driver.digest()]);
+    show("Size", &[format!("{} kB, {packed}", raw.len().div_ceil(1000))]);
+    show("Largest batch", &[description.max_batch.to_string()]);
+    show("Absence window", &[window(description.absence_window)]);
+    show("Deletion window", &[window(description.deletion_window)]);
+    show("Asks for", &hosts);
+    show("Imports", &driver.imports());
+    Ok(())
+}
+
+fn show(name: &str, values: &[impl AsRef<str>]) {
+    println!("{:17}{}", format!("{name}:"), values.first().map_or("nothing", AsRef::as_ref));
+    values.iter().skip(1).for_each(|value| println!("{:17}{}", "", value.as_ref()));
+}

@@ -1,0 +1,226 @@
+//! `rootstock driver install`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use rootstock_controller::drivers::install::{
+    Credentials, Loaded, Loader, Loaders, Registry, Settings, Spec, check_classes, data_size, pack,
+    parse_reference, plain, settings_of,
+};
+use rootstock_controller::drivers::{DriverOptions, HostPattern};
+use rootstock_sandbox::{Driver, Sandbox};
+
+use super::load_file;
+use super::push::stored_login;
+use super::site::{Site, SiteFlags, TOO_LARGE, WaitFlags, config_map};
+
+/// Client-side `kubectl apply` copies the object, in base64, into an annotation of 256 KiB.
+const CLIENT_SIDE_APPLY_BYTES: usize = 190 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A component's file, or its reference in a registry
+    #[arg(value_name = "FILE|REF")]
+    source: String,
+    /// Grant the hosts that the driver asks for
+    #[arg(long)]
+    allow_requested_hosts: bool,
+    /// Grant this origin; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    allow_host: Vec<HostPattern>,
+    /// Set a variable of the driver's environment; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    env: Vec<(String, String)>,
+    /// The Secret with which the controller pulls the reference
+    #[arg(long, value_name = "NAME")]
+    pull_secret: Option<String>,
+    /// What `cosign sign-blob` wrote for the unpacked component
+    #[arg(long, value_name = "FILE")]
+    signature: Option<PathBuf>,
+    /// Start from this driver.yaml, and not from the one in the cluster
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// Print the ConfigMap, and do not contact the cluster
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    wait: WaitFlags,
+    #[command(flatten)]
+    site: SiteFlags,
+}
+
+pub async fn execute(args: Args) -> anyhow::Result<()> {
+    let site = if args.dry_run { None } else { Some(args.site.connect().await?) };
+    let sandbox = Sandbox::new()?;
+    let (driver, raw, image) = if is_file(&args.source) {
+        let (driver, raw) = load_file(&sandbox, args.source.as_ref()).await?;
+        (driver, raw, None)
+    } else {
+        let (raw, image) = pull(&args, site.as_ref())
+            .await
+            .with_context(|| format!("{} is no file, and cannot be pulled", args.source))?;
+        (sandbox.load(raw.clone()).await.context(args.source.clone())?, raw, Some(image))
+    };
+    let provider = label_value(&driver)?;
+    let read = |path| fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
+    let spec = Spec {
+        component: image.is_none().then(|| pack(&raw).context(TOO_LARGE)).transpose()?,
+        signature: args.signature.as_ref().map(read).transpose()?,
+        settings: args.settings(site.as_ref(), &driver, &provider, image)?,
+    };
+    let Some(site) = site else { return print_manifest(&args, &driver, &provider, &spec) };
+    // The bytes are at hand, so the check need not pull them again.
+    let settings = Settings { image: None, ..spec.settings.clone() };
+    let local = Spec { component: Some(raw), settings, signature: None };
+    let loaded = preflight(&site, sandbox, &provider, &local).await.context("preflight failed")?;
+    show_hosts(&driver, Some(&loaded.grants.hosts));
+    site.put(&provider, &spec, &args.wait).await
+}
+
+impl Args {
+    /// What is not given stays as it is, so that an upgrade keeps its grants.
+    fn settings(
+        &self,
+        site: Option<&Site>,
+        driver: &Driver,
+        provider: &str,
+        image: Option<String>,
+    ) -> anyhow::Result<Settings> {
+        let mut settings = match (&self.settings, site.and_then(|site| site.map(provider))) {
+            (Some(path), _) => read_settings(path)?,
+            (None, Some(map)) => settings_of(map).context("replace it with --settings FILE")?,
+            (None, None) => Settings::default(),
+        };
+        let requested = driver.wanted_hosts().into_iter().filter(|_| self.allow_requested_hosts);
+        for host in requested.chain(self.allow_host.iter().cloned()).map(|it| it.to_string()) {
+            let hosts = settings.allow_hosts.get_or_insert_default();
+            if !hosts.contains(&host) {
+                hosts.push(host);
+            }
+        }
+        settings.env.extend(self.env.iter().cloned());
+        ensure!(image.is_some() || self.pull_secret.is_none(), "--pull-secret needs a reference");
+        settings.pull_secret =
+            self.pull_secret.clone().or(settings.pull_secret).filter(|_| image.is_some());
+        settings.image = image;
+        settings.check()?;
+        Ok(settings)
+    }
+}
+
+/// A reference names its registry, so that a mistyped file name is never looked up on Docker Hub.
+fn is_file(source: &str) -> bool {
+    let names_registry = source.split_once('/').is_some_and(|(host, _)| {
+        !host.starts_with('.') && (host.contains(['.', ':']) || host == "localhost")
+    });
+    let is_component = source.ends_with(".wasm") || source.ends_with(".wasm.gz");
+    Path::new(source).is_file() || is_component || !names_registry
+}
+
+/// The component, and the reference with the digest added, so that what was checked is what serves.
+async fn pull(args: &Args, site: Option<&Site>) -> anyhow::Result<(bytes::Bytes, String)> {
+    let reference = parse_reference(&args.source)?;
+    let login = match site {
+        Some(site) => cluster_login(args, site, reference.registry()).await?,
+        None => None,
+    };
+    let login = if login.is_some() { login } else { stored_login(&args.source)? };
+    let registry = Registry::connect(&args.source, login).await?;
+    let artifact = registry.resolve().await?;
+    let image = match (reference.digest(), artifact.pinned.rsplit_once('@')) {
+        (None, Some((_, digest))) => format!("{}@{digest}", reference.whole()),
+        _ => reference.whole(),
+    };
+    Ok((registry.pull(&artifact).await?, image))
+}
+
+/// The provider is not known before the pull, so any driver's pull Secret for this registry will do.
+async fn cluster_login(
+    args: &Args,
+    site: &Site,
+    registry: &str,
+) -> anyhow::Result<Option<Credentials>> {
+    let cluster = &site.cluster;
+    if let Some(name) = &args.pull_secret {
+        return cluster.pull_credentials(name, registry).await.map(Some);
+    }
+    let in_use = site.maps.values().filter_map(|maps| settings_of(maps.first()?).ok()?.pull_secret);
+    for name in in_use {
+        if let Ok(login) = cluster.pull_credentials(&name, registry).await {
+            return Ok(Some(login));
+        }
+    }
+    Ok(None)
+}
+
+/// The controller's own checks, except for the signature: only it knows the key.
+async fn preflight(
+    site: &Site,
+    sandbox: Sandbox,
+    provider: &str,
+    spec: &Spec,
+) -> anyhow::Result<Loaded> {
+    let options = DriverOptions { built_ins: crate::builtin::all(), ..DriverOptions::default() };
+    let loader = Loaders::new(sandbox, site.cluster.clone(), options)?.of(provider);
+    let (candidate, _) = loader.load(spec, &[]).await?;
+    let classes = site.cluster.classes(provider).await.map_err(plain)?;
+    check_classes(&candidate, &classes, serving(site, &loader, provider)).await?;
+    Ok(candidate)
+}
+
+async fn serving(site: &Site, loader: &Loader, provider: &str) -> Option<Loaded> {
+    let loaded = match site.map(provider) {
+        None => loader.load(&Spec::default(), &[]).await,
+        Some(_) => loader.restore(site.records(provider).revisions().await.ok()?.last()?).await,
+    };
+    loaded.ok().map(|(loaded, _)| loaded)
+}
+
+fn print_manifest(args: &Args, driver: &Driver, provider: &str, spec: &Spec) -> anyhow::Result<()> {
+    let mut map = config_map(provider, None, spec)?;
+    map.metadata.namespace = args.site.named_namespace();
+    let built_in = crate::builtin::all().iter().any(|built_in| built_in.provider == provider);
+    show_hosts(driver, spec.settings.hosts()?.or((!built_in).then(Vec::new)).as_deref());
+    if data_size(&map) > CLIENT_SIDE_APPLY_BYTES {
+        eprintln!("note: a ConfigMap of this size needs kubectl apply --server-side");
+    }
+    print!("{}", serde_saphyr::to_string(&map)?);
+    Ok(())
+}
+
+/// `granted` is None if it is whatever the controller's built-in driver gets.
+fn show_hosts(driver: &Driver, granted: Option<&[HostPattern]>) {
+    let wanted = driver.wanted_hosts();
+    eprintln!("{driver:?} asks for{}", if wanted.is_empty() { " no host" } else { ":" });
+    let covered = |host| granted.map(|granted| granted.iter().any(|grant| grant.covers(host)));
+    for host in &wanted {
+        let verdict = match covered(host) {
+            Some(true) => "granted",
+            Some(false) => "NOT granted",
+            None => "granted if the built-in driver asks for it",
+        };
+        eprintln!("  {host}  {verdict}");
+    }
+    if wanted.iter().any(|host| covered(host) == Some(false)) {
+        eprintln!("To grant more, add --allow-host ORIGIN or --allow-requested-hosts.");
+    }
+}
+
+fn label_value(driver: &Driver) -> anyhow::Result<String> {
+    let provider = driver.description().provider.to_lowercase();
+    let inner = provider.trim_matches(['-', '_', '.']);
+    let plain = inner.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+    ensure!(plain && inner == provider, "the provider's name {provider:?} cannot be a label value");
+    Ok(provider)
+}
+
+fn read_settings(path: &Path) -> anyhow::Result<Settings> {
+    let read = || Settings::parse(&fs::read_to_string(path)?);
+    read().with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn parse_variable(text: &str) -> anyhow::Result<(String, String)> {
+    let (name, value) = text.split_once('=').ok_or_else(|| anyhow!("it lacks a ="))?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,184 @@
+//! The cluster that a command works on, and changing a driver's ConfigMap there.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::PostParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Config, ResourceExt};
+use rootstock_controller::drivers::install::{
+    Cluster, LABEL, MAX_OBJECT_BYTES, Records, Spec, Status, data_size, fingerprint, parse_timeout,
+    plain,
+};
+
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct SiteFlags {
+    /// The control cluster's kubeconfig [default: as kubectl]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The controller's --namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The controller's --driver-namespace, if it has one
+    #[arg(long, value_name = "NAME")]
+    driver_namespace: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct WaitFlags {
+    /// How long to wait for the controller
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_timeout)]
+    timeout: Duration,
+    /// Change the ConfigMap and return, as when no controller runs yet
+    #[arg(long, conflicts_with = "timeout")]
+    no_wait: bool,
+}
+
+impl SiteFlags {
+    /// The namespace of the ConfigMaps, if a flag names it.
+    pub fn named_namespace(&self) -> Option<String> {
+        self.driver_namespace.clone().or_else(|| self.namespace.clone())
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Site> {
+        let mut config = self.config().await.context("cannot use the kubeconfig")?;
+        config.connect_timeout = Some(Duration::from_secs(10));
+        config.read_timeout = Some(Duration::from_secs(60));
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let driver_namespace = self.driver_namespace.clone().unwrap_or_else(|| namespace.clone());
+        for name in [&namespace, &driver_namespace] {
+            let plain =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+            ensure!(plain, "{name:?} is not the name of a namespace");
+        }
+        let cluster = Cluster { client: config.try_into()?, namespace, driver_namespace };
+        let maps = cluster.driver_maps().await.map_err(plain)?;
+        Ok(Site { cluster, maps })
+    }
+
+    async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        Ok(match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        })
+    }
+}
+
+pub struct Site {
+    pub cluster: Cluster,
+    /// By provider, as they were when the command began. The first of each counts.
+    pub maps: BTreeMap<String, Vec<Arc<ConfigMap>>>,
+}
+
+impl Site {
+    pub fn map(&self, provider: &str) -> Option<&ConfigMap> {
+        self.maps.get(provider)?.first().map(AsRef::as_ref)
+    }
+
+    pub fn records(&self, provider: &str) -> Records {
+        Records::new(&self.cluster, provider)
+    }
+
+    pub async fn status(&self, provider: &str) -> anyhow::Result<Option<Status>> {
+        Ok(self.records(provider).status().await.map_err(plain)?.map(|(status, _)| status))
+    }
+
+    /// Makes the provider's ConfigMap ask for `spec`, and waits for the controller's verdict.
+    pub async fn put(&self, provider: &str, spec: &Spec, wait: &WaitFlags) -> anyhow::Result<()> {
+        let old = self.map(provider);
+        let map = config_map(provider, old, spec)?;
+        let (api, name) = (self.cluster.config_maps(), map.name_any());
+        let stored = match old {
+            Some(_) => api.replace(&name, &PostParams::default(), &map).await,
+            None => api.create(&PostParams::default(), &map).await,
+        };
+        let stored =
+            stored.map_err(plain).with_context(|| format!("cannot write ConfigMap {name}"))?;
+        let changed = old.is_none_or(|old| fingerprint(old) != fingerprint(&stored));
+        println!("ConfigMap {name} is {}", if changed { "written" } else { "unchanged" });
+        let mut refusal = None;
+        let verdict = self.wait(provider, wait, |status| {
+            let status = status.filter(|status| is_about(status, &stored))?;
+            refusal.clone_from(&status.refusal);
+            // An old refusal may be lifted at the controller's next try.
+            (changed || refusal.is_none()).then_some(status)
+        });
+        match (verdict.await, refusal) {
+            (_, Some(cause)) => bail!(
+                "the controller refuses it: {cause}. \
+                 To restore the ConfigMap, run: rootstock driver rollback {provider}"
+            ),
+            (verdict, None) => verdict?.iter().for_each(|status| report(provider, status)),
+        }
+        Ok(())
+    }
+
+    /// Until `verdict` gives something; None with `--no-wait`.
+    pub async fn wait<T>(
+        &self,
+        provider: &str,
+        flags: &WaitFlags,
+        mut verdict: impl FnMut(Option<Status>) -> Option<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let started = Instant::now();
+        while !flags.no_wait {
+            if let Some(found) = verdict(self.status(provider).await?) {
+                return Ok(Some(found));
+            }
+            ensure!(
+                started.elapsed() < flags.timeout,
+                "no controller has taken up the change in {}. Does one run for namespace {}, \
+                 and may it list ConfigMaps and write Secrets in {}?",
+                rootstock_api::duration::format(flags.timeout),
+                self.cluster.namespace,
+                self.cluster.driver_namespace,
+            );
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(None)
+    }
+}
+
+pub fn is_about(status: &Status, map: &ConfigMap) -> bool {
+    map.uid().as_ref() == Some(&status.uid) && status.fingerprint == fingerprint(map)
+}
+
+/// `old` with its data replaced, or a new ConfigMap.
+pub fn config_map(
+    provider: &str,
+    old: Option<&ConfigMap>,
+    spec: &Spec,
+) -> anyhow::Result<ConfigMap> {
+    let mut map = old.cloned().unwrap_or_default();
+    map.metadata.name.get_or_insert_with(|| format!("driver-{}", provider.replace('_', "-")));
+    map.labels_mut().entry(LABEL.into()).or_insert_with(|| provider.to_owned());
+    spec.write(&mut map)?;
+    ensure!(data_size(&map) <= MAX_OBJECT_BYTES, TOO_LARGE);
+    Ok(map)
+}
+
+pub const TOO_LARGE: &str = "even gzipped, the component is over the 1 MiB that a ConfigMap holds. \
+    Publish it with `rootstock driver push FILE REF`, then run `rootstock driver install REF`";
+
+fn report(provider: &str, status: &Status) {
+    for note in &status.notes {
+        eprintln!("warning: {note}");
+    }
+    if let Some(serving) = &status.serving {
+        println!("{provider} {} serves ({})", serving.version, serving.digest);
+    }
+}
