@@ -1,0 +1,18 @@
+//! MachineSets and MachineDeployments, in a simulated world.
+
+mod adoption;
+mod clients;
+mod conditions;
+mod faults;
+mod freeze;
+mod history;
+mod in_place;
+mod invalid;
+mod marks;
+mod pool;
+mod preservation;
+mod replacement;
+mod rollout;
+mod sets;
+mod takeover;
+mod targeted;

@@ -1,0 +1,145 @@
+//! Failed Machines that are kept.
+
+use crate::pool::*;
+
+fn auto(limit: u32) -> Value {
+    spec(json!({"autoPreserveFailedMachineMax": limit}))
+}
+
+fn auto_preserved(world: &World) -> Vec<String> {
+    let is_auto = |name: &String| {
+        world.machine(name).metadata.annotation(keys::PRESERVE) == Some("auto-preserved")
+    };
+    world.machine_names().into_iter().filter(is_auto).collect()
+}
+
+#[test]
+fn a_machine_preserved_by_hand_fills_its_place_and_is_no_failure_of_the_pool() {
+    for on_node in [false, true] {
+        let mut world = plain_pool(2);
+        let kept = world.machine_names().remove(0);
+        let (kind, name) = if on_node {
+            (Kind::Node, world.node_of(&kept).name().to_owned())
+        } else {
+            (Kind::Machine, kept.clone())
+        };
+        world.patch(kind, &name, annotation(keys::PRESERVE, "when-failed"));
+        world.fail(&kept);
+        world.run(hours(1));
+
+        let status = &world.deployment("pool").status;
+        assert_eq!(
+            [status.replicas, status.preserved_failed_replicas, status.unavailable_replicas],
+            [2, 1, 1]
+        );
+        assert_eq!((world.cloud.vms.len(), status.failed_machines.len()), (2, 0));
+        assert_eq!(world.condition("Available").unwrap().status, "True");
+    }
+}
+
+#[test]
+fn no_more_than_the_limit_are_preserved_when_many_fail_at_once() {
+    let mut world = pool(4, auto(2));
+    world.stop_host();
+    for name in world.machine_names() {
+        world.cloud.vm_mut(&name).cut_off = true;
+        world.set_condition(world.node_of(&name).name(), "Ready", "Unknown");
+        let status =
+            json!({"currentStatus": {"phase": "Failed"}, "lastOperation": {"type": "HealthCheck"}});
+        world.patch(Kind::Machine, &name, json!({"status": status}));
+    }
+    let newest = world.machine_names().split_off(2);
+    world.start_host();
+    world.run(mins(20));
+    assert_eq!((auto_preserved(&world), world.count(Phase::Running)), (newest, 2));
+    assert_eq!(world.set_of("small").status.auto_preserve_failed_machine_count, 2);
+
+    let newest = auto_preserved(&world).split_off(1);
+    world.edit(auto(1));
+    world.run(mins(20));
+    assert_eq!((auto_preserved(&world), world.count(Phase::Running)), (newest, 3));
+}
+
+#[test]
+fn a_machine_can_refuse_to_be_preserved() {
+    let mut world = pool(1, auto(1));
+    let name = world.machine_names().remove(0);
+    world.patch(Kind::Machine, &name, annotation(keys::PRESERVE, "false"));
+    world.fail(&name);
+    world.run(mins(20));
+    assert!(!world.exists(Kind::Machine, &name));
+}
+
+#[test]
+fn at_expiry_the_machine_is_replaced_and_not_preserved_again() {
+    for set_is_slow in [false, true] {
+        let mut world =
+            pool(1, auto(1).with(template_spec(json!({"machinePreserveTimeout": "1h"}))));
+        let name = world.machine_names().remove(0);
+        world.fail(&name);
+        world.run(mins(59));
+        assert_eq!(auto_preserved(&world), [name.as_str()]);
+        if set_is_slow {
+            world.on(Verb::Delete).kind(Kind::Machine).times(5).refuse(429, "too many requests");
+        }
+        world.run(mins(15));
+        assert!(!world.exists(Kind::Machine, &name));
+        assert_eq!(world.count(Phase::Running), 1);
+    }
+}
+
+#[test]
+fn a_shrink_takes_preserved_machines_last_and_those_preserved_by_hand_last_of_all() {
+    let mut world = pool(3, auto(1));
+    let names = world.machine_names();
+    world.patch(
+        Kind::Machine,
+        &names[0],
+        annotation(keys::PRESERVE, "now").with(annotation(keys::PRIORITY, "1")),
+    );
+    world.fail(&names[1]);
+    for size in [2, 1] {
+        world.run(mins(10));
+        world.scale(size);
+        world.run(mins(10));
+        assert_eq!(world.machine_names(), names[..size as usize]);
+    }
+}
+
+#[test]
+fn a_preserved_failure_in_an_old_set_does_not_stall_a_rollout() {
+    for (bounds, least_available) in [(rolling(1, 0), 2), (rolling(1, 1), 2)] {
+        let mut world = pool(3, auto(1).with(bounds));
+        let name = world.machine_names().remove(0);
+        world.fail(&name);
+        world.run(mins(10));
+        let start = world.history().len();
+        world.roll("large");
+        world.converge("large");
+        assert_eq!(world.extremes_since(start).least_available, least_available);
+    }
+}
+
+#[test]
+fn a_preserved_failure_in_the_current_set_does_not_block_completion() {
+    let mut world = pool(4, auto(1).with(spec(json!({"revisionHistoryLimit": 0}))));
+    world.roll("large");
+    world.run_until(mins(10), |world| world.machines_of("large").len() == 2);
+    world.edit(spec(json!({"paused": true})));
+    world.run(mins(2));
+    let name = world.machines_of("large").remove(0);
+    world.fail(&name);
+    world.edit(spec(json!({"paused": false})));
+    world.run(mins(20));
+    assert_eq!((world.progress().as_str(), world.sets().len()), ("NewMachineSetAvailable", 1));
+    assert_eq!(auto_preserved(&world), [name]);
+}
+
+#[test]
+fn a_template_whose_machines_all_fail_and_are_kept_does_not_eat_the_pool() {
+    let mut world = pool(3, auto(3));
+    world.cloud.launching_by_class.insert("large".to_owned(), Launching::NoCapacity);
+    world.roll("large");
+    world.run_while(hours(3), |world| world.count(Phase::Running) == 3);
+    assert_eq!(auto_preserved(&world).len(), 1);
+}

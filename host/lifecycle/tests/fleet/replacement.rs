@@ -1,0 +1,74 @@
+//! Machines that die before they join.
+
+use crate::pool::*;
+
+#[test]
+fn the_first_is_replaced_at_once_later_ones_back_off_and_the_pool_recovers_by_itself() {
+    let mut world = plain_pool(0);
+    world.cloud.launching = Launching::Dies;
+    world.scale(1);
+    world.run_until(mins(1), |world| world.cloud.vms.len() == 2);
+    world.run(mins(30));
+
+    let creates = world.requests_for(Verb::Create, Kind::Machine);
+    let gaps: Vec<_> =
+        creates.windows(2).map(|pair| pair[1].at.duration_since(pair[0].at).as_secs()).collect();
+    assert!(gaps.len() <= 12, "{gaps:?}");
+    assert!(gaps.iter().rev().take(3).all(|gap| (299..=301).contains(gap)), "{gaps:?}");
+    world.run_until(mins(5), |world| world.count(Phase::Failed) == 1);
+    world.run(secs(5));
+    let waiting = world.set_of("small").status.last_operation.description.clone();
+    assert!(waiting.contains("back off until 2030-01-01T00:3"), "{waiting}");
+    assert!(world.reasons().contains(&"ReplacementBackOff"));
+
+    world.cloud.launching = Launching::Works;
+    world.run_until(mins(7), |world| world.count(Phase::Running) == 1);
+    world.run(secs(5));
+    assert_eq!(world.set_of("small").status.last_operation.description, "");
+}
+
+#[test]
+fn the_autoscaler_sees_the_lack_of_capacity_while_the_set_waits() {
+    let mut world = plain_pool(0);
+    world.cloud.launching = Launching::DiesForLackOfCapacity;
+    world.scale(2);
+    world.run(mins(20));
+    world.run_until(mins(10), |world| world.count(Phase::Failed) == 2);
+    world.run(secs(5));
+    let failed = &world.deployment("pool").status.failed_machines;
+    assert_eq!(failed.len(), 2);
+    for operation in failed.iter().map(|entry| &entry.last_operation) {
+        assert_eq!(
+            (&operation.kind, &*operation.error_code),
+            (&OperationType::Create, "ResourceExhausted")
+        );
+    }
+}
+
+fn backed_off() -> World {
+    let mut world = plain_pool(0);
+    world.cloud.launching = Launching::Dies;
+    world.scale(1);
+    world.run(mins(20));
+    let launches = world.cloud.vms.len();
+    world.run_until(mins(10), |world| {
+        world.cloud.vms.len() > launches && world.count(Phase::Failed) == 1
+    });
+    world
+}
+
+#[test]
+fn a_node_that_joins_ends_the_back_off() {
+    let mut world = backed_off();
+    world.cloud.launching = Launching::Works;
+    world.scale(2);
+    world.run_until(mins(2), |world| world.count(Phase::Running) == 2);
+}
+
+#[test]
+fn a_shrink_does_not_wait_for_the_back_off() {
+    let mut world = backed_off();
+    world.scale(0);
+    world.run(secs(1));
+    assert!(world.machines().iter().all(|machine| machine.metadata.is_deleting()));
+}
