@@ -64,10 +64,6 @@ impl<'a> Edit<'a> {
         self
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.patch.is_null()
-    }
-
     /// Adds the patch to `plan`. False if nothing changes.
     pub fn plan(&mut self, plan: &mut Plan, reason: &str) -> bool {
         self.action().map(|action| plan.act(action, reason)).is_some()

@@ -23,6 +23,7 @@ pub use affected::affected;
 pub use deployment::plan_deployment;
 pub use memory::Memory;
 pub use set::plan_set;
+pub use validation::{check_deployment, check_set};
 
 /// The most requests of one sort in a plan. The next plan, which follows at once, has the rest.
 const BURST: usize = 100;

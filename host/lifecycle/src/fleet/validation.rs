@@ -9,14 +9,14 @@ use super::keys;
 use super::limits::{Bound, bounds};
 use crate::settings::Settings;
 
-type Verdict = Result<(), String>;
-
-pub fn check_set(set: &MachineSet) -> Verdict {
+/// Says why the controller leaves a set alone, if it does.
+pub fn check_set(set: &MachineSet) -> Result<(), String> {
     let spec = &set.spec;
     check_common(&set.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)
 }
 
-pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> Verdict {
+/// Says why the controller leaves a deployment alone, if it does.
+pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> Result<(), String> {
     let spec = &deployment.spec;
     check_common(&deployment.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)?;
     // Each new set would fail to match, be released, and be followed by another.
@@ -32,7 +32,7 @@ fn check_common(
     replicas: i32,
     selector: Option<&Selector>,
     template: &MachineTemplate,
-) -> Verdict {
+) -> Result<(), String> {
     meta.defect.clone().map_or(Ok(()), Err)?;
     require(replicas >= 0, "spec.replicas: must not be negative")?;
     let selector = selector.ok_or("spec.selector: is required")?;
@@ -49,7 +49,7 @@ fn names_the_hash(selector: &Selector) -> bool {
     selector.match_labels.keys().chain(in_expressions).any(|key| key == keys::TEMPLATE_HASH)
 }
 
-fn check_strategy(strategy: &Strategy, settings: &Settings) -> Verdict {
+fn check_strategy(strategy: &Strategy, settings: &Settings) -> Result<(), String> {
     let Some((block, values)) = bounds(strategy) else {
         return require(
             strategy.kind == StrategyType::Recreate,
@@ -78,6 +78,6 @@ fn check_strategy(strategy: &Strategy, settings: &Settings) -> Verdict {
     }
 }
 
-fn require(holds: bool, otherwise: &str) -> Verdict {
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.to_owned()) }
 }

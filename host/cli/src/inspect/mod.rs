@@ -1,0 +1,19 @@
+//! `rootstock status` and `rootstock explain`. Both only read, and only the control cluster.
+
+mod cluster;
+pub mod explain;
+mod mirror;
+mod outlook;
+mod report;
+pub mod status;
+mod story;
+mod text;
+mod tree;
+mod waiting;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}

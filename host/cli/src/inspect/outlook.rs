@@ -1,0 +1,124 @@
+//! What happens to a Machine next.
+
+use rootstock_api::{Machine, MachineSet, OperationState, OperationType, Phase, Resource, keys};
+
+pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
+    let has_failed = machine.status.last_operation.state == OperationState::Failed;
+    let failure = match set {
+        Some(set) => format!("it fails, and MachineSet {} replaces it", set.name()),
+        None => "it fails, and stays, as no set owns it".to_owned(),
+    };
+    match machine.phase() {
+        _ if machine.metadata.is_deleting() => deletion(machine, has_failed).to_owned(),
+        Phase::Unset | Phase::CrashLoopBackOff => {
+            let step = if machine.provider_id().is_some() {
+                "initializes the VM"
+            } else {
+                "launches a VM"
+            };
+            let retry = if has_failed {
+                ", trying again until the cause is mended"
+            } else {
+                ""
+            };
+            format!(
+                "The controller {step}{retry}. If no Node joins within the creation timeout, {failure}."
+            )
+        }
+        Phase::Pending => format!(
+            "It runs once its Node is healthy and rid of its start-up taints. \
+             If the VM ends or the creation timeout passes first, {failure}."
+        ),
+        Phase::Unknown if machine.spec.disable_health_timeout == Some(true) => {
+            "It runs again once its Node is healthy. Its health timeout is disabled.".to_owned()
+        }
+        Phase::Unknown => format!(
+            "It runs again once its Node is healthy. If the health timeout passes first, \
+             or its kubelet is silent and the cloud says that the VM has ended, {failure}."
+        ),
+        Phase::InPlaceUpdating => format!(
+            "The updater on its host reports with the Node label {}, before the in-place timeout.",
+            keys::UPDATE_RESULT
+        ),
+        Phase::InPlaceUpdateSuccessful => "It runs again once its Node is healthy.".to_owned(),
+        Phase::InPlaceUpdateFailed => format!(
+            "Mend the host and label its Node {}=successful. If the health timeout passes first, {failure}.",
+            keys::UPDATE_RESULT
+        ),
+        Phase::Failed => after_failure(machine, set),
+        Phase::Running | Phase::Available => while_running(machine, set),
+        Phase::Terminating => {
+            "Its deletion was never requested. Delete it, or let its set do so.".to_owned()
+        }
+        Phase::Other(phase) => format!("This version does not know the phase {phase:?}."),
+    }
+}
+
+/// A description ends with the step that is still to do, as upstream's do.
+fn deletion(machine: &Machine, has_failed: bool) -> &'static str {
+    let is_at = |step: &str| machine.status.last_operation.description.ends_with(step);
+    if !machine.metadata.has_finalizer(keys::FINALIZER) {
+        "The controller has done its part. The Machine goes when its other finalizers do."
+    } else if is_at("Initiate VM deletion") && has_failed {
+        "The controller asks for the VM's deletion until the cause is mended. Then its Node and the Machine go."
+    } else if is_at("Initiate VM deletion") || is_at("Delete Volume Attachments") {
+        "Once the cloud has accepted the end of the VM, its Node and the Machine go."
+    } else if is_at("Initiate node object deletion") || is_at("finalizer removal") {
+        "The VM is gone. Its Node and the Machine go next."
+    } else {
+        "Its Node is drained, and then the VM is deleted. The drain is forced at the drain timeout, \
+         or at once by the Machine label force-deletion=true."
+    }
+}
+
+fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
+    let expiry = machine.status.current_status.preserve_expiry_time;
+    let never_joined = machine.status.last_operation.kind == OperationType::Create;
+    match (set, expiry) {
+        (None, _) => "No set owns it, so it stays until it recovers or you delete it.".to_owned(),
+        (Some(set), Some(expiry)) => format!(
+            "It is kept until {expiry}; then MachineSet {} replaces it. To end that sooner, delete it.",
+            set.name()
+        ),
+        (Some(set), None) if never_joined && !set.status.last_operation.description.is_empty() => {
+            format!(
+                "MachineSet {} replaces it after a wait. {}",
+                set.name(),
+                set.status.last_operation.description
+            )
+        }
+        (Some(set), None) => format!("MachineSet {} deletes and replaces it.", set.name()),
+    }
+}
+
+fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
+    let update = machine
+        .status
+        .conditions
+        .iter()
+        .find(|condition| condition.kind == "InPlaceUpdate");
+    let is_outdated = |set: &&MachineSet| {
+        set.metadata
+            .annotation("deployment.machine.sapcloud.io/prefer-no-schedule")
+            .is_some()
+    };
+    match (
+        update.map(|condition| condition.reason.as_str()),
+        set.filter(is_outdated),
+    ) {
+        (Some("SelectedForUpdate"), _) => {
+            "Its Node is drained, and then updated in place.".to_owned()
+        }
+        (Some("CandidateForUpdate"), Some(_)) => {
+            format!(
+                "It is updated in place once its Node has the label {}.",
+                keys::SELECTED_FOR_UPDATE
+            )
+        }
+        (_, Some(set)) => format!(
+            "MachineSet {} has an old template: the rollout will take it.",
+            set.name()
+        ),
+        _ => "Nothing: it is settled.".to_owned(),
+    }
+}

@@ -1,0 +1,140 @@
+//! `rootstock status`.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use rootstock_api::{Machine, MachineDeployment, MachineSet};
+use rootstock_lifecycle::Kind;
+
+use super::Format;
+use super::cluster::{Cluster, ClusterFlags};
+use super::mirror::Mirror;
+use super::report::Report;
+use super::text::{Pen, is_screen, printable};
+use super::tree::Drawing;
+
+const REFRESH: Duration = Duration::from_millis(500);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show it anew whenever it changes; as JSON, on one line each time
+    #[arg(short, long)]
+    watch: bool,
+    /// Draw every Machine, and old sets that are empty
+    #[arg(long)]
+    all: bool,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+struct Fleet {
+    cluster: Cluster,
+    deployments: Mirror<MachineDeployment>,
+    sets: Mirror<MachineSet>,
+    machines: Mirror<Machine>,
+}
+
+pub async fn execute(args: Args) -> Result<ExitCode> {
+    let cluster = args.cluster.connect().await?;
+    let deployments = Mirror::fill(&cluster, Kind::Deployment).await?;
+    let sets = Mirror::fill(&cluster, Kind::Set).await?;
+    let machines = Mirror::fill(&cluster, Kind::Machine).await?;
+    let fleet = Fleet {
+        cluster,
+        deployments,
+        sets,
+        machines,
+    };
+    if args.watch {
+        tokio::select! {
+            () = fleet.follow() => {}
+            failure = keep_showing(&fleet, &args) => failure?,
+        }
+    } else {
+        std::io::stdout().write_all(render(&fleet.report(), &args)?.as_bytes())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Fleet {
+    async fn follow(&self) {
+        let Self {
+            cluster,
+            deployments,
+            sets,
+            machines,
+        } = self;
+        tokio::join!(
+            deployments.follow(cluster),
+            sets.follow(cluster),
+            machines.follow(cluster)
+        );
+    }
+
+    fn report(&self) -> Report {
+        Report::new(
+            &self.cluster.namespace,
+            self.deployments.state().objects.values(),
+            self.sets.state().objects.values(),
+            self.machines.state().objects.values(),
+        )
+    }
+
+    fn trouble(&self) -> Option<String> {
+        let troubles = [
+            &self.deployments.state().trouble,
+            &self.sets.state().trouble,
+            &self.machines.state().trouble,
+        ]
+        .map(Clone::clone);
+        let trouble = troubles.into_iter().flatten().next()?;
+        Some(format!("This may be out of date: {}", printable(&trouble)))
+    }
+}
+
+/// A screen is redrawn, which keeps its times running. A pipe gets a new report for each change.
+async fn keep_showing(fleet: &Fleet, args: &Args) -> Result<()> {
+    let redraws = args.output == Format::Text && is_screen();
+    let (mut last_report, mut last_page, mut last_trouble) = (None, String::new(), None);
+    loop {
+        let (report, trouble) = (fleet.report(), fleet.trouble());
+        if redraws {
+            let page = render(&report, args)? + trouble.as_deref().unwrap_or_default();
+            if page != last_page {
+                writeln!(std::io::stdout(), "{CLEAR_SCREEN}{page}")?;
+            }
+            last_page = page;
+        } else {
+            if last_report.as_ref() != Some(&report) {
+                let gap = if last_report.is_some() && args.output == Format::Text {
+                    "\n"
+                } else {
+                    ""
+                };
+                write!(std::io::stdout(), "{gap}{}", render(&report, args)?)?;
+            }
+            if let (Some(trouble), None) = (&trouble, &last_trouble) {
+                writeln!(std::io::stderr(), "{trouble}")?;
+            }
+        }
+        (last_report, last_trouble) = (Some(report), trouble);
+        tokio::time::sleep(REFRESH).await;
+    }
+}
+
+fn render(report: &Report, args: &Args) -> Result<String> {
+    Ok(match args.output {
+        Format::Text => Drawing {
+            pen: Pen::for_stdout(),
+            all: args.all,
+        }
+        .draw(report),
+        Format::Json if args.watch => serde_json::to_string(report)? + "\n",
+        Format::Json => serde_json::to_string_pretty(report)? + "\n",
+    })
+}

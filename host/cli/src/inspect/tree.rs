@@ -1,0 +1,164 @@
+//! Drawing the report.
+
+use super::report::{DeploymentReport, MachineReport, Report, SetReport};
+use super::text::{Ink, Pen, count, printable};
+use super::waiting::Wait;
+
+/// Of a set's settled Machines, and of those that wait, this many each are shown.
+const SHOWN: usize = 10;
+const BAR_WIDTH: usize = 10;
+
+struct Branch {
+    title: String,
+    wait: Option<String>,
+    branches: Vec<Branch>,
+}
+
+pub struct Drawing {
+    pub pen: Pen,
+    /// Leaves out no Machine and no empty old set.
+    pub all: bool,
+}
+
+impl Drawing {
+    pub fn draw(&self, report: &Report) -> String {
+        let roots = (report
+            .deployments
+            .iter()
+            .map(|deployment| self.deployment(deployment)))
+        .chain(report.sets.iter().map(|set| self.set(set)))
+        .chain(self.machines(&report.machines, "Machine "));
+        let mut page = String::new();
+        roots.for_each(|root| root.write(&mut page, "", ""));
+        if page.is_empty() {
+            page = format!(
+                "Namespace {} has no MachineDeployments, MachineSets or Machines.\n",
+                report.namespace
+            );
+        }
+        page
+    }
+
+    fn deployment(&self, deployment: &DeploymentReport) -> Branch {
+        let DeploymentReport {
+            name,
+            ready,
+            desired,
+            updated,
+            waiting,
+            sets,
+            ..
+        } = deployment;
+        let is_in_use =
+            |set: &SetReport| set.desired > 0 || !set.machines.is_empty() || set.waiting.is_some();
+        let shown = sets
+            .iter()
+            .enumerate()
+            .filter(|(index, set)| self.all || *index == 0 || is_in_use(set));
+        let name = self.pen.paint(Ink::Bold, name);
+        let progress = self.progress(*ready, *desired, waiting.as_ref());
+        Branch {
+            title: format!("MachineDeployment {name}  {progress}, {updated} up to date"),
+            wait: waiting.as_ref().map(|wait| self.pen.wait(wait)),
+            branches: shown.map(|(_, set)| self.set(set)).collect(),
+        }
+    }
+
+    fn set(&self, set: &SetReport) -> Branch {
+        let name = self.pen.paint(Ink::Bold, &set.name);
+        let progress = self.progress(set.ready, set.desired, set.waiting.as_ref());
+        let revision = set
+            .revision
+            .map(|number| format!(", revision {number}"))
+            .unwrap_or_default();
+        Branch {
+            title: format!(
+                "MachineSet {name}  {progress}, class {}{revision}",
+                printable(&set.class)
+            ),
+            wait: set.waiting.as_ref().map(|wait| self.pen.wait(wait)),
+            branches: self.machines(&set.machines, ""),
+        }
+    }
+
+    /// Those in trouble first, then those that wait.
+    fn machines(&self, machines: &[MachineReport], prefix: &str) -> Vec<Branch> {
+        let (mut waiting, settled): (Vec<_>, Vec<_>) =
+            machines.iter().partition(|it| it.waiting.is_some());
+        waiting.sort_by_key(|machine| machine.waiting.as_ref().map(|wait| !wait.trouble));
+        let mut branches = Vec::new();
+        for (group, state) in [(waiting, "waiting"), (settled, "settled")] {
+            let shown = if self.all {
+                group.len()
+            } else {
+                group.len().min(SHOWN)
+            };
+            branches.extend(
+                group[..shown]
+                    .iter()
+                    .map(|machine| self.machine(machine, prefix)),
+            );
+            if shown < group.len() {
+                let rest = count(group.len() - shown, &format!("more {state} Machine"));
+                let title = self.pen.paint(Ink::Faint, &format!("{rest} (see --all)"));
+                branches.push(Branch {
+                    title,
+                    wait: None,
+                    branches: Vec::new(),
+                });
+            }
+        }
+        branches
+    }
+
+    fn machine(&self, machine: &MachineReport, prefix: &str) -> Branch {
+        let phase = self.pen.paint(
+            Ink::for_wait(machine.waiting.as_ref()),
+            &format!("{:11}", machine.phase),
+        );
+        let (age, node) = (
+            self.pen.distance(machine.created),
+            machine.node.as_deref().unwrap_or("-"),
+        );
+        Branch {
+            title: format!("{prefix}{}  {phase} {age:>4}  {node}", machine.name),
+            wait: machine.waiting.as_ref().map(|wait| self.pen.wait(wait)),
+            branches: Vec::new(),
+        }
+    }
+
+    fn progress(&self, ready: usize, desired: i32, wait: Option<&Wait>) -> String {
+        let wanted = usize::try_from(desired).unwrap_or(0);
+        let filled = (BAR_WIDTH * ready.min(wanted))
+            .checked_div(wanted)
+            .unwrap_or(0);
+        let bar = format!("{}{}", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled));
+        format!(
+            "{} {ready}/{desired} ready",
+            self.pen.paint(Ink::for_wait(wait), &bar)
+        )
+    }
+}
+
+impl Branch {
+    /// `head` begins the first line, and `indent` all others.
+    fn write(&self, page: &mut String, head: &str, indent: &str) {
+        *page += &format!("{head}{}\n", self.title);
+        if let Some(wait) = &self.wait {
+            let trunk = if self.branches.is_empty() { " " } else { "│" };
+            *page += &format!("{indent}{trunk}  {wait}\n");
+        }
+        for (index, branch) in self.branches.iter().enumerate() {
+            let (fork, trunk) = if index + 1 == self.branches.len() {
+                ("└─", "  ")
+            } else {
+                ("├─", "│ ")
+            };
+            branch.write(
+                page,
+                &format!("{indent}{fork} "),
+                &format!("{indent}{trunk} "),
+            );
+        }
+    }
+}
