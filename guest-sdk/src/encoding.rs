@@ -15,9 +15,12 @@ pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Encodes pairs as `application/x-www-form-urlencoded`.
+/// Encodes pairs as `application/x-www-form-urlencoded`. `*` and `~` are spelt as in the clouds' own
+/// SDKs and not as in browsers, since some servers encode a form anew to check its signature.
 pub fn form<K: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+    let pair =
+        |(key, value): (K, V)| format!("{}={}", escape(key.as_ref()), escape(value.as_ref()));
+    pairs.into_iter().map(pair).collect::<Vec<_>>().join("&").replace("%20", "+")
 }
 
 /// Standard base64, with padding.

@@ -1,0 +1,8 @@
+//! The AWS driver, natively, against scripted replies.
+
+mod access;
+mod calls;
+mod errors;
+mod fields;
+mod script;
+mod validation;

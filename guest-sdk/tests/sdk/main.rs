@@ -1,0 +1,4 @@
+//! The SDK as a driver's author uses it.
+
+mod context;
+mod reading;
