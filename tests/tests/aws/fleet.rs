@@ -1,0 +1,178 @@
+//! Fleets on the simulator, under the real host and a real API server.
+
+use std::time::Instant;
+
+use rootstock_tests::ec2::{Ec2, Faults};
+use rootstock_tests::harness::*;
+
+async fn world() -> (World, Ec2) {
+    let world = World::new().await;
+    let ec2 = Ec2::for_world(&world).await;
+    ec2.class(&world, "small", json!({})).await;
+    (world, ec2)
+}
+
+/// For large fleets, whose subject is the cloud's rate and not the API server's.
+fn unhurried(world: &World) -> HostBuilder<'_> {
+    world.host().flag("kube-api-qps", 2000).flag("kube-api-burst", 4000)
+}
+
+fn last_operation<'a>(machine: &'a Value, field: &str) -> &'a str {
+    text(&machine["status"]["lastOperation"][field])
+}
+
+#[tokio::test]
+async fn a_fleet_comes_up_is_repaired_rolls_and_goes_in_few_calls() {
+    const SIZE: usize = 20;
+    let (world, ec2) = world().await;
+    ec2.class(&world, "large", json!({"machineType": "m5.xlarge"})).await;
+    let mut deployment = manifests::deployment("pool", "small", SIZE);
+    deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] = "50%".into();
+    world.apply(deployment).await;
+    let _host = unhurried(&world).start().await;
+
+    let machines = world.until_running(SIZE).await;
+    for instance in ec2.live() {
+        let machine = machines.iter().find(|machine| name(machine) == instance.name()).unwrap();
+        assert_eq!(machine["spec"]["providerID"], instance.provider_id());
+        assert_eq!(machine["metadata"]["labels"]["node"], instance.node_name());
+        assert!(!instance.interfaces[0].source_dest_check);
+    }
+
+    let victim = ec2.live().remove(0);
+    ec2.terminate(&victim.id, "Server.SpotInstanceTermination");
+    world.until_gone(Kind::Machine, victim.name()).await;
+    world.until_running(SIZE).await;
+
+    world.roll("pool", "large").await;
+    let is_large = |machine: &Value| machine["spec"]["class"]["name"] == "large";
+    world.until_machines("all are large", |all| all.iter().all(is_large)).await;
+    world.until_running(SIZE).await;
+    assert!(ec2.live().iter().all(|each| each.request.get("InstanceType") == Some("m5.xlarge")));
+
+    world.delete(Kind::MachineDeployment, "pool").await;
+    world.until_machines("none is left", <[Value]>::is_empty).await;
+    until("the Nodes are gone", async || world.list(Kind::Node).await.is_empty()).await;
+    assert_eq!((ec2.live_count(), ec2.instance_count()), (0, 2 * SIZE + 1));
+    let (calls, lookups) = (ec2.calls().len(), ec2.count("DescribeInstances"));
+    assert!(2 * calls <= 7 * ec2.instance_count(), "{calls} calls, {lookups} of them lookups");
+}
+
+#[tokio::test]
+async fn an_orphan_on_page_four_is_found_but_never_while_page_three_fails() {
+    let (world, ec2) = world().await;
+    world.deployment("pool", "small", 6).await;
+    let _host = world.host().flag("machine-safety-orphan-vms-period", "1s").start().await;
+    world.until_running(6).await;
+    ec2.faults(|faults| (faults.page_size, faults.failing_page) = (Some(2), Some(3)));
+    let orphan = ec2.plant("orphan");
+
+    let failures = || ec2.calls().iter().filter(|call| call.error.is_some()).count();
+    until("three listings have failed", async || failures() >= 3).await;
+    assert_eq!(ec2.count("TerminateInstances"), 0);
+
+    ec2.faults(|faults| faults.failing_page = None);
+    until("the orphan is terminated", async || !ec2.instance(&orphan.id).is_live()).await;
+    assert_eq!(ec2.live_count(), 6);
+}
+
+#[tokio::test]
+async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
+    const SIZE: usize = 200;
+    let (world, ec2) = world().await;
+    world.kubelets.configure(|settings| settings.joining = false);
+    ec2.faults(|faults| faults.no_capacity = true);
+    world.deployment("pool", "small", SIZE).await;
+    let _host = unhurried(&world).start().await;
+
+    let says_why = |machine: &Value| {
+        ["type", "state", "errorCode"].map(|field| last_operation(machine, field))
+            == ["Create", "Failed", "ResourceExhausted"]
+    };
+    world.until_machines("all say why", |all| all.len() == SIZE && all.iter().all(says_why)).await;
+    let before = ec2.count("RunInstances");
+    assert!(before < SIZE, "{before} launches were tried");
+    holds("only probes are sent", secs(10), async || ec2.count("RunInstances") <= before + 6).await;
+
+    ec2.faults(Faults::mend);
+    until("all are launched", async || ec2.live_count() == SIZE).await;
+    assert_eq!(ec2.instance_count(), SIZE);
+}
+
+#[tokio::test]
+async fn launches_and_terminations_are_paced_and_no_machine_fails_through_throttling() {
+    const SIZE: usize = 200;
+    const DELETED: usize = 40;
+    let (world, ec2) = world().await;
+    ec2.faults(|faults| {
+        faults.throttle("RunInstances", 10.0, 5.0);
+        faults.throttle("ModifyNetworkInterfaceAttribute", 20.0, 5.0);
+        faults.throttle("TerminateInstances", 5.0, 5.0);
+    });
+    world.deployment("pool", "small", SIZE).await;
+    let _host = unhurried(&world).start().await;
+
+    let settle = async |count| {
+        let settled = |all: &[Value]| {
+            let failed = all.iter().find(|machine| last_operation(machine, "state") == "Failed");
+            assert_eq!(failed, None);
+            all.len() == count && all.iter().all(|machine| phase(machine) == "Running")
+        };
+        world.until_machines("the fleet has its size", settled).await;
+    };
+    settle(SIZE).await;
+    world.scale("pool", SIZE - DELETED).await;
+    settle(SIZE - DELETED).await;
+
+    assert_eq!((ec2.instance_count(), ec2.live_count()), (SIZE, SIZE - DELETED));
+    let throttled = ec2.calls().iter().filter(|call| call.error.is_some()).count();
+    assert!((1..SIZE).contains(&throttled), "{throttled} calls were throttled");
+}
+
+#[tokio::test]
+async fn one_protected_instance_holds_back_only_its_own_machine_and_says_why() {
+    const SIZE: usize = 100;
+    let (world, ec2) = world().await;
+    world.deployment("pool", "small", SIZE).await;
+    let _host = unhurried(&world).start().await;
+    world.until_running(SIZE).await;
+    let protected = ec2.live().remove(SIZE / 2);
+    ec2.change(&protected.id, |instance| instance.protected = true);
+
+    world.scale("pool", 0).await;
+    let says_why =
+        |machine: &Value| last_operation(machine, "description").contains("disableApiTermination");
+    let left = world.until_machines("one is left", |all| all.len() == 1).await;
+    assert_eq!((name(&left[0]), ec2.live_count()), (protected.name(), 1));
+    world.until_object(Kind::Machine, protected.name(), "says why", says_why).await;
+}
+
+#[tokio::test]
+async fn a_round_of_questions_about_a_thousand_silent_machines_takes_at_most_ten_calls() {
+    const SIZE: usize = 1000;
+    let (world, ec2) = world().await;
+    let adopt = async |number| {
+        let instance = ec2.plant(&world.unique(&format!("m{number}")));
+        ec2.change(&instance.id, |instance| instance.interfaces[0].source_dest_check = false);
+        let mut machine = manifests::machine(instance.name(), "small");
+        machine["spec"]["providerID"] = instance.provider_id().into();
+        world.apply(machine).await;
+    };
+    futures::StreamExt::for_each_concurrent(futures::stream::iter(0..SIZE), 16, adopt).await;
+    let _host = unhurried(&world).start().await;
+    until("all wait for their Nodes", async || {
+        tokio::time::sleep(secs(2)).await;
+        world.list(Kind::Machine).await.iter().all(|machine| phase(machine) == "Pending")
+    })
+    .await;
+
+    // Any stretch of this length has at most one question about each Machine.
+    let round = secs(14);
+    tokio::time::sleep(round).await;
+    let start = Instant::now();
+    let since = || ec2.calls().into_iter().filter(|call| call.at > start).collect::<Vec<_>>();
+    let first = until("a question is asked", async || since().first().map(|call| call.at)).await;
+    tokio::time::sleep(round).await;
+    let calls = since().iter().filter(|call| call.at < first + round).count();
+    assert!(calls <= 10, "{calls} calls");
+}

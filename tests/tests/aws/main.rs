@@ -1,0 +1,6 @@
+//! The AWS component: in the sandbox against moto and the simulator, and under the real host.
+
+mod component;
+mod fleet;
+mod moto;
+mod subject;
