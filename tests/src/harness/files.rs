@@ -64,21 +64,12 @@ pub fn component_bytes(name: &str) -> Vec<u8> {
 /// Builds the crate in `folder` (relative to the repository, or absolute) as a component, and gives
 /// a copy that no later build changes. `arguments` go to cargo, for features and the like.
 pub fn build_guest(folder: impl AsRef<Path>, arguments: &[&str]) -> PathBuf {
-    // The settings of the drivers' profile, so that a crate outside the workspace shares their builds.
-    const PROFILE: [&str; 6] = [
-        "inherits='release'",
-        "opt-level='s'",
-        "lto=true",
-        "codegen-units=1",
-        "panic='abort'",
-        "strip=true",
-    ];
     static BUILDING: Mutex<()> = Mutex::new(());
     let _building = lock(&BUILDING);
     let output = Command::new(env!("CARGO"))
         .current_dir(repository("").join(folder))
         .args(["build", "--profile=guest", "--target=wasm32-wasip2"])
-        .args(PROFILE.map(|setting| format!("--config=profile.guest.{setting}")))
+        .args(profile_settings())
         .args(["--message-format=json-render-diagnostics", "--target-dir"])
         .arg(guests_folder())
         .args(arguments)
@@ -91,6 +82,19 @@ pub fn build_guest(folder: impl AsRef<Path>, arguments: &[&str]) -> PathBuf {
         fs::write(&copy, bytes).expect("a writable target folder");
     }
     copy
+}
+
+/// The workspace's profiles for guests, so that a crate outside it shares the drivers' builds.
+fn profile_settings() -> Vec<String> {
+    let manifest = fs::read_to_string(repository("Cargo.toml")).expect("the workspace's manifest");
+    let settings = |table: &'static str| {
+        let lines = manifest.lines().skip_while(move |line| *line != format!("[{table}]")).skip(1);
+        lines
+            .take_while(|line| !line.starts_with('['))
+            .filter(|line| line.starts_with(char::is_alphabetic))
+            .map(move |line| format!("--config={table}.{line}"))
+    };
+    settings("profile.release").chain(settings("profile.guest")).collect()
 }
 
 fn last_component(messages: &[u8]) -> Option<String> {

@@ -120,3 +120,10 @@ async fn a_control_plane_that_does_not_start_is_reported_with_its_last_words() {
     assert_eq!(output.code, Some(1));
     assert!(output.stderr.contains("ended") && output.stderr.contains("option"), "{output:?}");
 }
+
+#[tokio::test]
+async fn the_controller_cannot_be_pointed_at_another_cluster() {
+    let mut dev = Dev::start(&["--", "--control_kubeconfig=elsewhere"]);
+    assert_eq!(dev.exit_code().await, Some(1));
+    assert!(dev.process.log().contains("sets --control-kubeconfig itself"));
+}

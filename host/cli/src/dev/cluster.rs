@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rootstock_devcluster::assets::Sources;
 use rootstock_devcluster::process::{Process, Scratch, free_port};
 use rootstock_devcluster::{
@@ -31,6 +31,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn start(run_flags: &[String]) -> Result<Self> {
+        refuse_own_flags(run_flags)?;
         let binaries = Sources::from_environment()?.locate(say).await?;
         say("Starting etcd and kube-apiserver");
         let plane = ControlPlane::start(&binaries, &PlaneOptions::default()).await?;
@@ -79,6 +80,17 @@ impl Cluster {
     pub async fn metrics(&self) -> Result<String> {
         get(&format!("{}/metrics", self.controller_url)).await
     }
+}
+
+/// A real cluster in place of one of the two would see all its Nodes or all its Machines missing.
+fn refuse_own_flags(run_flags: &[String]) -> Result<()> {
+    const OWN: [&str; 5] =
+        ["--control-kubeconfig", "--target-kubeconfig", "--namespace", "--address", "--port"];
+    for flag in run_flags {
+        let name = flag.split('=').next().unwrap_or_default().replace('_', "-");
+        ensure!(!OWN.contains(&name.as_str()), "rootstock dev sets {name} itself");
+    }
+    Ok(())
 }
 
 fn without_proxy_for_loopback() -> String {

@@ -1,0 +1,60 @@
+CARGO_TARGET_DIR ?= target
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rootstock
+DRIVERS := aws azure fake
+WASM := wasm32-wasip2
+
+# `make demo PROFILE=release` shows the optimised binary.
+PROFILE ?= dev
+# The binary that `dist` and `image-root` pack. Any other than the default must be built already.
+RELEASE := $(CARGO_TARGET_DIR)/release/rootstock
+BINARY ?= $(RELEASE)
+
+# Tests mostly wait, so more run at once than there are cores.
+export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
+
+# Every native build says --workspace, so that all share one build of each dependency.
+.PHONY: build demo test lint dist image-root crds tools wasm-target
+
+build: wasm-target
+	cargo build --locked --workspace --bin rootstock --release
+	mkdir -p $(CARGO_TARGET_DIR)/drivers
+	for name in $(DRIVERS); do \
+	  cp $(CARGO_TARGET_DIR)/guests/$(WASM)/guest/rootstock_driver_$$name.wasm \
+	    $(CARGO_TARGET_DIR)/drivers/$$name.wasm || exit; \
+	done
+
+demo: wasm-target
+	cargo build --locked --workspace --bin rootstock --profile $(PROFILE)
+	$(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))/rootstock dev --demo
+
+test: wasm-target tools
+	cargo build --locked --workspace --bin rootstock
+	cargo test --locked --workspace --no-fail-fast
+
+# The Python example needs generated bindings, so its test runs mypy on it.
+lint: wasm-target tools
+	cargo fmt --all --check
+	rustfmt --edition 2024 --check tests/guests/*/src/lib.rs
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
+	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
+	$(TOOLS)/venv/bin/ruff check --no-cache examples tests
+	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find tests -name '*.py')
+
+dist: $(if $(filter $(RELEASE),$(BINARY)),build)
+	scripts/dist $(BINARY) $(CARGO_TARGET_DIR)/guests/$(WASM)/guest dist
+
+image-root: $(if $(filter $(RELEASE),$(BINARY)),build)
+	rm -rf $(CARGO_TARGET_DIR)/image-root
+	scripts/image-root $(BINARY) $(CARGO_TARGET_DIR)/image-root
+
+# The chart's copy, which a test compares with the binary's.
+crds: wasm-target
+	cargo build --locked --workspace --bin rootstock
+	$(CARGO_TARGET_DIR)/debug/rootstock crds >deploy/chart/crds/crds.yaml
+
+tools:
+	scripts/install-test-tools
+
+wasm-target:
+	@test -d "$$(rustc --print target-libdir --target $(WASM))" || rustup target add $(WASM)

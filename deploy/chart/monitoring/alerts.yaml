@@ -1,0 +1,73 @@
+# What to do about each is in docs/operating.md.
+groups:
+  - name: rootstock
+    rules:
+      - alert: RootstockDown
+        expr: absent(rootstock_leader)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No rootstock process is being scraped."
+      - alert: RootstockNoLeader
+        expr: max without (instance, pod) (rootstock_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "rootstock runs but holds no lease, so it does nothing."
+      - alert: RootstockFrozen
+        expr: max by (namespace) (mcm_machine_controller_frozen) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "An API server is unreachable, so Machines are left alone."
+      - alert: RootstockWatchStale
+        expr: max by (namespace, resource) (rootstock_watch_stale) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Changes to {{ $labels.resource }} are going unseen."
+      - alert: RootstockPoolShort
+        expr: |-
+          max by (namespace, name) (mcm_machine_deployment_status_available_replicas)
+          < max by (namespace, name) (mcm_machine_deployment_info_spec_replicas)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has fewer available Machines than it should."
+      - alert: RootstockMachineNotCreated
+        expr: max by (namespace, name) (mcm_machine_current_status_phase) == -2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The VM of {{ $labels.name }} cannot be made or initialized."
+      - alert: RootstockMachineNotDeleted
+        expr: max by (namespace, name) (mcm_machine_current_status_phase) == -4
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has been terminating for longer than a drain may take."
+      - alert: RootstockDriverRefused
+        expr: max by (namespace, provider) (rootstock_driver_refused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ConfigMap of the {{ $labels.provider }} driver is refused."
+      - alert: RootstockDriverTrapping
+        expr: sum by (namespace, provider, kind) (increase(rootstock_driver_traps_total[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "The sandbox keeps ending calls of the {{ $labels.provider }} driver ({{ $labels.kind }})."
+      - alert: RootstockDriverFailing
+        expr: |-
+          sum by (namespace, provider, operation) (rate(mcm_cloud_api_driver_requests_failed_total[1h]))
+          / sum by (namespace, provider, operation) (rate(rootstock_driver_calls_total[1h])) > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most {{ $labels.operation }} calls of the {{ $labels.provider }} driver fail."
+      - alert: RootstockCloudThrottling
+        expr: sum by (namespace, provider) (rate(rootstock_driver_throttled_total{by="cloud"}[5m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The {{ $labels.provider }} cloud keeps throttling requests."

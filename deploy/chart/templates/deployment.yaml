@@ -1,0 +1,96 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "rootstock.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "rootstock.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "rootstock.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: machine-controller-manager
+      terminationGracePeriodSeconds: 10
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: machine-controller-manager
+          image: {{ include "rootstock.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --namespace={{ .Release.Namespace }}
+            - --control-kubeconfig=inClusterConfig
+            - --target-kubeconfig={{ include "rootstock.targetKubeconfig" . }}
+            - --port=10258
+            - --provider-port=0
+            - --driver-cache-dir=/var/cache/rootstock
+            {{- range $name, $value := .Values.flags }}
+            {{- if has $name (list "namespace" "port") }}
+            {{- fail (printf "flags.%s cannot be set: the chart's probes and roles depend on it" $name) }}
+            {{- end }}
+            {{- range ternary $value (list $value) (kindIs "slice" $value) }}
+            - {{ printf "--%s=%s" $name (ternary (toString .) (toJson .) (kindIs "string" .)) | toJson }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: 10258
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 30
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          {{- with .Values.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          volumeMounts:
+            - name: driver-cache
+              mountPath: /var/cache/rootstock
+            {{- if and .Values.target.enabled .Values.target.kubeconfigSecret }}
+            - name: target-kubeconfig
+              mountPath: /etc/rootstock/target
+              readOnly: true
+            {{- end }}
+            {{- with .Values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: driver-cache
+          {{- .Values.driverCache | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+        {{- if and .Values.target.enabled .Values.target.kubeconfigSecret }}
+        - name: target-kubeconfig
+          secret:
+            secretName: {{ .Values.target.kubeconfigSecret | quote }}
+        {{- end }}
+        {{- with .Values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
