@@ -52,9 +52,7 @@ pub fn print_completions<Cli: CommandFactory>(
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    // This fails only if a provider is already installed.
-    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    rootstock_sandbox::install_tls_provider();
     // A pod sees all of its node's cores, and each thread costs memory.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();

@@ -1,5 +1,7 @@
 //! The control and target clusters, and the requests that perform an action in them.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use http::Method;
 use rootstock_lifecycle::{Action, ApiError, Cluster, Kind, Object, Outcome, Part, Target};
@@ -11,7 +13,7 @@ use crate::fence::Gate;
 use crate::metrics::RequestMetrics;
 use crate::options::{Kubeconfig, Options};
 
-const PROBE_DEADLINE: std::time::Duration = std::time::Duration::from_secs(10);
+const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Clusters {
@@ -22,21 +24,19 @@ pub(crate) struct Clusters {
 
 impl Clusters {
     pub async fn open(options: &Options, metrics: &RequestMetrics) -> anyhow::Result<Self> {
-        let open = async |kubeconfig: &Kubeconfig, role: &str| {
-            let api = Api::open(kubeconfig, metrics).await.with_context(|| match kubeconfig {
-                Kubeconfig::File(path) => format!("cannot use the kubeconfig {}", path.display()),
-                Kubeconfig::InCluster => format!(
-                    "--{role}-kubeconfig names no file, and there is no pod's service account"
-                ),
-            });
-            api.map(|api| api.with_rate(Some(Bucket::new(options.api_qps, options.api_burst))))
-        };
         let target = match &options.target {
-            Some(kubeconfig) => Some(open(kubeconfig, "target").await?),
+            Some(kubeconfig) => Some(open(kubeconfig, "target", metrics).await?),
             None => None,
         };
-        let control = open(&options.control, "control").await?;
-        Ok(Self { control, target, namespace: options.settings.namespace.clone() })
+        let control = match &target {
+            // One pool of connections is enough then.
+            Some(api) if options.target.as_ref() == Some(&options.control) => api.clone(),
+            _ => open(&options.control, "control", metrics).await?,
+        };
+        let limited =
+            |api: Api| api.with_rate(Some(Bucket::new(options.api_qps, options.api_burst)));
+        let namespace = options.settings.namespace.clone();
+        Ok(Self { control: limited(control), target: target.map(limited), namespace })
     }
 
     pub fn behind(&self, gate: &Gate) -> Self {
@@ -145,6 +145,19 @@ impl Clusters {
             _ => Ok(Outcome::Done),
         }
     }
+}
+
+async fn open(
+    kubeconfig: &Kubeconfig,
+    role: &str,
+    metrics: &RequestMetrics,
+) -> anyhow::Result<Api> {
+    Api::open(kubeconfig, metrics).await.with_context(|| match kubeconfig {
+        Kubeconfig::File(path) => format!("cannot use the kubeconfig {}", path.display()),
+        Kubeconfig::InCluster => {
+            format!("--{role}-kubeconfig names no file, and there is no pod's service account")
+        }
+    })
 }
 
 fn delete_options(target: &Target) -> Value {

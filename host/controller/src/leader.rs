@@ -17,10 +17,13 @@ use crate::{server, term};
 ///
 /// Fails at once on options that cannot work. An API server that is down is waited for.
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-    // This fails only if the program has installed a provider of its own.
-    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let host = Arc::new(Host::start(options.checked()?).await?);
+    rootstock_sandbox::install_tls_provider();
+    let mut stop = pin!(stop);
+    let options = options.checked()?;
+    let host = tokio::select! {
+        host = Host::start(options) => Arc::new(host?),
+        () = &mut stop => return Ok(()),
+    };
     let _servers = server::serve(&host.options, &host.metrics, &host.pulse).await?;
 
     let mut terms = pin!(serve_terms(&host));

@@ -1,5 +1,6 @@
 //! The way to one API server: its address, credentials and pooled connections.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -42,8 +43,14 @@ impl Connection {
         if token.is_some() {
             config.auth_info.token = None;
         }
-        let pool = Mutex::new((Client::try_from(config.clone())?, Instant::now()));
-        Ok(Self { config, pool, token })
+        // kube would panic on it.
+        if let Some(token) = serde_json::to_value(&config.auth_info)?["token"].as_str() {
+            header_for(token).context("its bearer token")?;
+        }
+        // It may run a credential plugin.
+        let copy = config.clone();
+        let client = tokio::task::spawn_blocking(|| Client::try_from(copy)).await??;
+        Ok(Self { config, pool: Mutex::new((client, Instant::now())), token })
     }
 
     pub fn host(&self) -> String {
@@ -88,6 +95,7 @@ impl Connection {
 
 async fn read(path: &Path) -> anyhow::Result<Config> {
     let file = std::fs::metadata(path)?;
+    ensure!(!file.file_type().is_char_device(), "it is a device");
     ensure!(file.len() <= LARGEST_KUBECONFIG, "it is larger than 16 MiB");
     let kubeconfig = match kube::config::Kubeconfig::read_from(path) {
         Ok(kubeconfig) => kubeconfig,
@@ -136,8 +144,12 @@ impl TokenFile {
 fn bearer(path: &Path) -> anyhow::Result<HeaderValue> {
     let token = std::fs::read_to_string(path)?;
     ensure!(!token.trim().is_empty(), "it is empty");
-    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
-    let mut header = header.map_err(|_| anyhow!("it holds characters that no token has"))?;
+    header_for(token.trim())
+}
+
+fn header_for(token: &str) -> anyhow::Result<HeaderValue> {
+    let header = HeaderValue::try_from(format!("Bearer {token}"));
+    let mut header = header.map_err(|_| anyhow!("it has characters that no token has"))?;
     header.set_sensitive(true);
     Ok(header)
 }

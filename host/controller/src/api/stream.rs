@@ -39,7 +39,7 @@ pub(crate) struct Change<'a> {
 }
 
 impl Changes {
-    /// From `version`, or from the present state if that is empty.
+    /// Begins after `version`. A server on an old etcd refuses a watch without one.
     pub async fn open(
         api: &Api,
         collection: &Collection,

@@ -1,6 +1,7 @@
 //! Leader election on upstream's two leases, which are held together or not at all.
 
 mod record;
+mod watch;
 
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::record::Record;
-use crate::api::{Api, Changes, Collection};
+use self::watch::watch;
+use crate::api::{Api, Collection};
 use crate::fence::Fence;
 use crate::options::Election;
 
@@ -21,7 +23,6 @@ pub(crate) const MACHINE_LEASE: &str = "machine-controller";
 
 /// Part of the five seconds that Gardener's pod has to stop in.
 const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
-const WATCH_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub(crate) struct Elector {
     api: Api,
@@ -58,21 +59,32 @@ impl Elector {
     pub async fn win(&mut self) -> Fence {
         let (sender, mut watched) = mpsc::channel(8);
         let mut watches = JoinSet::new();
-        let mut last_obstacle = String::new();
+        let mut last_obstacle = None;
         loop {
             let obstacle = match self.try_to_win().await {
                 Ok(Some(fence)) => return fence,
-                Ok(None) => self.rivals(),
-                Err(error) => error.message,
+                Ok(None) => Ok(self.rivals()),
+                Err(error) => Err(error),
             };
-            if obstacle != last_obstacle {
-                tracing::info!("standing by: {obstacle}");
-                last_obstacle = obstacle;
+            match &obstacle {
+                _ if last_obstacle.as_ref() == Some(&obstacle) => {}
+                Ok(rivals) => tracing::info!("standing by: {rivals}"),
+                Err(error) if error.is_conflict() => {
+                    tracing::debug!("another was quicker: {error}")
+                }
+                Err(error) => {
+                    tracing::warn!("cannot take the leases, and will keep trying: {error}")
+                }
             }
+            last_obstacle = Some(obstacle);
             if watches.is_empty() {
-                for (index, record) in self.records.iter().enumerate() {
-                    let lease = self.leases.clone().with_field("metadata.name", record.name);
-                    watches.spawn(watch(self.api.clone(), lease, index, sender.clone()));
+                for record in &self.records {
+                    watches.spawn(watch(
+                        self.api.clone(),
+                        self.leases.clone(),
+                        record.name,
+                        sender.clone(),
+                    ));
                 }
             }
             self.wait_for_a_chance(&mut watched).await;
@@ -149,15 +161,15 @@ impl Elector {
     }
 
     /// Ends after the retry period, or as soon as the leases look free.
-    async fn wait_for_a_chance(&mut self, watched: &mut mpsc::Receiver<(usize, Value)>) {
+    async fn wait_for_a_chance(&mut self, watched: &mut mpsc::Receiver<Value>) {
         let retry = Instant::now() + self.timing.retry_period;
         let mut wake = self.barred_until().map_or(retry, |free| free.min(retry));
         loop {
             tokio::select! {
                 () = sleep_until(wake) => return,
-                Some((index, lease)) = watched.recv() => {
+                Some(lease) = watched.recv() => {
                     let was_barred = self.barred_until().is_some();
-                    self.records[index].note_from_watch(lease);
+                    self.records.iter_mut().for_each(|record| record.note_from_watch(&lease));
                     match self.barred_until() {
                         Some(free) => wake = free.min(retry),
                         None if was_barred => return,
@@ -195,22 +207,4 @@ async fn renew(
         return Ok(false);
     }
     record.hold(api, identity, time).await.map(|()| true)
-}
-
-/// Only makes a standby quicker: it also reads the leases every retry period.
-async fn watch(api: Api, lease: Collection, index: usize, sender: mpsc::Sender<(usize, Value)>) {
-    loop {
-        let Ok(mut changes) = Changes::open(&api, &lease, "", WATCH_TIMEOUT).await else {
-            sleep(Duration::from_secs(10)).await;
-            continue;
-        };
-        while let Ok(Some(change)) = changes.next().await {
-            if matches!(change.verb, "ADDED" | "MODIFIED")
-                && let Ok(lease) = serde_json::from_str(change.object.get())
-            {
-                let _ = sender.send((index, lease)).await;
-            }
-        }
-        sleep(Duration::from_millis(250)).await;
-    }
 }

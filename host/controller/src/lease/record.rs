@@ -38,9 +38,9 @@ impl Record {
         (self.holder() != identity && Instant::now() < self.expires).then_some(self.expires)
     }
 
-    pub fn note_from_watch(&mut self, lease: Value) {
-        if version(&lease) > version(&self.lease) {
-            self.note(lease);
+    pub fn note_from_watch(&mut self, lease: &Value) {
+        if lease["metadata"]["name"] == self.name && version(lease) > version(&self.lease) {
+            self.note(lease.clone());
         }
     }
 

@@ -1,0 +1,6 @@
+//! The command line, without a cluster.
+
+mod arguments;
+mod refusals;
+mod serving;
+mod site;
