@@ -58,7 +58,7 @@ pub struct Resource(pub Value);
 impl Resource {
     /// In lower case.
     pub fn state(&self) -> String {
-        text(&self.0, "/properties/provisioningState").to_lowercase()
+        text(&self.0, "/properties/provisioningState").to_ascii_lowercase()
     }
 
     /// The ID of the VM that this NIC or disk is attached to.

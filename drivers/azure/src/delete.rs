@@ -76,7 +76,7 @@ impl Removal<'_> {
             if is_data_disk_of(&self.names.vm, name) {
                 self.memo.note_disk(name);
                 at_risk |= !text(disk, "/deleteOption").eq_ignore_ascii_case("delete")
-                    && !known.contains(&name.to_lowercase());
+                    && !known.contains(&name.to_ascii_lowercase());
             }
         }
         at_risk
@@ -86,7 +86,9 @@ impl Removal<'_> {
     fn disks(&self) -> Vec<String> {
         let of_class = self.spec.data_disks().iter().map(|disk| self.names.data_disk(disk));
         let mut disks = vec![self.names.os_disk()];
-        for name in of_class.chain(self.memo.disks.iter().cloned()).map(|it| it.to_lowercase()) {
+        for name in
+            of_class.chain(self.memo.disks.iter().cloned()).map(|it| it.to_ascii_lowercase())
+        {
             if !disks.contains(&name) {
                 disks.push(name);
             }

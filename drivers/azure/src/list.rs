@@ -86,7 +86,7 @@ fn quote(text: &str) -> String {
 
 fn bears(row: &Value, keys: &[String]) -> bool {
     let tags = row["tags"].as_object().into_iter().flatten();
-    let borne: Vec<String> = tags.map(|(key, _)| key.to_lowercase()).collect();
+    let borne: Vec<String> = tags.map(|(key, _)| key.to_ascii_lowercase()).collect();
     keys.iter().all(|key| borne.contains(key))
 }
 
@@ -98,14 +98,16 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn add(&mut self, row: &Value) {
-        let name = text(row, "/name").to_lowercase();
+        let name = text(row, "/name").to_ascii_lowercase();
         let is = |kind: Kind| text(row, "/type").eq_ignore_ascii_case(kind.resource_type());
         // What is attached is no leftover, and its VM is listed if that is this cluster's.
         let loose = text(row, "/managedBy").is_empty() && text(row, "/attachedTo").is_empty();
         if is(Kind::Vm) {
             let power = text(row, "/powerState").rsplit('/').next().unwrap_or_default();
-            let state =
-                vm::state(&text(row, "/provisioningState").to_lowercase(), &power.to_lowercase());
+            let state = vm::state(
+                &text(row, "/provisioningState").to_ascii_lowercase(),
+                &power.to_ascii_lowercase(),
+            );
             let created = parse_timestamp(text(row, "/timeCreated"));
             let machine = self.machine(&name, state).with_created_at(created);
             self.machines.insert(name, machine);
@@ -130,7 +132,7 @@ impl Listing<'_> {
     /// `a-b-0-data-disk` may be of VM `a` or `a-b`, so a VM that is known has the first claim.
     fn finish(mut self) -> Vec<ListedMachine> {
         let suffixes = self.spec.data_disks().iter().map(names::data_disk_suffix);
-        let suffixes: Vec<String> = suffixes.map(|suffix| suffix.to_lowercase()).collect();
+        let suffixes: Vec<String> = suffixes.map(|suffix| suffix.to_ascii_lowercase()).collect();
         for disk in std::mem::take(&mut self.loose_disks) {
             if !self.machines.keys().any(|vm| names::is_data_disk_of(vm, &disk)) {
                 self.add_leftover(suffixes.iter().find_map(|suffix| disk.strip_suffix(suffix)));

@@ -78,7 +78,7 @@ impl Memo {
             (429, _) => return Err(Refusal::of_response(response).error(Stage::Other)),
             (202, _) => Polled::Running(wait(response)),
             (400 | 409, true) => Polled::Failed(Refusal::of_body(&body)),
-            (200, false) => match text(&body, "/status").to_lowercase().as_str() {
+            (200, false) => match text(&body, "/status").to_ascii_lowercase().as_str() {
                 "failed" => Polled::Failed(Refusal::of_body(&body)),
                 "succeeded" | "canceled" | "" => Polled::Over,
                 _ => Polled::Running(wait(response)),

@@ -14,7 +14,7 @@ pub struct Names {
 
 impl Names {
     pub fn of(spec: &Spec, machine: &Machine) -> Result<Self> {
-        let vm = machine.vm_id()?.unwrap_or(&machine.name).to_lowercase();
+        let vm = machine.vm_id()?.unwrap_or(&machine.name).to_ascii_lowercase();
         let provider_id = machine.provider_id.clone().unwrap_or_else(|| provider_id(spec, &vm));
         Ok(Self { vm, provider_id })
     }
@@ -49,7 +49,7 @@ pub fn data_disk_suffix(disk: &DataDisk) -> String {
 
 /// Whether some class could have given this name to a data disk of `vm`, which is in lower case.
 pub fn is_data_disk_of(vm: &str, disk: &str) -> bool {
-    let disk = disk.to_lowercase();
+    let disk = disk.to_ascii_lowercase();
     let middle = disk.strip_prefix(vm).and_then(|rest| rest.strip_suffix("-data-disk"));
     let lun = middle.filter(|middle| middle.starts_with('-')).and_then(|it| it.rsplit('-').next());
     lun.is_some_and(|lun| lun.parse::<u32>().is_ok())

@@ -62,7 +62,8 @@ impl Refusal {
     }
 
     pub fn lacks_capacity(&self, stage: Stage) -> bool {
-        let words = self.message.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let words =
+            self.message.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
         let over_quota =
             words.split_once("exceeding").is_some_and(|(_, rest)| rest.contains("quota"));
         let anywhere = self.is(&[

@@ -183,7 +183,7 @@ impl Spec {
     /// The tag keys, in lower case, that all resources of this cluster bear.
     pub fn ownership_keys(&self) -> Vec<String> {
         let marks = |key: &&String| key.starts_with(CLUSTER_TAG) || key.starts_with(ROLE_TAG);
-        self.tags.keys().filter(marks).map(|key| key.to_lowercase()).collect()
+        self.tags.keys().filter(marks).map(|key| key.to_ascii_lowercase()).collect()
     }
 }
 

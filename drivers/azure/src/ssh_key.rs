@@ -1,12 +1,12 @@
 //! A public key whose private half nobody has, for a class that names none: Azure insists on one.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::time::Duration;
 
 use crypto_bigint::{U1024, U2048};
-use crypto_primes::{Flavor, hazmat::SmallFactorsSieve, is_prime};
+use crypto_primes::hazmat::MillerRabin;
 use rootstock_guest_sdk::{Context, Result, encoding::base64};
 
-const PRIME_BITS: NonZeroU32 = NonZeroU32::new(U1024::BITS).unwrap();
+const LARGEST_TRIAL_DIVISOR: u32 = 2000;
 const EXPONENT: [u8; 3] = [1, 0, 1];
 
 /// Costly to make and of no use to anyone, so VMs share one for a while.
@@ -24,14 +24,23 @@ pub fn throw_away(context: &Context) -> Result<String> {
     })
 }
 
+/// The library's own search would add tables too large for a ConfigMap.
 fn prime(context: &Context) -> U1024 {
     loop {
-        let mut start = context.random(U1024::BYTES);
+        let mut bytes = context.random(U1024::BYTES);
         // With both top bits set, the product of two primes has the full length.
-        start[0] |= 0xc0;
-        let sieve = SmallFactorsSieve::new(U1024::from_be_slice(&start), PRIME_BITS, false);
-        if let Some(prime) = sieve.into_iter().flatten().find(|it| is_prime(Flavor::Any, it)) {
-            return prime;
+        bytes[0] |= 0xc0;
+        let has_factor = |divisor: u32| {
+            bytes.iter().fold(0, |rest, byte| (rest << 8 | u32::from(*byte)) % divisor) == 0
+        };
+        if (2..LARGEST_TRIAL_DIVISOR).any(has_factor) {
+            continue;
+        }
+        // One round is ample for a random number of this size.
+        let candidate = U1024::from_be_slice(&bytes);
+        let test = candidate.to_odd().into_option().map(MillerRabin::new);
+        if test.is_some_and(|test| test.test_base_two().is_probably_prime()) {
+            return candidate;
         }
     }
 }

@@ -148,7 +148,7 @@ fn machine(found: &mut Validation, properties: &Properties) {
 }
 
 fn is_capacity_reservation_group(id: &str) -> bool {
-    let id = id.to_lowercase();
+    let id = id.to_ascii_lowercase();
     let segments: Vec<&str> = id.trim_end_matches('/').split('/').collect();
     matches!(segments[..], ["", "subscriptions", _, .., "capacityreservationgroups", _])
 }
@@ -176,8 +176,8 @@ fn scopes(found: &mut Validation, class: &Class, spec: &Spec) {
     let account = [SUBSCRIPTION, TENANT, CLIENT].map(|keys| class.secret.first(keys));
     let account = fingerprint(&json!([cloud, account]));
     let suffixes: Vec<String> = spec.data_disks().iter().map(names::data_disk_suffix).collect();
-    let group = spec.resource_group.to_lowercase();
-    found.throttle_scope = format!("{account}/{}", spec.location.to_lowercase());
+    let group = spec.resource_group.to_ascii_lowercase();
+    found.throttle_scope = format!("{account}/{}", spec.location.to_ascii_lowercase());
     found.list_scope =
         json!([account, spec.location, group, spec.ownership_keys(), suffixes]).to_string();
 }

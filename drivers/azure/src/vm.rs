@@ -28,7 +28,7 @@ pub fn state(provisioning: &str, power: &str) -> VmState {
 /// `failed_launch` is the error of the operation that made the VM, if that is known to have failed.
 pub fn report(names: &Names, vm: &Resource, failed_launch: Option<Refusal>) -> Vm {
     let power =
-        status(vm, "powerstate/").map(|(power, _)| power.to_lowercase()).unwrap_or_default();
+        status(vm, "powerstate/").map(|(power, _)| power.to_ascii_lowercase()).unwrap_or_default();
     let provisioning = vm.state();
     let usual = names.in_state(state(&provisioning, &power));
     if provisioning != "failed" {

@@ -1,0 +1,145 @@
+//! The real host and API server, with kubelets that follow the simulator's VMs.
+
+use rootstock_tests::arm::{self, Arm, Call, Effect, Fault, Refusal};
+use rootstock_tests::harness::{Host, Kind, World, holds, json, name, secs, until};
+
+use crate::account::{CLUSTER, forget_delete_options, with_data_disks};
+
+/// Has the classes `old` and `new`, whose VMs each have a NIC and three disks.
+async fn azure() -> (World, Arm) {
+    let world = World::new().await;
+    let arm = Arm::with_kubelets(world.kubelets.clone()).await;
+    world.driver("azure", arm.driver_settings(), None).await;
+    for class in ["old", "new"] {
+        let mut spec = with_data_disks(Arm::provider_spec(CLUSTER));
+        spec["properties"]["hardwareProfile"]["vmSize"] = json!(class);
+        spec["properties"]["storageProfile"]["imageReference"] =
+            json!({"urn": "sap:linux:a:1.0.0"});
+        world.class(class, "Azure", spec, &Arm::CREDENTIALS).await;
+    }
+    (world, arm)
+}
+
+async fn until_nothing_is_left(world: &World, arm: &Arm) {
+    world.until_machines("all are gone", <[_]>::is_empty).await;
+    assert_eq!(arm.names(), [""; 0]);
+    until("the Nodes are gone", async || world.list(Kind::Node).await.is_empty()).await;
+}
+
+/// Kills the host once each call in turn has taken effect, before it hears of that.
+async fn kill_after_each(host: &mut Host, arm: &Arm, calls: &[Call]) {
+    for call in calls {
+        until(&format!("{call:?} stalls"), async || arm.stalled().contains(call)).await;
+        host.restart().await;
+    }
+}
+
+#[tokio::test]
+async fn a_deployment_comes_up_is_repaired_rolls_and_goes() {
+    let (world, arm) = azure().await;
+    world.deployment("pool", "old", 2).await;
+    let _host = world.host().flag("machine-health-timeout", "3s").start().await;
+    let first = world.until_running(2).await.remove(0);
+    assert_eq!(first["spec"]["providerID"], format!("azure:///westeurope/{}", name(&first)));
+
+    arm.edit(arm::Kind::Vm, name(&first), |vm| vm.power = Some("deallocated".into()));
+    world.until_gone(Kind::Machine, name(&first)).await;
+    world.until_running(2).await;
+    assert_eq!(arm.names().len(), 10);
+
+    world.roll("pool", "new").await;
+    let is_new = |vm: &arm::Resource| vm.body["properties"]["hardwareProfile"]["vmSize"] == "new";
+    until("all VMs are new", async || arm.all(arm::Kind::Vm).iter().all(is_new)).await;
+    world.until_running(2).await;
+    assert_eq!((arm.launches().len(), arm.names().len()), (5, 10));
+
+    world.delete(Kind::MachineDeployment, "pool").await;
+    until_nothing_is_left(&world, &arm).await;
+}
+
+#[tokio::test]
+async fn a_host_killed_after_each_step_makes_one_vm_and_leaves_nothing() {
+    use arm::Kind::{Disk, Nic, Vm};
+    let (world, arm) = azure().await;
+    let making = [Call::PutAgreement, Call::Put(Nic), Call::Put(Disk), Call::Put(Vm)];
+    let deleting = [Call::Delete(Vm), Call::Delete(Disk), Call::Delete(Nic)];
+    // An error lets the driver store that it saw something. Else the host would, rightly, wait out
+    // the five minutes in which a launch may still arrive.
+    arm.inject(Fault::on(Call::Delete(Vm), Effect::Refuse(Refusal::internal())));
+    making.iter().chain(&deleting).for_each(|call| arm.inject(Fault::on(*call, Effect::Stall)));
+
+    world.deployment("pool", "old", 1).await;
+    let mut host = world.start_host().await;
+    kill_after_each(&mut host, &arm, &making).await;
+    let machine = world.until_running(1).await.remove(0);
+    assert_eq!(making.map(|call| arm.calls(call).len()), [1; 4]);
+
+    forget_delete_options(&arm, name(&machine));
+    world.delete(Kind::MachineDeployment, "pool").await;
+    kill_after_each(&mut host, &arm, &deleting).await;
+    until_nothing_is_left(&world, &arm).await;
+    assert_eq!(arm.launches(), [name(&machine)]);
+}
+
+#[tokio::test]
+async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
+    let (world, arm) = azure().await;
+    arm.configure(|settings| settings.vm_quota = 0);
+    let machine = world.machine("refused", "old").await;
+    let mut host = world.start_host().await;
+    world
+        .until_object(Kind::Machine, &machine, "lacks capacity", |machine| {
+            machine["status"]["lastOperation"]["errorCode"] == "ResourceExhausted"
+        })
+        .await;
+    for refusals in 2..=5 {
+        // A new host has no backoff to wait out.
+        host.restart().await;
+        until("it is refused", async || arm.calls(Call::Put(arm::Kind::Vm)).len() >= refusals)
+            .await;
+        assert_eq!(arm.all(arm::Kind::Nic).len(), 1);
+    }
+    world.delete(Kind::Machine, &machine).await;
+    until_nothing_is_left(&world, &arm).await;
+}
+
+#[tokio::test]
+async fn a_launch_that_finds_no_capacity_later_is_replaced_and_swept() {
+    let (world, arm) = azure().await;
+    arm.inject(Fault::on(Call::Put(arm::Kind::Vm), Effect::FailLater(Refusal::no_capacity())));
+    world.deployment("pool", "old", 1).await;
+    let _host = world.start_host().await;
+    let machine = world.until_running(1).await.remove(0);
+    assert_eq!(arm.launches()[1..], [name(&machine)]);
+    assert!(arm.names().iter().all(|part| part.starts_with(name(&machine))), "{:?}", arm.names());
+}
+
+#[tokio::test]
+async fn an_orphan_on_page_four_goes_but_not_while_page_three_fails() {
+    let (world, arm) = azure().await;
+    arm.configure(|settings| settings.page_size = 1);
+    world.deployment("pool", "old", 1).await;
+    let mut host = world.host().flag("machine-safety-orphan-vms-period", "1s").start().await;
+    let machine = world.until_running(1).await.remove(0);
+
+    host.kill().await;
+    arm.inject(Fault::on(Call::Query, Effect::Refuse(Refusal::internal())).on_page(3).always());
+    // One sorts before the failing page and one after it.
+    for orphan in ["a-orphan", "z-orphan"] {
+        let storage = json!({"osDisk": {"name": format!("{orphan}-os-disk")}});
+        let vm = json!({"tags": Arm::tags(CLUSTER), "properties": {"storageProfile": storage}});
+        arm.plant(arm::Kind::Vm, orphan, vm);
+        arm.edit(arm::Kind::Vm, orphan, |vm| {
+            vm.created -= secs(3600);
+            vm.power = Some("stopped".into());
+        });
+    }
+    host.restart().await;
+    let failures = || arm.calls(Call::Query).iter().filter(|query| query.status == 500).count();
+    until("three listings have failed", async || failures() >= 3).await;
+    holds("nothing goes", secs(2), async || arm.all(arm::Kind::Vm).len() == 3).await;
+
+    arm.heal();
+    until("the orphans and their disks are gone", async || arm.names().len() == 5).await;
+    assert!(arm.names().iter().all(|part| part.starts_with(name(&machine))));
+}
