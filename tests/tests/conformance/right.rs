@@ -1,0 +1,33 @@
+use rootstock_tests::arm::Arm;
+use rootstock_tests::ec2::{self, Ec2};
+use rootstock_tests::harness::{Operation, component, json, secs};
+
+use crate::{Trial, class, fake_cloud};
+
+#[tokio::test]
+async fn the_fake_driver_passes_on_a_cloud_that_lags_and_loses_replies() {
+    let cloud = fake_cloud().await;
+    cloud.throttle(Operation::List, 1);
+    let bystander = cloud.plant("conformance-of-another-run", secs(3600));
+    let spec = json!({"faults": {"lagSeconds": 2, "lostReplies": 1}});
+    Trial::fake(&cloud, spec).arg("--yes").run().await.success();
+    assert_eq!(cloud.vms().len(), 4);
+    assert_eq!(cloud.live_vms().into_iter().map(|vm| vm.id).collect::<Vec<_>>(), [bystander.id]);
+}
+
+#[tokio::test]
+async fn the_aws_driver_passes() {
+    let ec2 = Ec2::start().await;
+    let class = class("class", "AWS", ec2::provider_spec(json!({})), &ec2::STATIC_KEYS);
+    Trial::new(component("aws"), &ec2.driver_settings(), &class).arg("-y").run().await.success();
+    assert_eq!((ec2.instance_count(), ec2.live_count()), (3, 0));
+}
+
+#[tokio::test]
+async fn the_azure_driver_passes() {
+    let arm = Arm::start().await;
+    arm.configure(|settings| settings.graph_lag = secs(3));
+    let class = class("class", "Azure", Arm::provider_spec("test"), &Arm::CREDENTIALS);
+    Trial::new("azure", &arm.driver_settings(), &class).arg("--yes").run().await.success();
+    assert_eq!((arm.launches().len(), arm.names().len()), (3, 0));
+}
