@@ -20,6 +20,7 @@ mod settings;
 pub use action::{Action, ApiError, Body, Finished, Outcome, Part, Target};
 pub use cache::{Cache, Store};
 pub use engine::{Engine, Job, JobId, Observation};
+pub use fleet::{check_deployment, check_set};
 pub use object::{Cluster, Kind, Object};
 pub use pairing::vm_key;
 pub use plan::{Event, Place, Report, Stage, Subject};

@@ -33,6 +33,12 @@ pub(super) fn set_taint(node: &mut Node, key: &str, wanted: bool, now: Timestamp
     }
 }
 
+pub(super) fn shield_from_autoscaler(node: &mut Node) {
+    for key in [keys::SCALE_DOWN_DISABLED, keys::SCALE_DOWN_DISABLED_BY_US] {
+        node.metadata.annotations.insert(key.to_owned(), "true".to_owned());
+    }
+}
+
 pub(super) struct Condition<'a> {
     pub kind: &'a str,
     pub holds: bool,

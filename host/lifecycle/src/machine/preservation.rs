@@ -75,9 +75,7 @@ fn hold(pass: &mut Pass, node: &Node, wish: &str, expiry: Timestamp) {
     let (now, is_failed) = (pass.facts.now, *pass.machine.phase() == Phase::Failed);
     let shield = node_edit::edit(node, |node| {
         if node.metadata.annotation(keys::SCALE_DOWN_DISABLED) != Some("true") {
-            for key in [keys::SCALE_DOWN_DISABLED, keys::SCALE_DOWN_DISABLED_BY_US] {
-                node.metadata.annotations.insert(key.to_owned(), "true".to_owned());
-            }
+            node_edit::shield_from_autoscaler(node);
         }
         node_edit::set_taint(node, keys::PRESERVED_TAINT, is_failed, now);
     });

@@ -48,7 +48,29 @@ pub(super) fn template_refused(pass: &mut Pass) {
     pass.record.refused_template = Some(template_version(pass));
 }
 
+/// Whether the Machine's deployment is sharing its Machines between sets. Never so if this half runs
+/// alone, as it then knows no sets.
+fn is_in_rollout(pass: &Pass) -> bool {
+    let cache = pass.facts.cache;
+    let set = pass.machine.metadata.controller().and_then(|owner| cache.sets.get(&owner.name));
+    let deployment = set.and_then(|set| cache.deployments.get(&set.metadata.controller()?.name));
+    deployment.filter(|deployment| !deployment.spec.paused).is_some_and(|deployment| {
+        cache.sets_owned_by(&deployment.metadata.uid).filter(|set| set.spec.replicas > 0).count()
+            > 1
+    })
+}
+
 fn claim(pass: &Pass, node: &mut Node) {
+    // The fleet half would add this a moment later, with a write of its own.
+    let is_new = *pass.machine.phase() != Phase::Running
+        && !node.metadata.has_finalizer(keys::NODE_FINALIZER);
+    if is_new
+        && pass.facts.settings.shield_nodes_during_rollout
+        && is_in_rollout(pass)
+        && node.metadata.annotation(keys::SCALE_DOWN_DISABLED).is_none()
+    {
+        node_edit::shield_from_autoscaler(node);
+    }
     let meta = &mut node.metadata;
     set_finalizer(meta, keys::NODE_FINALIZER, !meta.is_deleting());
     meta.annotations.remove(keys::NOT_MANAGED);
