@@ -1,0 +1,23 @@
+//! The machine half, one behaviour at a time, in the simulated world.
+
+mod bad_input;
+mod capacity;
+mod creation;
+mod deletion;
+mod drain;
+mod drain_volumes;
+mod finalizers;
+mod freeze;
+mod handover;
+mod health;
+mod in_place;
+mod initialization;
+mod no_target;
+mod node_upkeep;
+mod one_vm;
+mod preservation;
+mod scenes;
+mod silence;
+mod sweep;
+mod tokens;
+mod witnesses;

@@ -1,0 +1,66 @@
+//! The flavour with idempotency keys.
+
+use rootstock_lifecycle::driver::{Answer, Code, Deletion, Error, Machine, Progress};
+
+use super::calls::{Order, refused};
+use super::{Cloud, Flavour, Life};
+use crate::secs;
+
+impl Cloud {
+    pub(super) fn create_on_aws(&mut self, order: &Order<'_>) -> Result<Answer, Error> {
+        let has_id = order.machine.provider_id.is_some();
+        let seen = if has_id || !order.known_absent {
+            self.look_up(Flavour::Aws, order.machine)?
+        } else {
+            None
+        };
+        let index = match seen {
+            None if !has_id => self.run_instance(order)?,
+            seen => seen,
+        };
+        Ok(match index {
+            Some(index) => {
+                let vm = Some(self.vms[index].report(self.now));
+                Answer::Created { progress: Progress::Done, vm, state: Some("launched".to_owned()) }
+            }
+            None => Answer::Created { progress: Progress::Again(secs(5)), vm: None, state: None },
+        })
+    }
+
+    /// `None` if the key was used with other parameters, for a VM that is still hidden.
+    fn run_instance(&mut self, order: &Order<'_>) -> Result<Option<usize>, Error> {
+        let Some(index) = self.vms.iter().position(|vm| vm.key == order.machine.idempotency_key)
+        else {
+            return self.launch(Flavour::Aws, order).map(Some);
+        };
+        let vm = &self.vms[index];
+        let is_repeat = vm.user_data.as_bytes() == order.user_data;
+        Ok((is_repeat || self.now >= vm.hidden_until).then_some(index))
+    }
+
+    pub(super) fn initialize_on_aws(&mut self, machine: &Machine) -> Result<Answer, Error> {
+        let Some(index) = self.look_up(Flavour::Aws, machine)? else {
+            let progress = Progress::Again(secs(5));
+            return Ok(Answer::Initialized { progress, addresses: Vec::new(), state: None });
+        };
+        let vm = &mut self.vms[index];
+        if !vm.is_live() {
+            return Err(refused(Code::FailedPrecondition, "the VM is terminated"));
+        }
+        vm.initialized = true;
+        Ok(Answer::Initialized { progress: Progress::Done, addresses: vm.addresses(), state: None })
+    }
+
+    pub(super) fn delete_on_aws(&mut self, machine: &Machine) -> Result<Answer, Error> {
+        let (now, mut ids) = (self.now, Vec::new());
+        for index in self.matches(Flavour::Aws, machine) {
+            self.check_unprotected(index)?;
+            let vm = self.touch(index);
+            vm.life = Life::Dead;
+            vm.deleted.get_or_insert(now);
+            ids.push(vm.provider_id.clone());
+        }
+        let progress = if ids.is_empty() { Deletion::NothingFound } else { Deletion::Deleted(ids) };
+        Ok(Answer::Deleted { progress, state: None })
+    }
+}

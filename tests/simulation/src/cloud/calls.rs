@@ -1,0 +1,160 @@
+//! The driver calls that both flavours answer alike.
+
+use rootstock_lifecycle::driver::{
+    Answer, Call, Code, Error, ListedVm, Machine, Request, Validation, VmState,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cloud, Flavour};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProviderSpec {
+    cluster: String,
+    errors: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// A request to launch.
+pub(super) struct Order<'a> {
+    pub class: &'a str,
+    pub cluster: &'a str,
+    pub machine: &'a Machine,
+    pub user_data: &'a [u8],
+    pub known_absent: bool,
+}
+
+pub(crate) fn refused(code: Code, message: &str) -> Error {
+    Error { nothing_done: true, ..Error::new(code, message) }
+}
+
+impl Cloud {
+    pub(crate) fn serve(&mut self, call: &Call) -> Result<Answer, Error> {
+        let flavour = match call.class.provider.as_str() {
+            "aws" => Flavour::Aws,
+            "azure" => Flavour::Azure,
+            other => {
+                return Err(refused(Code::FailedPrecondition, &format!("no driver for {other}")));
+            }
+        };
+        let spec: ProviderSpec =
+            serde_json::from_str(&call.class.provider_spec).unwrap_or_default();
+        if !matches!(call.request, Request::Validate | Request::VolumeIds(_)) {
+            self.admit(call)?;
+        }
+        match &call.request {
+            Request::Validate => Ok(Answer::Validated(Validation {
+                errors: spec.errors,
+                warnings: spec.warnings,
+                throttle_scope: call.class.provider.clone(),
+                list_scope: format!("{}/{}", call.class.provider, spec.cluster),
+                absence_window: flavour.absence_window(),
+                deletion_window: flavour.deletion_window(),
+            })),
+            Request::Create { machine, user_data, known_absent, .. } => {
+                let (class, cluster) = (&call.class.name, &spec.cluster);
+                let order = Order {
+                    class,
+                    cluster,
+                    machine,
+                    user_data: &user_data.0,
+                    known_absent: *known_absent,
+                };
+                if flavour == Flavour::Aws {
+                    self.create_on_aws(&order)
+                } else {
+                    self.create_on_azure(&order)
+                }
+            }
+            Request::Initialize(machine) if flavour == Flavour::Aws => {
+                self.initialize_on_aws(machine)
+            }
+            Request::Initialize(_) => Err(refused(Code::Unimplemented, "nothing to initialize")),
+            Request::Status(machine) => Ok(Answer::Status(
+                self.look_up(flavour, machine)?.map(|index| self.vms[index].report(self.now)),
+            )),
+            Request::Delete(machine) if flavour == Flavour::Aws => self.delete_on_aws(machine),
+            Request::Delete(machine) => self.delete_on_azure(machine),
+            Request::List => Ok(Answer::Listed(self.list(flavour, &spec.cluster))),
+            Request::VolumeIds(specs) => {
+                Ok(Answer::VolumeIds(specs.iter().map(|spec| volume_id(spec)).collect()))
+            }
+        }
+    }
+
+    fn admit(&mut self, call: &Call) -> Result<(), Error> {
+        if !call.class.secret.contains_key("accessKey") {
+            return Err(refused(Code::Unauthenticated, "no credentials"));
+        }
+        if let Some(pace) = self.pace.filter(|_| !call.request.only_reads()) {
+            if self.now < self.next_turn {
+                return Err(Error {
+                    throttled: true,
+                    ..refused(Code::Unavailable, "request limit exceeded")
+                });
+            }
+            self.next_turn = self.now + pace;
+        }
+        Ok(())
+    }
+
+    /// The visible VMs with the Machine's provider ID or, if it has none, its name.
+    pub(super) fn matches(&self, flavour: Flavour, machine: &Machine) -> Vec<usize> {
+        let is_match = |vm: &super::Vm| match &machine.provider_id {
+            Some(id) => *id == vm.provider_id,
+            None => vm.machine_name == machine.name && vm.costs_money(),
+        };
+        let found =
+            self.vms.iter().enumerate().filter(|(_, vm)| vm.flavour == flavour && is_match(vm));
+        found.filter(|(_, vm)| vm.is_visible(self.now)).map(|(index, _)| index).collect()
+    }
+
+    pub(super) fn look_up(
+        &self,
+        flavour: Flavour,
+        machine: &Machine,
+    ) -> Result<Option<usize>, Error> {
+        let found = self.matches(flavour, machine);
+        if found.len() > 1 {
+            let provider_ids =
+                found.iter().map(|index| self.vms[*index].provider_id.clone()).collect();
+            return Err(Error { provider_ids, ..refused(Code::OutOfRange, "several VMs match") });
+        }
+        Ok(found.first().copied())
+    }
+
+    pub(super) fn check_unprotected(&self, index: usize) -> Result<(), Error> {
+        if self.vms[index].protected {
+            return Err(refused(Code::FailedPrecondition, "the VM is protected from termination"));
+        }
+        Ok(())
+    }
+
+    fn list(&self, flavour: Flavour, cluster: &str) -> Vec<ListedVm> {
+        let entry = |provider_id, name: &str, state, created| ListedVm {
+            provider_id,
+            machine_name: name.to_owned(),
+            state,
+            created: Some(created).filter(|_| self.tells_age),
+        };
+        let mut listed: Vec<_> = (self.vms.iter())
+            .filter(|vm| vm.flavour == flavour && vm.cluster == cluster)
+            .filter(|vm| vm.costs_money() && vm.is_visible(self.now))
+            .map(|vm| {
+                entry(vm.provider_id.clone(), &vm.machine_name, vm.state(self.now), vm.launched)
+            })
+            .collect();
+        for (name, (owner, made)) in self.nics.iter().filter(|_| flavour == Flavour::Azure) {
+            if owner == cluster && !listed.iter().any(|vm| vm.machine_name == *name) {
+                listed.push(entry(super::azure::provider_id(name), name, VmState::Stopped, *made));
+            }
+        }
+        listed
+    }
+}
+
+fn volume_id(spec: &str) -> Option<String> {
+    let spec: Value = serde_json::from_str(spec).ok()?;
+    spec["csi"]["volumeHandle"].as_str().map(str::to_owned)
+}

@@ -1,0 +1,97 @@
+//! What Kubernetes itself does: kubelets, the scheduler, and the controllers of pods, budgets,
+//! volumes and garbage.
+
+mod kubelets;
+mod pods;
+mod volumes;
+
+use std::time::Duration;
+
+use rootstock_lifecycle::Kind;
+use serde_json::Value;
+
+use crate::api::{Change, Reach};
+use crate::{World, secs};
+
+/// How the cluster behaves.
+pub struct Habits {
+    /// How long after a kubelet falls silent its Node turns `Unknown`.
+    pub node_grace: Duration,
+    /// What a Node registers with.
+    pub taints: Vec<Value>,
+    /// How long after registration a Node gets its provider ID.
+    pub provider_id_lag: Duration,
+    /// Whether a cloud controller deletes the silent Nodes of VMs that have ended.
+    pub removes_dead_nodes: bool,
+    pub pod_start_time: Duration,
+    pub attach_time: Duration,
+    pub detach_time: Duration,
+}
+
+impl Default for Habits {
+    fn default() -> Self {
+        Self {
+            node_grace: secs(40),
+            taints: Vec::new(),
+            provider_id_lag: Duration::ZERO,
+            removes_dead_nodes: false,
+            pod_start_time: secs(5),
+            attach_time: secs(5),
+            detach_time: secs(10),
+        }
+    }
+}
+
+impl World {
+    pub(crate) fn react_to(&mut self, change: &Change) {
+        match change.after.kind() {
+            Kind::Node => self.node_changed(change),
+            Kind::Token => self.retry_registrations(),
+            Kind::Pod => {
+                self.pod_changed(change);
+                self.tend_workloads();
+            }
+            Kind::Budget => self.count_budgets(),
+            Kind::Attachment => self.attachment_changed(change),
+            Kind::Set | Kind::Deployment if change.removed => self.collect_garbage(change),
+            _ => {}
+        }
+    }
+
+    fn node_changed(&mut self, change: &Change) {
+        if change.removed {
+            self.retry_registrations();
+            self.forget_pods_of(change.after.key.clone());
+        }
+        let usability = |stored: &crate::Stored| {
+            stored.node().map(|node| (node.is_ready(), pods::takes_pods(node)))
+        };
+        if change.removed
+            || change.before.as_deref().and_then(usability) != usability(&change.after)
+        {
+            self.finish_stopped_pods(&change.after.key);
+            self.tend_workloads();
+        }
+    }
+
+    fn tend_workloads(&mut self) {
+        self.schedule_pods();
+        self.count_budgets();
+        self.tend_volumes();
+    }
+
+    fn collect_garbage(&mut self, owner: &Change) {
+        let uid = &owner.after.meta().uid;
+        let children = self.api.all(Kind::Set).chain(self.api.all(Kind::Machine));
+        let orphaned = children
+            .filter(|child| child.meta().owner_references.iter().any(|each| each.uid == *uid));
+        for child in orphaned.cloned().collect::<Vec<_>>() {
+            self.api.delete(child.kind(), &child.key, "", None).ok();
+        }
+    }
+
+    /// A controller's write, to an object that may have gone meanwhile.
+    fn update(&mut self, kind: Kind, key: &str, patch: &Value) {
+        self.api.patch(kind, key, patch, Reach::Whole).ok();
+    }
+}

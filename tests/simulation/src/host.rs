@@ -1,0 +1,217 @@
+//! Plays the controller's shell: starts the engine, carries out its jobs, and dies.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use rootstock_lifecycle::driver::{self, Code};
+use rootstock_lifecycle::{Action, Cluster, Engine, Job, JobId, Observation, Outcome};
+
+use crate::api::refusal;
+use crate::journal::{Request, Verb, cluster_of};
+use crate::rules::Fate;
+use crate::{World, mins};
+
+/// Each way.
+const API_LATENCY: Duration = Duration::from_millis(2);
+const CLOUD_LATENCY: Duration = Duration::from_millis(50);
+/// The host spins if it makes one request this often in a minute; see [`World::check_for_livelock`].
+const MAX_REPEATS: usize = 150;
+const MAX_IDLE_POLLS_PER_MINUTE: usize = 5_000;
+
+#[derive(Default)]
+pub(crate) struct Host {
+    pub engine: Option<Engine>,
+    /// Counts starts and stops, so that what was under way for a dead host can be dropped.
+    pub term: u64,
+    /// The host's clock less the world's.
+    pub skew: SignedDuration,
+    minute_began: Timestamp,
+    requests_before_minute: usize,
+    next_livelock_check: usize,
+    idle_polls: usize,
+}
+
+impl Host {
+    pub(crate) fn next_wake(&self) -> Option<Timestamp> {
+        Some(self.engine.as_ref()?.next_wake()? - self.skew)
+    }
+}
+
+impl World {
+    /// Kills the host. API requests that have not arrived are lost; calls to the cloud still land.
+    pub fn stop_host(&mut self) {
+        self.note("the host stops");
+        self.host.engine = None;
+        self.host.term += 1;
+        self.watches.close_all();
+    }
+
+    /// Starts a host that remembers nothing, with the current [`World::settings`].
+    pub fn start_host(&mut self) {
+        self.start_host_with_skew(SignedDuration::ZERO);
+    }
+
+    pub fn start_host_with_skew(&mut self, skew: SignedDuration) {
+        if self.host.engine.is_some() {
+            self.stop_host();
+        }
+        self.note(if skew.is_zero() {
+            "the host starts".to_owned()
+        } else {
+            format!("the host starts, its clock off by {skew:#}")
+        });
+        self.host.term += 1;
+        self.host.skew = skew;
+        let mut seed = [0; 32];
+        seed[..8].copy_from_slice(&self.host.term.to_le_bytes());
+        let engine = Engine::new(self.settings.clone(), seed, self.now() + skew);
+        let kinds = engine.watched_kinds();
+        self.host.engine = Some(engine);
+        self.open_watches(&kinds);
+    }
+
+    pub fn restart(&mut self) {
+        self.start_host();
+    }
+
+    /// Tells the host that this provider, in lower case, has a new driver.
+    pub fn swap_driver(&mut self, provider: &str) {
+        self.note(format!("the driver for {provider} is swapped"));
+        self.tell_host(Observation::DriverChanged(provider.to_owned()));
+    }
+
+    #[track_caller]
+    pub fn engine(&self) -> &Engine {
+        self.host.engine.as_ref().expect("the host runs")
+    }
+
+    pub(crate) fn tell_host(&mut self, observation: Observation) {
+        let now = self.now() + self.host.skew;
+        if let Some(engine) = &mut self.host.engine {
+            engine.observe(observation, now);
+        }
+    }
+
+    pub(crate) fn poll_host(&mut self) {
+        let now = self.now();
+        let Some(engine) = &mut self.host.engine else { return };
+        let jobs: Vec<Job> = std::iter::from_fn(|| engine.poll(now + self.host.skew)).collect();
+        self.journal.reports.extend(engine.take_reports().into_iter().map(|report| (now, report)));
+        self.host.idle_polls += usize::from(jobs.is_empty());
+        for job in jobs {
+            self.send(job);
+        }
+        self.check_for_livelock();
+    }
+
+    fn send(&mut self, job: Job) {
+        let (term, sent) = (self.host.term, self.now());
+        let Job { id, subject, action, reason } = job;
+        let verb = Verb::of(&action);
+        let request = Request {
+            sent,
+            at: sent,
+            term,
+            subject,
+            verb,
+            action,
+            reason,
+            outcome: Outcome::Done,
+            fault: None,
+        };
+        let fate = self.fate_of(&request);
+        let mut travel = latency(&request);
+        match fate {
+            Some(Fate::Delay(wait)) => travel += wait,
+            Some(Fate::LandLate(wait)) => {
+                self.reply(term, id, lost(&request), travel);
+                travel += wait;
+            }
+            _ => {}
+        }
+        self.after(travel, move |world| world.receive(id, request, fate));
+    }
+
+    fn receive(&mut self, id: JobId, mut request: Request, fate: Option<Fate>) {
+        let cluster = cluster_of(&request.action);
+        if request.term != self.host.term && cluster.is_some() {
+            return;
+        }
+        request.at = self.now();
+        request.fault = fate.as_ref().map(Fate::name);
+        request.outcome = match (&fate, &request.action) {
+            _ if cluster.is_some_and(|cluster| self.is_api_down(cluster)) => {
+                Outcome::Failed(refusal(0, "connection refused"))
+            }
+            (Some(Fate::Answer(outcome)), _) => outcome.clone(),
+            (_, Action::Driver(call)) => Outcome::Driver(self.cloud.serve(call)),
+            (_, action) => self.api.serve(action),
+        };
+        let (term, travel) = (request.term, latency(&request));
+        match fate {
+            Some(Fate::LoseReply) => self.reply(term, id, lost(&request), travel),
+            Some(Fate::SlowReply(wait)) => {
+                self.reply(term, id, request.outcome.clone(), travel + wait)
+            }
+            Some(Fate::LandLate(_)) => {}
+            Some(Fate::Crash) => self.after(Duration::ZERO, Self::restart),
+            _ => self.reply(term, id, request.outcome.clone(), travel),
+        }
+        self.journal.requests.push(request);
+    }
+
+    fn reply(&mut self, term: u64, id: JobId, outcome: Outcome, travel: Duration) {
+        self.after(travel, move |world| {
+            let now = world.now() + world.host.skew;
+            if let Some(engine) = world.host.engine.as_mut().filter(|_| world.host.term == term) {
+                engine.complete(id, outcome, now);
+            }
+        });
+    }
+
+    /// Pools may repeat a request more often, since each Machine's change can move their status.
+    fn check_for_livelock(&mut self) {
+        if self.since(self.host.minute_began) >= mins(1) {
+            self.host.minute_began = self.now();
+            self.host.requests_before_minute = self.journal.requests.len();
+            (self.host.next_livelock_check, self.host.idle_polls) = (MAX_REPEATS, 0);
+        }
+        let machines =
+            || self.api.all(rootstock_lifecycle::Kind::Machine).count() + self.cloud.vms.len();
+        let idle_polls = self.host.idle_polls;
+        assert!(
+            idle_polls < MAX_IDLE_POLLS_PER_MINUTE || idle_polls < 500 * machines(),
+            "livelock: the host woke {idle_polls} times in a minute with nothing to do"
+        );
+        let recent = &self.journal.requests[self.host.requests_before_minute..];
+        if recent.len() < self.host.next_livelock_check {
+            return;
+        }
+        self.host.next_livelock_check = recent.len() * 3 / 2;
+        let (limit, mut repeats) = (MAX_REPEATS + 5 * machines(), BTreeMap::new());
+        for request in recent {
+            let count: &mut usize =
+                repeats.entry((&request.subject, request.verb, request.name())).or_default();
+            *count += 1;
+            assert!(*count <= limit, "livelock: {limit} times in a minute: {request}");
+        }
+    }
+
+    pub fn is_api_down(&self, cluster: Cluster) -> bool {
+        self.watches.down.contains(&cluster)
+    }
+}
+
+fn latency(request: &Request) -> Duration {
+    if request.verb.is_driver_call() { CLOUD_LATENCY } else { API_LATENCY }
+}
+
+/// What the host sees when no reply comes.
+fn lost(request: &Request) -> Outcome {
+    if request.verb.is_driver_call() {
+        Outcome::Driver(Err(driver::Error::new(Code::DeadlineExceeded, "no reply")))
+    } else {
+        Outcome::Failed(refusal(0, "no reply"))
+    }
+}

@@ -1,0 +1,156 @@
+//! The clock, and the order in which things happen.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_lifecycle::Settings;
+
+use crate::api::Api;
+use crate::cloud::Cloud;
+use crate::cluster::Habits;
+use crate::host::Host;
+use crate::journal::Journal;
+use crate::objects::{class, secret};
+use crate::rules::Rule;
+use crate::watches::Watches;
+
+/// 2030-01-01T00:00:00Z.
+pub(crate) const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
+const TRACE_ON_FAILURE: usize = 40;
+
+type Task = Box<dyn FnOnce(&mut World)>;
+
+pub struct World {
+    pub cloud: Cloud,
+    pub habits: Habits,
+    /// The host reads them when it starts.
+    pub settings: Settings,
+    pub(crate) api: Api,
+    pub(crate) host: Host,
+    pub(crate) watches: Watches,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) journal: Journal,
+    /// By time, then in the order in which they were added.
+    agenda: BTreeMap<(Timestamp, u64), Task>,
+    tasks_added: u64,
+    changes_spread: usize,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl World {
+    /// With the class `small`, the Secret `cloud`, and a host that runs with default flags.
+    pub fn new() -> Self {
+        Self::with_settings(Settings::default())
+    }
+
+    pub fn with_settings(settings: Settings) -> Self {
+        let mut world = Self {
+            cloud: Cloud::default(),
+            habits: Habits::default(),
+            settings,
+            api: Api::default(),
+            host: Host::default(),
+            watches: Watches::default(),
+            rules: Vec::new(),
+            journal: Journal::default(),
+            agenda: BTreeMap::new(),
+            tasks_added: 0,
+            changes_spread: 0,
+        };
+        world.advance_to(START);
+        world.apply(secret("cloud"));
+        world.apply(class("small"));
+        world.start_host();
+        world
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.api.now
+    }
+
+    pub fn since(&self, time: Timestamp) -> Duration {
+        self.now().duration_since(time).unsigned_abs()
+    }
+
+    pub fn run(&mut self, duration: Duration) {
+        let end = self.now() + duration;
+        while self.step(end) {}
+    }
+
+    /// Stops at the first step after which `done` holds, and tells how long that took.
+    #[track_caller]
+    pub fn run_until(&mut self, limit: Duration, mut done: impl FnMut(&Self) -> bool) -> Duration {
+        let start = self.now();
+        while !done(self) {
+            assert!(self.step(start + limit) || done(self), "not reached within {limit:?}");
+        }
+        self.since(start)
+    }
+
+    /// Runs, and checks after every step that `holds`.
+    #[track_caller]
+    pub fn run_while(&mut self, duration: Duration, mut holds: impl FnMut(&Self) -> bool) {
+        let start = self.now();
+        while self.step(start + duration) {
+            assert!(holds(self), "no longer true after {:?}", self.since(start));
+        }
+    }
+
+    pub fn after(&mut self, wait: Duration, task: impl FnOnce(&mut Self) + 'static) {
+        self.at(self.now() + wait, task);
+    }
+
+    pub(crate) fn at(&mut self, time: Timestamp, task: impl FnOnce(&mut Self) + 'static) {
+        self.tasks_added += 1;
+        self.agenda.insert((time.max(self.now()), self.tasks_added), Box::new(task));
+    }
+
+    /// Does the next thing, or moves the clock to `end` and returns false if none is due by then.
+    pub(crate) fn step(&mut self, end: Timestamp) -> bool {
+        self.settle();
+        let task_due = self.agenda.first_key_value().map_or(Timestamp::MAX, |((time, _), _)| *time);
+        let host_due = self.host.next_wake().unwrap_or(Timestamp::MAX).max(self.now());
+        let next = task_due.min(host_due);
+        self.advance_to(next.min(end));
+        if next > end {
+            return false;
+        }
+        if host_due <= task_due {
+            self.poll_host();
+        } else if let Some((_, task)) = self.agenda.pop_first() {
+            task(self);
+        }
+        self.settle();
+        true
+    }
+
+    /// Tells watchers, controllers and kubelets what has changed.
+    pub(crate) fn settle(&mut self) {
+        while let Some(index) = self.cloud.changed.pop() {
+            self.vm_changed(index);
+        }
+        while let Some(change) = self.api.history.get(self.changes_spread).cloned() {
+            self.changes_spread += 1;
+            self.announce(&change);
+            self.react_to(&change);
+        }
+    }
+
+    fn advance_to(&mut self, time: Timestamp) {
+        (self.api.now, self.cloud.now) = (time, time);
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.trace(TRACE_ON_FAILURE, |_| true));
+        }
+    }
+}
