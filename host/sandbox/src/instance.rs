@@ -29,6 +29,7 @@ const USER_DATA: &str = "userData";
 
 pub(crate) struct Instance {
     pub allowance: Allowance,
+    /// Before `table`, so that it is dropped before any request's body is.
     pub egress: Egress,
     pub log: Log,
     pub redactor: Redactor,

@@ -134,8 +134,11 @@ impl Site {
         flags: &WaitFlags,
         mut verdict: impl FnMut(Option<Status>) -> Option<T>,
     ) -> anyhow::Result<Option<T>> {
+        if flags.no_wait {
+            return Ok(None);
+        }
         let started = Instant::now();
-        while !flags.no_wait {
+        loop {
             if let Some(found) = verdict(self.status(provider).await?) {
                 return Ok(Some(found));
             }
@@ -149,7 +152,6 @@ impl Site {
             );
             tokio::time::sleep(POLL).await;
         }
-        Ok(None)
     }
 }
 

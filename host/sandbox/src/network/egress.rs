@@ -41,6 +41,7 @@ pub struct Exchange<'a> {
 pub(crate) struct Traffic {
     pub request_sent: bool,
     pub fenced: bool,
+    ended: bool,
     /// Why the latest request that failed did so.
     pub failure: Option<String>,
 }
@@ -102,6 +103,13 @@ impl Egress {
     }
 }
 
+/// A body that a dying instance leaves half written looks whole, and must not be sent.
+impl Drop for Egress {
+    fn drop(&mut self) {
+        self.line.traffic().ended = true;
+    }
+}
+
 impl WasiHttpHooks for Egress {
     fn send_request(
         &mut self,
@@ -138,12 +146,17 @@ impl Line {
             self.slots.clone().acquire_owned().await.map_err(|_| Error::HttpRequestDenied)?;
         let origin = url.origin().ascii_serialization();
         let client = self.clients.for_url(&url).map_err(|error| self.explain(&origin, error))?;
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|error| {
             let why = format!("a request's body must be whole and at most 1 MiB: {error}");
             self.fail(Error::HttpRequestBodySize(None), why)
         })?;
-        let request = client.request(head.method, url).headers(head.headers).body(body.to_bytes());
+        let body = body.to_bytes();
+        // Some servers demand it even of an empty body, for which the client would leave it out.
+        if matches!(head.method, Method::POST | Method::PUT | Method::PATCH) {
+            head.headers.insert(http::header::CONTENT_LENGTH, body.len().into());
+        }
+        let request = client.request(head.method, url).headers(head.headers).body(body);
         // Connecting takes time, and the request leaves in the poll that follows it.
         let mut sending = pin!(request.send());
         let fenced = std::future::poll_fn(|context| match self.check_fence() {
@@ -157,7 +170,8 @@ impl Line {
     }
 
     fn check_fence(&self) -> Result<(), Error> {
-        if self.fence.as_ref().is_none_or(|open| open()) {
+        let ended = self.traffic().ended;
+        if !ended && self.fence.as_ref().is_none_or(|open| open()) {
             return Ok(());
         }
         self.traffic().fenced = true;

@@ -2,6 +2,8 @@
 
 mod admission;
 mod answer;
+#[cfg(test)]
+mod answer_tests;
 mod batch;
 mod pace;
 mod pacer;

@@ -11,7 +11,7 @@ const FIRST_GUESS: f64 = 4.0;
 const SLOWEST: f64 = 0.1;
 /// Added per accepted call, which makes the rate grow by this fraction each second.
 const SEARCHING_GROWTH: f64 = 0.5;
-const CREEPING_GROWTH: f64 = 0.01;
+const CREEPING_GROWTH: f64 = 0.004;
 /// Less time than this between two refusals says too little.
 const SHORTEST_MEASUREMENT: Duration = Duration::from_secs(1);
 const FORGET_AFTER: Duration = Duration::from_secs(120);
@@ -71,7 +71,7 @@ impl Pace {
 
     /// Whether a call may still go that was given its turn at `given`, or went unpaced then.
     pub fn honours(&self, given: Instant, now: Instant) -> bool {
-        now >= self.paused_until && (self.measured || given >= self.lowered)
+        now >= self.paused_until && given >= self.lowered
     }
 
     pub fn accepted(&mut self, begun: Instant, now: Instant) {
@@ -80,7 +80,7 @@ impl Pace {
         }
         self.accepted += 1;
         let calm = now.saturating_duration_since(self.lowered).as_secs_f64();
-        let creeping = CREEPING_GROWTH * (1.0 + calm / 5.0).powi(2);
+        let creeping = CREEPING_GROWTH * (1.0 + calm / 10.0).powi(2);
         self.rate += if self.measured { creeping.min(SEARCHING_GROWTH) } else { SEARCHING_GROWTH };
     }
 
@@ -108,7 +108,8 @@ impl Pace {
             (self.measured, self.counting_since, self.accepted) = (true, now, 0);
         }
         (self.rate, self.lowered) = (rate.max(SLOWEST), now);
-        self.next = self.next.max(now + self.interval());
+        // The turns that were reserved at the old rate are no longer honoured.
+        self.next = now + self.interval();
     }
 
     fn promise(&mut self, now: Instant) -> Duration {
@@ -124,5 +125,110 @@ impl Pace {
 
     fn interval(&self) -> Duration {
         Duration::from_secs_f64(1.0 / self.rate)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+    use std::collections::BinaryHeap;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(2);
+    const LATENCY: Duration = Duration::from_millis(150);
+
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    enum Step {
+        Ask,
+        Send { given: Instant },
+        Hear { begun: Instant, accepted: bool },
+    }
+
+    /// Runs `calls` calls against a token bucket, of which 32 set out before any pace exists.
+    /// Gives the seconds until all are accepted, and the number of refusals.
+    fn rush(calls: usize, burst: f64, refill: impl Fn(f64) -> f64) -> (f64, usize) {
+        let start = Instant::now();
+        let mut pace = Pace::new(start + LATENCY, 1);
+        let first = |call| {
+            if call < 32 {
+                (start, Step::Send { given: start })
+            } else {
+                (start + LATENCY, Step::Ask)
+            }
+        };
+        let mut steps: BinaryHeap<_> = (0..calls).map(first).map(Reverse).collect();
+        let (mut tokens, mut filled, mut refusals) = (burst, start, 0);
+        while let Some(Reverse((now, step))) = steps.pop() {
+            let next = match step {
+                Step::Ask => match pace.turn(now, now + PATIENCE) {
+                    Turn::At(turn) => (turn, Step::Send { given: now }),
+                    Turn::Later(after) => (now + after, Step::Ask),
+                },
+                Step::Send { given } if now > start && !pace.honours(given, now) => {
+                    (now, Step::Ask)
+                }
+                Step::Send { .. } => {
+                    let gained = refill((now - start).as_secs_f64()) * (now - filled).as_secs_f64();
+                    (tokens, filled) = (burst.min(tokens + gained), now);
+                    let accepted = tokens >= 1.0;
+                    tokens -= f64::from(accepted);
+                    (now + LATENCY, Step::Hear { begun: now, accepted })
+                }
+                Step::Hear { begun, accepted: true } => {
+                    pace.accepted(begun, now);
+                    continue;
+                }
+                Step::Hear { begun, accepted: false } => {
+                    refusals += 1;
+                    (now + pace.throttled(begun, now, None), Step::Ask)
+                }
+            };
+            steps.push(Reverse(next));
+        }
+        ((filled - start).as_secs_f64(), refusals)
+    }
+
+    #[test]
+    fn a_rush_goes_at_the_refill_rate_with_few_refusals() {
+        let buckets = [
+            (1000, 5.0, 2.0),
+            (100, 5.0, 2.0),
+            (100, 2.0, 0.5),
+            (1000, 20.0, 5.0),
+            (1000, 20.0, 20.0),
+        ];
+        for (calls, burst, refill) in buckets {
+            let (seconds, refusals) = rush(calls, burst, |_| refill);
+            let least = (calls as f64 - burst) / refill;
+            let seen = format!("{calls} at {refill}/s: {seconds:.0} s, {refusals} refusals");
+            assert!(seconds < least * 1.15 + 15.0, "{seen}");
+            assert!(refusals < 50 + calls / 50, "{seen}");
+        }
+    }
+
+    #[test]
+    fn the_pace_recovers_after_a_minute_in_which_all_is_refused() {
+        let (seconds, refusals) = rush(500, 5.0, |at| if at < 60.0 { 0.0 } else { 10.0 });
+        assert!(seconds < 200.0 && refusals < 150, "{seconds:.0} s, {refusals} refusals");
+    }
+
+    #[test]
+    fn nothing_starts_before_the_time_that_the_cloud_asked_for() {
+        let (now, asked) = (Instant::now(), Duration::from_secs(200));
+        let mut pace = Pace::new(now, 1);
+        assert!(pace.throttled(now, now, Some(asked)) >= asked);
+        assert!(matches!(pace.turn(now, now + PATIENCE), Turn::Later(after) if after >= asked));
+        assert!(!pace.honours(now, now + asked / 2));
+        assert!(!pace.is_stale(now + asked));
+        assert!(pace.is_stale(now + asked + FORGET_AFTER * 2));
+    }
+
+    #[test]
+    fn those_who_are_sent_away_are_spread_at_the_rate() {
+        let now = Instant::now();
+        let mut pace = Pace::new(now, 1);
+        let delays: Vec<_> = (0..10).map(|_| pace.promise(now)).collect();
+        assert!(delays.windows(2).all(|pair| pair[1] - pair[0] == pace.interval()), "{delays:?}");
     }
 }

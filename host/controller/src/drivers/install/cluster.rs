@@ -44,7 +44,7 @@ impl Cluster {
         }
     }
 
-    /// As a driver would get them. A class whose Secret is out of reach gets no call, so is left out.
+    /// As a driver would get them. One whose Secret is missing or elsewhere is left out.
     pub async fn classes(&self, provider: &str) -> kube::Result<Vec<Class>> {
         let mut secrets = HashMap::new();
         let mut classes = Vec::new();
@@ -54,12 +54,14 @@ impl Cluster {
             }
             let mut merged = BTreeMap::new();
             for reference in class.secret_refs() {
-                let namespace = Some(&reference.namespace).filter(|it| !it.is_empty());
-                let key = (namespace.unwrap_or(&self.namespace).clone(), reference.name.clone());
-                if !secrets.contains_key(&key) {
-                    secrets.insert(key.clone(), self.secret_data(&key.0, &key.1).await?);
+                let (namespace, name) = (&reference.namespace, &reference.name);
+                if !namespace.is_empty() && *namespace != self.namespace {
+                    continue 'classes;
                 }
-                let Some(data) = &secrets[&key] else { continue 'classes };
+                if !secrets.contains_key(name) {
+                    secrets.insert(name.clone(), self.secret_data(&self.namespace, name).await?);
+                }
+                let Some(data) = &secrets[name] else { continue 'classes };
                 merged.extend(data.clone());
             }
             classes.push(Class {

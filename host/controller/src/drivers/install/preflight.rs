@@ -1,11 +1,16 @@
 //! The last check before a swap: the new driver accepts every class that the serving one accepts.
 
 use std::borrow::Borrow;
+use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use rootstock_sandbox::types::Class;
 
 use super::{Loaded, Refusal};
+
+/// Validation has no network, so one that takes longer is stuck.
+const VALIDATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `serving` is awaited only if the candidate objects to a class, which may spare compiling it.
 pub async fn check_classes<S: Borrow<Loaded>>(
@@ -13,16 +18,12 @@ pub async fn check_classes<S: Borrow<Loaded>>(
     classes: &[Class],
     serving: impl Future<Output = Option<S>>,
 ) -> Result<(), Refusal> {
-    let mut objections = Vec::new();
+    let mut serving = pin!(futures::future::maybe_done(serving));
     for class in classes {
-        objections.extend(objection(candidate, class).await.map(|why| (class, why)));
-    }
-    if objections.is_empty() {
-        return Ok(());
-    }
-    let Some(serving) = serving.await else { return Ok(()) };
-    for (class, why) in objections {
-        if objection(serving.borrow(), class).await.is_none() {
+        let Some(why) = objection(candidate, class).await else { continue };
+        serving.as_mut().await;
+        let Some(Some(serving)) = serving.as_mut().output_mut() else { return Ok(()) };
+        if objection((*serving).borrow(), class).await.is_none() {
             return Err(Refusal::passing(anyhow!(
                 "it rejects MachineClass {}, which the serving driver accepts: {why}",
                 class.name
@@ -33,10 +34,10 @@ pub async fn check_classes<S: Borrow<Loaded>>(
 }
 
 async fn objection(loaded: &Loaded, class: &Class) -> Option<String> {
-    match loaded.driver.call(&loaded.grants).validate_class(class).await {
-        Ok(validation) => {
-            validation.errors.first().map(|it| format!("{}: {}", it.path, it.message))
-        }
+    let mut grants = loaded.grants.clone();
+    grants.limits.timeout = grants.limits.timeout.min(VALIDATION_TIMEOUT);
+    match loaded.driver.call(&grants).validate_class(class).await {
+        Ok(verdict) => verdict.errors.first().map(|it| format!("{}: {}", it.path, it.message)),
         Err(error) => Some(error.to_string()),
     }
 }

@@ -1,5 +1,6 @@
 //! Decides which driver serves one provider.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -21,6 +22,10 @@ use crate::drivers::install::{
 use crate::drivers::serving::{Serving, Slot, State};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+const LONGEST_HOLD: Duration = Duration::from_secs(20);
+
+/// With its raw component, unless it is the built-in driver.
+type Candidate = (Loaded, Option<Bytes>);
 
 struct Keeper {
     host: Arc<Host>,
@@ -32,7 +37,7 @@ struct Keeper {
     /// False while the last good driver is still to be looked up among the kept revisions.
     caught_up: bool,
     /// What came of loading the ConfigMap, so that a retry neither compiles nor pulls it again.
-    attempt: Option<Result<(Loaded, Option<Bytes>), Refusal>>,
+    attempt: Option<Result<Candidate, Refusal>>,
 }
 
 pub fn start(host: &Arc<Host>, provider: String, wanted: Wanted) -> watch::Sender<Wanted> {
@@ -152,10 +157,10 @@ impl Keeper {
         Ok(None)
     }
 
-    async fn preflight(&mut self, map: &ConfigMap) -> Result<(Loaded, Option<Bytes>), Refusal> {
+    async fn preflight(&mut self, map: &ConfigMap) -> Result<Candidate, Refusal> {
         let attempt = match self.attempt.take() {
             Some(attempt) => attempt,
-            None => self.load(map).await,
+            None => self.load_without_holding_up(map).await,
         };
         let (loaded, raw) = attempt.inspect_err(|refusal| {
             self.attempt = (!refusal.may_pass).then(|| Err(refusal.clone()));
@@ -169,7 +174,19 @@ impl Keeper {
         }
     }
 
-    async fn load(&self, map: &ConfigMap) -> Result<(Loaded, Option<Bytes>), Refusal> {
+    /// A silent registry must not keep calls from a driver that could serve them.
+    async fn load_without_holding_up(&self, map: &ConfigMap) -> Result<Candidate, Refusal> {
+        let mut loading = pin!(self.load(map));
+        if let Ok(loaded) = tokio::time::timeout(LONGEST_HOLD, &mut loading).await {
+            return loaded;
+        }
+        if let Some(serving) = &self.serving {
+            self.publish(State::Serving(serving.clone()));
+        }
+        loading.await
+    }
+
+    async fn load(&self, map: &ConfigMap) -> Result<Candidate, Refusal> {
         let spec = Spec::read(map).map_err(Refusal::lasting)?;
         let history =
             if spec.settings.image.is_some() { self.history().await? } else { Vec::new() };

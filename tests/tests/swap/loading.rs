@@ -1,0 +1,32 @@
+//! What is not a sound driver is refused, with the cause.
+
+use rootstock_sandbox::{Sandbox, digest};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn each_unsound_component_is_refused_with_its_cause() {
+    let (sandbox, sound) = (Sandbox::new().unwrap(), version("1"));
+    for (component, cause) in [
+        (Vec::new(), "not a WebAssembly component"),
+        (b"\0asm\x01\0\0\0".to_vec(), "wasm32-wasip2"),
+        (b"\0asm\x0d\0\x01\0".to_vec(), "does not fit the interface"),
+        (sound[..sound.len() / 2].to_vec(), "does not compile"),
+        (gzip(&sound)[..1000].to_vec(), "gzip data is damaged"),
+        (gzip(&gzip(&sound)), "not a WebAssembly component"),
+        (gzip_bomb(), "larger than 64 MiB"),
+        (vec![0; 65 << 20], "larger than 64 MiB"),
+        (replace(&sound, "rootstock:driver/host@", "rootstock:driver/hose@"), "driver/hose"),
+        (replace(&sound, "max-batch", "max-botch"), "does not fit the interface"),
+        (hostile(json!({"flaw": "describe"})), "no description today"),
+        (hostile(json!({"version": "1\n2"})), "its version must be"),
+    ] {
+        assert_has(&sandbox.load(component).await.unwrap_err().to_string(), cause);
+    }
+}
+
+#[tokio::test]
+async fn a_gzipped_component_has_the_digest_of_the_raw_one() {
+    let driver = Sandbox::new().unwrap().load(gzip(&version("7"))).await.unwrap();
+    assert_eq!((driver.digest(), &*driver.description().version), (&*digest(&version("7")), "7"));
+}

@@ -1,0 +1,14 @@
+//! The sandbox, and running, swapping and publishing drivers.
+
+mod commands;
+mod gentleness;
+mod grants;
+mod hostile_fleet;
+mod hot_swap;
+mod limits;
+mod loading;
+mod network;
+mod preflight;
+mod registries;
+mod signatures;
+mod support;

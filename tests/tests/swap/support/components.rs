@@ -1,0 +1,57 @@
+//! Components of every kind, all made from one build of the hostile driver.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use flate2::{Compression, write::GzEncoder};
+use rootstock_tests::harness::{Value, build_guest, json};
+
+/// `persona` may set `provider`, `version` and `flaw`.
+pub fn hostile(persona: Value) -> Vec<u8> {
+    static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        std::fs::read(build_guest("tests/guests/hostile", &["--locked"])).unwrap()
+    });
+    replace(&BUILT, &format!("PERSONA{:80}", "{}"), &format!("PERSONA{:80}", persona.to_string()))
+}
+
+/// A sound driver for the fake cloud.
+pub fn version(version: &str) -> Vec<u8> {
+    hostile(json!({"version": version}))
+}
+
+/// Replaces every `old` by `new`, which is as long.
+pub fn replace(component: &[u8], old: &str, new: &str) -> Vec<u8> {
+    assert_eq!(old.len(), new.len());
+    let mut changed = component.to_vec();
+    for (at, window) in component.windows(old.len()).enumerate() {
+        if window == old.as_bytes() {
+            changed[at..][..old.len()].copy_from_slice(new.as_bytes());
+        }
+    }
+    assert!(old == new || changed != component, "{old} does not occur");
+    changed
+}
+
+/// Grows a component to about `size` bytes with a custom section that gzip can or cannot shrink.
+pub fn padded(mut component: Vec<u8>, size: usize, compressible: bool) -> Vec<u8> {
+    let mut padding = vec![0; size - component.len()];
+    if !compressible {
+        fastrand::Rng::with_seed(1).fill(&mut padding[1..]);
+    }
+    // The section's ID and its length in four LEB128 digits. Its first byte is an empty name.
+    let digit = |place: usize| (padding.len() >> (7 * place)) as u8 & 0x7f;
+    component.extend([0, digit(0) | 0x80, digit(1) | 0x80, digit(2) | 0x80, digit(3)]);
+    component.extend(padding);
+    component
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Fits a ConfigMap, and would unpack to 512 MiB.
+pub fn gzip_bomb() -> Vec<u8> {
+    gzip(&vec![0; 1 << 20]).repeat(512)
+}
