@@ -1,4 +1,6 @@
 //! Questions for a cloud driver and its answers. They mirror `wit/driver.wit`, which has the rules.
+//!
+//! Answers have been checked: durations are bounded, and a create that is done has its VM.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -44,7 +44,7 @@ pub struct Facts<'a> {
     pub cache: &'a Cache,
     pub settings: &'a Settings,
     pub now: Timestamp,
-    /// When this process became the leader.
+    /// When this process, as the leader, had first listed everything.
     pub took_over: Timestamp,
 }
 

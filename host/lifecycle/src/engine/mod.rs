@@ -140,7 +140,9 @@ impl Engine {
         let mut woken = Vec::new();
         let changes = match observation {
             Observation::Listed { kind, objects, version } => {
-                self.unlisted.remove(&kind);
+                if self.unlisted.remove(&kind) && self.unlisted.is_empty() {
+                    self.begin_to_act(now);
+                }
                 woken = self.refreshed(kind);
                 self.cache.replace(kind, objects, version)
             }
@@ -266,6 +268,14 @@ impl Engine {
             ) if error.is_not_found() => Vec::from_iter(self.cache.bury(target)),
             _ => Vec::new(),
         }
+    }
+
+    /// A long wait for the first lists was an outage, during which kubelets could not report either.
+    fn begin_to_act(&mut self, now: Timestamp) {
+        if now > self.took_over + self.settings.api_check_timeout {
+            self.machines.outage.thawed_at = now;
+        }
+        self.took_over = now;
     }
 
     fn refreshed(&mut self, kind: Kind) -> Vec<Subject> {

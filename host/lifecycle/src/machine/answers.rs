@@ -1,9 +1,10 @@
 //! Takes the outcomes of a Machine's last plan into its record. Decisions read only the record,
 //! so that an answer is not lost when the write that stores it fails.
 
+use super::capacity;
 use super::pass::Pass;
 use super::progress::{CREATE, DELETE, INITIALIZE, keep_step_state};
-use super::{class, deletion, token, upkeep, witness};
+use super::{deletion, token, upkeep, witness};
 use crate::action::{Action, Finished, Outcome};
 use crate::driver::{Answer, Call, Code, Deletion, Error, Progress, Request, Vm, VmState};
 use crate::object::Kind;
@@ -119,7 +120,7 @@ fn created(pass: &mut Pass, may_launch: bool, answer: Result<Answer, Error>) {
                     pass.record.retry.succeed();
                     pass.record.created_at = Some(now);
                     if alive {
-                        class::capacity_found(pass);
+                        capacity::found(pass);
                         pass.report_stage(Stage::Create, pass.machine.metadata.created());
                     }
                 }
@@ -128,7 +129,7 @@ fn created(pass: &mut Pass, may_launch: bool, answer: Result<Answer, Error>) {
         Ok(_) => {}
         Err(error) => {
             if error.code == Code::ResourceExhausted && !error.throttled {
-                class::capacity_lacking(pass, &error);
+                capacity::lacking(pass, &error);
             }
             pass.record.is_probe &= error.throttled;
             failed(pass, CREATE, error);

@@ -1,4 +1,4 @@
-//! A class as its driver sees it: Secrets merged, validated, and perhaps out of capacity.
+//! A class as its driver sees it, with its Secrets merged, and what keeps it from launching.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,18 +7,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{MachineClass, keys};
 
+use super::capacity::Shortage;
 use super::pass::Pass;
 use crate::action::Action;
-use crate::backoff::doubling;
 use crate::cache::Cache;
 use crate::driver::{Call, Class, Code, Error, Request, Validation};
-use crate::plan::Subject;
 
 /// For a driver that cannot say: the longest that a known cloud needs.
 const CAUTIOUS_ABSENCE_WINDOW: Duration = Duration::from_hours(2);
 const CAUTIOUS_DELETION_WINDOW: Duration = Duration::from_mins(5);
-const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
-const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);
 
 #[derive(Default)]
 pub(super) struct Classes {
@@ -40,16 +37,9 @@ pub(super) struct ClassState {
     pub validating_epoch: u64,
     pub validation_failures: u32,
     pub validate_again_at: Timestamp,
-    shortage: Option<Shortage>,
+    pub shortage: Option<Shortage>,
     /// For a deleted class: since when no Machine has used it.
     pub unused_since: Option<Timestamp>,
-}
-
-/// The cloud has no capacity for the class, which therefore tries one Machine at a time.
-struct Shortage {
-    error: Error,
-    probes: u32,
-    next_probe: Timestamp,
 }
 
 /// Why a class cannot launch.
@@ -241,51 +231,4 @@ pub(super) fn deletion_window(pass: &Pass) -> Duration {
     pass.class()
         .and_then(ClassState::valid)
         .map_or(CAUTIOUS_DELETION_WINDOW, |valid| valid.deletion_window)
-}
-
-fn shortage<'a>(pass: &'a mut Pass) -> Option<&'a mut Option<Shortage>> {
-    Some(&mut pass.memory.classes.get_mut(&pass.machine.spec.class.name)?.shortage)
-}
-
-fn probe_gap(pass: &Pass, probes: u32) -> Duration {
-    let longest = pass.facts.settings.resource_exhausted_retry.min(LONGEST_PROBE_GAP);
-    doubling(FIRST_PROBE_AFTER, probes, longest)
-}
-
-pub(super) fn capacity_lacking(pass: &mut Pass, error: &Error) {
-    let next_probe = pass.facts.now + probe_gap(pass, 0);
-    if let Some(shortage) = shortage(pass) {
-        shortage.get_or_insert_with(|| Shortage { error: error.clone(), probes: 0, next_probe });
-    }
-}
-
-/// Only a probe ends a shortage: another launch may have been granted before it began.
-pub(super) fn capacity_found(pass: &mut Pass) {
-    if std::mem::take(&mut pass.record.is_probe) && shortage(pass).and_then(Option::take).is_some()
-    {
-        let name = &pass.machine.spec.class.name;
-        pass.memory.classes.renew_epoch(name);
-        let waiting = pass
-            .facts
-            .cache
-            .machines_of_class(name)
-            .filter(|machine| machine.provider_id().is_none());
-        pass.plan
-            .nudges
-            .extend(waiting.map(|machine| Subject::Machine(machine.metadata.name.clone())));
-    }
-}
-
-/// The error to show while the Machine must leave the next try to another.
-pub(super) fn wait_for_capacity(pass: &mut Pass) -> Option<Error> {
-    let known = pass.class()?.shortage.as_ref().filter(|_| !pass.record.is_probe)?;
-    let (error, due, probes) = (known.error.clone(), known.next_probe, known.probes + 1);
-    if !pass.reached(due) {
-        return Some(error);
-    }
-    let next_probe = pass.facts.now + probe_gap(pass, probes);
-    *shortage(pass)? = Some(Shortage { error, probes, next_probe });
-    pass.record.is_probe = true;
-    pass.record.retry.at = pass.facts.now;
-    None
 }

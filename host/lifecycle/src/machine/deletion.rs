@@ -3,10 +3,11 @@
 use rootstock_api::{Node, OperationState, OperationType, Phase, keys, whole_seconds};
 
 use super::drain::{self, Fence, Progress, Terms};
+use super::identity;
 use super::node_edit::{self, Condition};
 use super::pass::Pass;
-use super::progress::{DELETE, Hold};
-use super::{class, creation, token, witness};
+use super::progress::{CREATE, DELETE, Hold};
+use super::{class, token, witness};
 use crate::action::Action;
 use crate::driver::Request;
 use crate::object::Kind;
@@ -42,7 +43,7 @@ pub(super) fn advance(pass: &mut Pass) {
         pass.record.retry.succeed();
         pass.record.token.forget_failures();
     }
-    if pass.record.deleted.is_none() && creation::store_identity(pass) && !pass.after_failure {
+    if pass.record.deleted.is_none() && identity::store(pass) && !pass.after_failure {
         return;
     }
     if *pass.machine.phase() != Phase::Terminating {
@@ -164,7 +165,7 @@ fn delete_vm(pass: &mut Pass) {
     if pass.calls_driver() || !pass.reached(pass.record.retry.at) {
         return;
     }
-    let mut machine = pass.for_driver(&[DELETE]);
+    let mut machine = pass.for_driver(&[CREATE, DELETE]);
     machine.provider_id = machine.provider_id.or(pass.record.provider_id.clone());
     if machine.provider_id.is_none() && pass.just_looked.is_none() {
         pass.call(Request::Status(machine), "it may have a VM with pods on it");

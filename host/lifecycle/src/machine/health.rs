@@ -1,6 +1,5 @@
 //! Whether a Machine runs, is in doubt or has failed.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,30 +8,15 @@ use rootstock_api::{
 };
 use serde_json::json;
 
+use super::creation_status::CREATING;
+use super::failure::{
+    self, creation_deadline, fail, fail_if_never_joined, fail_if_vm_is_gone, is_past, may_repair,
+};
 use super::pass::Pass;
-use super::witness::{self, Verdict};
+use super::witness::{self};
 use super::{creation, in_place, token};
 use crate::object::Kind;
-use crate::plan::{Report, Stage};
-
-/// After a take-over or an outage, a Machine gets this long to show that it is well after all.
-const SECOND_CHANCE: Duration = Duration::from_secs(30);
-const REPAIR_RECHECK: Duration = Duration::from_secs(5);
-const REPLACEMENT_TRACKED_FOR: Duration = Duration::from_hours(2);
-
-#[derive(Default)]
-pub(super) struct Repairs {
-    /// The pool of each Machine whose write of `Failed` is in flight.
-    claims: BTreeMap<String, String>,
-    /// By pool, when the Machines that still lack a successor fell ill.
-    deaths: BTreeMap<String, VecDeque<Timestamp>>,
-}
-
-impl Repairs {
-    pub fn release(&mut self, machine: &str) {
-        self.claims.remove(machine);
-    }
-}
+use crate::plan::Stage;
 
 pub(super) fn judge(pass: &mut Pass) {
     // A joining Node is about to change, and one status write can then cover both steps.
@@ -44,11 +28,11 @@ pub(super) fn judge(pass: &mut Pass) {
     if pass.status.current_status.phase != *pass.machine.phase() {
         return;
     }
-    let is_healthy = pass.node.is_some_and(|node| ailments(pass, node).is_empty());
+    let is_healthy = pass.node.is_some_and(|node| pass.ailments(node).is_empty());
     match pass.machine.phase() {
         Phase::Pending => await_join(pass, is_healthy),
         Phase::Running if !is_healthy => doubt(pass),
-        Phase::Failed if is_healthy => recover(pass),
+        Phase::Failed if is_healthy && !in_place::is_unfinished(pass) => recover(pass),
         Phase::Unknown | Phase::Available | Phase::InPlaceUpdateSuccessful if is_healthy => {
             run(pass)
         }
@@ -76,23 +60,8 @@ fn copy_conditions(pass: &mut Pass) {
     }
 }
 
-fn ailments(pass: &Pass, node: &Node) -> Vec<String> {
-    if node.status.conditions.is_empty() {
-        return vec!["none reported".to_owned()];
-    }
-    let is_ill = |condition: &&NodeCondition| match condition.kind.as_str() {
-        "Ready" => condition.status != "True",
-        kind => {
-            condition.status != "False"
-                && pass.limits.node_conditions.split(',').any(|each| each == kind)
-        }
-    };
-    let ill = node.status.conditions.iter().filter(is_ill);
-    ill.map(|condition| format!("{}={}", condition.kind, condition.status)).collect()
-}
-
 fn describe_conditions(pass: &Pass) -> String {
-    pass.node.map_or("no Node".to_owned(), |node| ailments(pass, node).join(", "))
+    pass.node.map_or("no Node".to_owned(), |node| pass.ailments(node).join(", "))
 }
 
 fn holding_taint(node: &Node) -> Option<&str> {
@@ -123,7 +92,7 @@ fn await_join(pass: &mut Pass, is_healthy: bool) {
 }
 
 pub(super) fn show_wait_to_join(pass: &mut Pass) {
-    let cause = match pass.node.map(|node| (ailments(pass, node), holding_taint(node))) {
+    let cause = match pass.node.map(|node| (pass.ailments(node), holding_taint(node))) {
         None => "waiting for its Node to join".to_owned(),
         Some((ailments, _)) if !ailments.is_empty() => {
             format!("waiting for its Node to be healthy ({})", ailments.join(", "))
@@ -139,7 +108,7 @@ pub(super) fn show_wait_to_join(pass: &mut Pass) {
     pass.set_operation(
         OperationType::Create,
         OperationState::Processing,
-        format!("{}: {cause}{until}", creation::CREATING),
+        format!("{}: {cause}{until}", CREATING),
     );
 }
 
@@ -190,16 +159,8 @@ fn run(pass: &mut Pass) {
     pass.set_operation(OperationType::Create, OperationState::Successful, description);
     if !pass.is_restored() {
         pass.report_stage(Stage::Join, created);
-        let deaths = pool(pass).and_then(|pool| pass.memory.repairs.deaths.get_mut(pool));
-        let death = deaths.and_then(|deaths| deaths.pop_front_if(|death| *death <= created));
-        if let Some(death) = death.filter(|death| pass.since(*death) < REPLACEMENT_TRACKED_FOR) {
-            pass.report_stage(Stage::Replace, death);
-        }
+        failure::report_replacement(pass);
     }
-}
-
-fn pool<'a>(pass: &Pass<'a>) -> Option<&'a str> {
-    pass.machine.metadata.label(keys::POOL_LABEL)
 }
 
 fn doubt(pass: &mut Pass) {
@@ -248,115 +209,4 @@ fn await_recovery(pass: &mut Pass) {
         };
         show_doubt(pass, outlook);
     }
-}
-
-/// Whether a deadline may be acted on: never on a stale view, nor straight after a gap in it.
-fn is_past(pass: &mut Pass, deadline: Timestamp) -> bool {
-    let resumed = pass.facts.took_over.max(pass.memory.outage.thawed_at);
-    let deadline = if deadline < resumed { resumed + SECOND_CHANCE } else { deadline };
-    pass.reached(deadline) && !pass.facts.cache.is_stale()
-}
-
-/// Meltdown protection: a pool replaces one Machine at a time, in case the fault is not theirs.
-fn may_repair(pass: &mut Pass) -> bool {
-    let Some(pool) = pool(pass) else { return true };
-    let claims = &mut pass.memory.repairs.claims;
-    let others_are_settled = pass
-        .facts
-        .cache
-        .unsettled_machines(pool)
-        .all(|other| other.metadata.uid == pass.machine.metadata.uid);
-    if others_are_settled && !claims.values().any(|claimed| claimed == pool) {
-        claims.insert(pass.machine.metadata.name.clone(), pool.to_owned());
-        return true;
-    }
-    pass.plan.wake_at(pass.facts.now + REPAIR_RECHECK);
-    false
-}
-
-pub(super) fn fail_if_vm_is_gone(pass: &mut Pass) -> bool {
-    let (cause, code) = match witness::verdict(pass) {
-        Some(Verdict::Terminal { reason, code }) => (format!("its VM has ended ({reason})"), code),
-        Some(Verdict::Absent) if may_repair(pass) => {
-            ("the cloud no longer shows its VM".to_owned(), None)
-        }
-        _ => return false,
-    };
-    let description = format!("Machine {} failed: its kubelet is silent and {cause}", pass.name());
-    if pass.is_being_created() || *pass.machine.phase() == Phase::Pending {
-        pass.set_phase(Phase::Failed);
-        pass.set_operation_with_code(
-            OperationType::Create,
-            OperationState::Failed,
-            description,
-            code,
-        );
-        pass.plan.reports.push(Report::FailedToJoin(pass.place()));
-    } else {
-        fail(pass, description);
-    }
-    true
-}
-
-/// Fails a Machine that had joined.
-fn fail(pass: &mut Pass, description: String) {
-    let kind = match pass.machine.phase() {
-        Phase::InPlaceUpdating | Phase::InPlaceUpdateFailed => OperationType::InPlaceUpdate,
-        _ => OperationType::HealthCheck,
-    };
-    pass.set_phase(Phase::Failed);
-    pass.set_operation(kind, OperationState::Failed, description);
-    if let Some(pool) = pool(pass) {
-        let (since, oldest) = (pass.phase_since(), pass.facts.now - REPLACEMENT_TRACKED_FOR);
-        let deaths = &mut pass.memory.repairs.deaths;
-        deaths.retain(|_, times| times.back().is_some_and(|last| *last > oldest));
-        deaths.entry(pool.to_owned()).or_default().push_back(since);
-    }
-}
-
-fn creation_deadline(pass: &Pass) -> Timestamp {
-    let created = pass.machine.metadata.created();
-    pass.record.last_throttled.map_or(created, |throttled| throttled.max(created))
-        + pass.limits.creation
-}
-
-pub(super) fn fail_if_never_joined(pass: &mut Pass) -> bool {
-    let is_due = if pass.is_restored() {
-        // No creation timeout; but one that can neither be initialized nor is well must still go.
-        let is_ill = pass.node.is_some_and(|node| !ailments(pass, node).is_empty());
-        let ill_since = pass.node.and_then(|node| node.condition("Ready")?.last_transition_time);
-        let since = ill_since.unwrap_or_default().max(pass.machine.metadata.created());
-        is_ill
-            && pass.limits.health.is_some_and(|timeout| is_past(pass, since + timeout))
-            && may_repair(pass)
-    } else {
-        is_past(pass, creation_deadline(pass))
-    };
-    if !is_due {
-        return false;
-    }
-    pass.set_phase(Phase::Failed);
-    let timeout = duration::format(pass.limits.creation);
-    let timed_out =
-        format!("Machine {} failed to join the cluster in {timeout} minutes.", pass.name());
-    let stored = &pass.machine.status.last_operation;
-    match pass.record.retry.last_error() {
-        // The autoscaler and Gardener read the provider's code and message from it.
-        _ if stored.state == OperationState::Failed => {
-            pass.status.last_operation.description = format!("{timed_out} {}", stored.description);
-        }
-        Some(error) => {
-            let (description, code) =
-                (format!("{timed_out} Cloud provider message - {error}"), error.code);
-            pass.set_operation_with_code(
-                OperationType::Create,
-                OperationState::Failed,
-                description,
-                Some(code),
-            );
-        }
-        None => pass.set_operation(OperationType::Create, OperationState::Failed, timed_out),
-    }
-    pass.plan.reports.push(Report::FailedToJoin(pass.place()));
-    true
 }

@@ -31,6 +31,13 @@ pub(super) fn advance(pass: &mut Pass) {
     follow_condition(pass, state, candidate.is_some());
 }
 
+/// The Node looks healthy, but is cordoned for an update that has not succeeded.
+pub(super) fn is_unfinished(pass: &Pass) -> bool {
+    let state = pass.node.and_then(|node| node.condition(CONDITION));
+    pass.machine.status.last_operation.kind == OperationType::InPlaceUpdate
+        && state.is_some_and(|state| state.reason != SUCCEEDED)
+}
+
 fn failure_reason<'a>(pass: &Pass<'a>) -> &'a str {
     pass.node
         .and_then(|node| node.metadata.annotation(keys::UPDATE_FAILED_REASON))

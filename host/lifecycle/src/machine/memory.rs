@@ -8,7 +8,7 @@ use rootstock_api::Address;
 use super::class::Classes;
 use super::drain::Drain;
 use super::entropy::Entropy;
-use super::health::Repairs;
+use super::failure::Repairs;
 use super::orphans::Sweep;
 use super::outage::Outage;
 use super::progress::Retry;

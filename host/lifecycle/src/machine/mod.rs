@@ -1,14 +1,19 @@
 //! The machine half: Machines, their classes and Secrets, Nodes, and the orphan sweep.
 
 mod answers;
+mod capacity;
 mod class;
 mod creation;
+mod creation_status;
 mod deletion;
 mod drain;
 mod entropy;
+mod failure;
 mod finalizers;
 mod health;
+mod identity;
 mod in_place;
+mod launch;
 mod limits;
 mod memory;
 mod node_edit;
@@ -19,6 +24,7 @@ mod preservation;
 mod progress;
 mod token;
 mod upkeep;
+mod validation;
 mod wake;
 mod witness;
 
@@ -75,10 +81,10 @@ fn tend(pass: &mut Pass) {
     if node_was_deleted(pass) {
         return pass.plan.act(Action::delete(Kind::Machine, meta), "its Node was deleted");
     }
-    if !meta.has_finalizer(keys::FINALIZER) && creation::begin(pass) {
+    if !meta.has_finalizer(keys::FINALIZER) && launch::begin(pass) {
         return;
     }
-    if creation::store_identity(pass) && !pass.after_failure {
+    if identity::store(pass) && !pass.after_failure {
         return;
     }
     upkeep::sync_node(pass);
@@ -86,7 +92,7 @@ fn tend(pass: &mut Pass) {
     match pass.machine.phase() {
         Phase::Unset | Phase::CrashLoopBackOff => creation::advance(pass),
         _ if pass.facts.settings.has_target_cluster => {
-            creation::recover_lost_id(pass);
+            launch::recover_lost_id(pass);
             in_place::advance(pass);
             health::judge(pass);
         }

@@ -17,7 +17,7 @@ const SHORTEST_GAP: Duration = Duration::from_millis(200);
 pub(crate) struct Outage {
     down_since: BTreeMap<Cluster, Timestamp>,
     frozen: bool,
-    pub(super) thawed_at: Timestamp,
+    pub(crate) thawed_at: Timestamp,
     next_check: Timestamp,
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rootstock_api::{
-    LastOperation, Machine, MachineStatus, Node, OperationState, OperationType, Phase, keys,
-    whole_seconds,
+    LastOperation, Machine, MachineStatus, Node, NodeCondition, OperationState, OperationType,
+    Phase, keys, whole_seconds,
 };
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -117,6 +117,22 @@ impl<'a> Pass<'a> {
     /// Whether every launch for it has carried the key made from its UID.
     pub fn is_marked(&self) -> bool {
         self.machine.metadata.annotation(keys::BEGUN) == Some(&self.machine.metadata.uid)
+    }
+
+    /// The conditions that make a Node unhealthy.
+    pub fn ailments(&self, node: &Node) -> Vec<String> {
+        if node.status.conditions.is_empty() {
+            return vec!["none reported".to_owned()];
+        }
+        let is_ill = |condition: &&NodeCondition| match condition.kind.as_str() {
+            "Ready" => condition.status != "True",
+            kind => {
+                condition.status != "False"
+                    && self.limits.node_conditions.split(',').any(|each| each == kind)
+            }
+        };
+        let ill = node.status.conditions.iter().filter(is_ill);
+        ill.map(|condition| format!("{}={}", condition.kind, condition.status)).collect()
     }
 
     /// When the stored phase began.

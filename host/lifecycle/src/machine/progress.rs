@@ -103,7 +103,7 @@ impl Retry {
 /// Ignores request IDs and times, which would otherwise cost a write on every retry.
 fn is_same_fault(one: &Error, other: &Error) -> bool {
     fn words(error: &Error) -> impl Iterator<Item = &str> {
-        let varies = |word: &str| word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit());
+        let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit());
         error.message.split_whitespace().filter(move |word| !varies(word))
     }
     one.code == other.code && words(one).eq(words(other))

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{Phase, keys};
 
+use super::capacity;
 use super::class;
 use super::pass::Pass;
 use crate::driver::{Code, Error, Request, Vm, VmState};
@@ -111,7 +112,7 @@ pub(super) fn saw(pass: &mut Pass, vm: &Vm) {
     let reason = vm.reason.clone().unwrap_or_else(|| "no reason given".to_owned());
     let is_terminal = vm.state == VmState::Terminal;
     if is_terminal && vm.reason_code == Some(Code::ResourceExhausted) {
-        class::capacity_lacking(pass, &Error::new(Code::ResourceExhausted, &reason));
+        capacity::lacking(pass, &Error::new(Code::ResourceExhausted, &reason));
     }
     pass.record.evidence.terminal = is_terminal.then_some((reason, vm.reason_code));
     if !is_terminal

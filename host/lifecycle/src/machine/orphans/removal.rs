@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{Node, Resource};
 
-use super::{is_claimed, warn};
+use super::{is_claimed, second_look, warn};
 use crate::action::{Action, Finished, Outcome};
 use crate::driver::{self, Answer, Code, Deletion, Error, ListedVm, Request, StepState};
 use crate::machine::drain::{Drain, Fence, Progress, Setting, Terms};
@@ -248,6 +248,7 @@ impl Removal {
 
     fn answered(&mut self, facts: Facts, answer: &Result<Answer, Error>, plan: &mut Plan) {
         let id = &self.vm.provider_id;
+        let cannot_delete = |error: &Error| format!("Cannot delete orphaned VM {id}: {error}");
         match answer {
             Ok(Answer::Deleted { progress: Deletion::Again(delay), state }) => {
                 (self.stage, self.next_call) = (Stage::Deleting, facts.now + PAUSE.max(*delay));
@@ -264,16 +265,19 @@ impl Removal {
             Err(error) if error.throttled => {
                 self.next_call = facts.now + error.retry_after.unwrap_or_default().max(PAUSE)
             }
+            Err(error)
+                if error.code != Code::NotFound
+                    && (self.state.is_some() || error.state.is_some()) =>
+            {
+                // The state may name disks that no later listing would show.
+                self.state = error.state.clone().or(self.state.take());
+                self.next_call = facts.now + second_look(facts);
+                warn(facts, &self.class, "SweepFailed", cannot_delete(error), plan);
+            }
             Err(error) if error.code != Code::NotFound => {
                 // The next sweep takes it up again. Its Node stays cordoned meanwhile.
                 (self.stage, self.drain) = (Stage::Spared, None);
-                warn(
-                    facts,
-                    &self.class,
-                    "SweepFailed",
-                    format!("Cannot delete orphaned VM {id}: {error}"),
-                    plan,
-                );
+                warn(facts, &self.class, "SweepFailed", cannot_delete(error), plan);
             }
             _ => {
                 self.stage =
