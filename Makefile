@@ -5,15 +5,17 @@ WASM := wasm32-wasip2
 
 # `make demo PROFILE=release` shows the optimised binary.
 PROFILE ?= dev
-# The binary that `dist` and `image-root` pack. Any other than the default must be built already.
+# The binary that is packed or measured. Any other than the default must be built already.
 RELEASE := $(CARGO_TARGET_DIR)/release/rootstock
 BINARY ?= $(RELEASE)
+MACHINES ?= 1000
+MINUTES ?= 10
 
 # Tests mostly wait, so more run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo test lint dist image-root crds tools wasm-target
+.PHONY: build demo test lint bench bench-memory soak dist image-root crds tools wasm-target
 
 build: wasm-target
 	cargo build --locked --workspace --bin rootstock --release
@@ -40,6 +42,18 @@ lint: wasm-target tools
 	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
 	$(TOOLS)/venv/bin/ruff check --no-cache examples tests
 	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find tests -name '*.py')
+
+bench: wasm-target tools
+	cargo build --locked --workspace --bin rootstock --bin bench --release
+	$(CARGO_TARGET_DIR)/release/bench fleet --machines $(MACHINES) --binary $(BINARY)
+
+bench-memory: wasm-target tools
+	cargo build --locked --workspace --bin rootstock --bin bench --release
+	$(CARGO_TARGET_DIR)/release/bench memory --binary $(BINARY)
+
+soak: wasm-target tools
+	cargo build --locked --workspace --bin rootstock --bin soak --release
+	$(CARGO_TARGET_DIR)/release/soak --minutes $(MINUTES) $(if $(SEED),--seed $(SEED)) --binary $(BINARY)
 
 dist: $(if $(filter $(RELEASE),$(BINARY)),build)
 	scripts/dist $(BINARY) $(CARGO_TARGET_DIR)/guests/$(WASM)/guest dist

@@ -34,8 +34,9 @@ pub fn tool(name: &str) -> PathBuf {
 
 /// A path in the folder of the profile that the tests were built in, such as `target/debug`.
 pub fn built(path: &str) -> PathBuf {
-    let test = env::current_exe().expect("the test's path");
-    test.ancestors().nth(2).expect("a test in PROFILE/deps").join(path)
+    let program = env::current_exe().expect("this program's path");
+    let mut folders = program.ancestors().skip(1);
+    folders.find(|folder| !folder.ends_with("deps")).expect("a profile's folder").join(path)
 }
 
 /// The `rootstock` binary as it was last built.

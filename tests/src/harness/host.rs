@@ -11,7 +11,7 @@ use std::time::Duration;
 use rootstock_devcluster::http_client;
 use rootstock_devcluster::process::{Process, Signal, free_port};
 
-use super::{ApiProxy, PATIENCE, World, binary, lock, until};
+use super::{ApiProxy, PATIENCE, World, built, lock, until};
 
 /// A command line and environment, from which any number of hosts can be started.
 #[derive(Clone)]
@@ -26,14 +26,20 @@ pub struct HostBuilder<'a> {
 impl<'a> HostBuilder<'a> {
     pub(super) fn new(world: &'a World) -> Self {
         let (flags, environment) = Default::default();
-        Self { world, program: binary(), arguments: vec!["run".into()], flags, environment }
-            .kubeconfig(&world.kubeconfig())
-            .flag("namespace", &world.namespace)
-            .flag("address", "127.0.0.1")
-            .flag("leader-elect", false)
-            .env("HTTPS_PROXY", world.gateway.url())
-            .env("NO_PROXY", "127.0.0.1,localhost")
-            .env("SSL_CERT_FILE", world.write("gateway.crt", world.gateway.authority()))
+        Self {
+            world,
+            program: built("rootstock"),
+            arguments: vec!["run".into()],
+            flags,
+            environment,
+        }
+        .kubeconfig(&world.kubeconfig())
+        .flag("namespace", &world.namespace)
+        .flag("address", "127.0.0.1")
+        .flag("leader-elect", false)
+        .env("HTTPS_PROXY", world.gateway.url())
+        .env("NO_PROXY", "127.0.0.1,localhost")
+        .env("SSL_CERT_FILE", world.write("gateway.crt", world.gateway.authority()))
     }
 
     /// Sets or replaces `--NAME=VALUE`. Unless it is set, `port` is a free one.

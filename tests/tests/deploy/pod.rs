@@ -48,6 +48,7 @@ async fn stateful_pod(world: &World, name: &str, node: &str) {
         .await;
     let pod = json!({
         "nodeName": node,
+        "terminationGracePeriodSeconds": 1,
         "containers": [{"name": "main", "image": "none.invalid/app"}],
         "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}],
     });

@@ -1,4 +1,4 @@
-//! The proxy in front of the API server: a test that leans on a broken one would prove nothing.
+//! The proxies around a host under test: a test that leans on a broken one would prove nothing.
 
 use rootstock_tests::harness::*;
 
@@ -42,4 +42,21 @@ async fn an_open_watch_can_be_silenced_and_broken() {
 
     proxy.interfere(Interference::Refuse(500), ApiRequest::is_watch);
     tokio::time::timeout(PATIENCE, watch.bytes()).await.expect("the watch ends").unwrap();
+}
+
+#[tokio::test]
+async fn the_gateway_lets_a_driver_reach_the_fake_cloud_and_nothing_else() {
+    let world = World::new().await;
+    world.class("plain", "fake", json!({}), &[]).await;
+    let machine = world.machine("m", "plain").await;
+    let _host = world.start_host().await;
+    world.until_phase(&machine, "Running").await;
+
+    let url = "https://elsewhere.invalid";
+    world.driver("fake", json!({"allowHosts": [url], "env": {"FAKE_CLOUD_URL": url}}), None).await;
+    until("a call is turned away", async || {
+        world.machine(&format!("m{}", fastrand::u32(..)), "plain").await;
+        world.gateway.refused().contains(&"elsewhere.invalid:443".to_owned())
+    })
+    .await;
 }

@@ -21,6 +21,8 @@ pub struct KubeletSettings {
     /// While false, a kubelet that has booted waits before it registers.
     pub joining: bool,
     pub join_delay: Duration,
+    /// Whether it keeps a lease. Only the real controller manager needs one.
+    pub leases: bool,
     /// What a Node registers with, as in `spec.taints`.
     pub startup_taints: Vec<Value>,
     /// From a kubelet's stop until its Node's conditions are `Unknown`.
@@ -34,6 +36,7 @@ impl Default for KubeletSettings {
         Self {
             joining: true,
             join_delay: Duration::from_millis(300),
+            leases: true,
             startup_taints: Vec::new(),
             unknown_delay: Duration::from_millis(300),
             pod_stop_delay: Duration::from_millis(200),

@@ -28,6 +28,9 @@ pub async fn run(api: Api, state: Shared, boot: Boot, settings: KubeletSettings)
     if let Some(kubelet) = lock(&state).kubelets.get_mut(&boot.node_name) {
         kubelet.registered = true;
     }
+    if !settings.leases {
+        return;
+    }
     loop {
         let renewed = api.apply(&lease(&node)).await;
         sleep(if renewed.is_ok() { LEASE_PERIOD } else { RETRY * 4 }).await;

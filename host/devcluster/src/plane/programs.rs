@@ -19,7 +19,7 @@ pub fn write_credentials(folder: &Scratch, identity: &ServerIdentity, admin: &st
 
 pub fn etcd(port: u16, peer_port: u16) -> Vec<String> {
     words(&format!(
-        "--data-dir=etcd-data --unsafe-no-fsync
+        "--data-dir=etcd-data --unsafe-no-fsync --quota-backend-bytes=8589934592
          --listen-client-urls=http://127.0.0.1:{port}
          --advertise-client-urls=http://127.0.0.1:{port}
          --listen-peer-urls=http://127.0.0.1:{peer_port}
