@@ -10,7 +10,7 @@ use rootstock_lifecycle::{ApiError, Settings};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use self::record::Record;
 use self::watch::watch;
@@ -95,9 +95,10 @@ impl Elector {
     pub async fn keep(&mut self, fence: &Fence) {
         let api = self.api.behind(fence.gate());
         let renewals = async {
+            let mut started = Instant::now();
             loop {
-                sleep(self.timing.retry_period).await;
-                let started = Instant::now();
+                sleep_until(started + self.timing.retry_period).await;
+                started = Instant::now();
                 let renew =
                     |record| renew(record, &api, &self.identity, self.timing.lease_duration);
                 let results = join_all(self.records.iter_mut().map(renew)).await;
