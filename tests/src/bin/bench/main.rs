@@ -1,0 +1,61 @@
+//! What the host costs, against a real API server, the AWS component and the EC2 simulator.
+
+mod ballast;
+mod life;
+mod memory;
+mod meter;
+mod pool;
+mod report;
+mod requests;
+mod site;
+mod usage;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use rootstock_tests::harness::built;
+
+#[derive(Parser)]
+#[command(about = "Measures what the host costs")]
+struct Args {
+    #[command(subcommand)]
+    mode: Mode,
+    /// The `rootstock` to measure [default: the release build]
+    #[arg(long, global = true, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// One more argument for `rootstock run`, such as --host-arg=--concurrent-syncs=50
+    #[arg(long, global = true, value_name = "ARGUMENT", allow_hyphen_values = true)]
+    host_arg: Vec<String>,
+    /// Print JSON in place of tables
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Mode {
+    /// The life of one MachineDeployment, phase by phase
+    Fleet(life::Plan),
+    /// Idle memory, and what objects that are not the host's add to it
+    Memory(memory::Plan),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    let binary = args.binary.unwrap_or_else(|| built("").with_file_name("release/rootstock"));
+    let binary = binary.canonicalize().with_context(|| format!("no {}", binary.display()))?;
+    let mut site = site::Site::start(&binary, &args.host_arg).await;
+    let text = match args.mode {
+        Mode::Fleet(plan) => {
+            let life = life::run(&mut site, &plan).await;
+            if args.json { serde_json::to_string_pretty(&life)? } else { report::life(&life) }
+        }
+        Mode::Memory(plan) => {
+            let stages = memory::run(&mut site, &plan).await;
+            if args.json { serde_json::to_string_pretty(&stages)? } else { report::memory(&stages) }
+        }
+    };
+    println!("{text}");
+    Ok(())
+}

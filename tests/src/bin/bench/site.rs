@@ -1,0 +1,76 @@
+//! The host and all that surrounds it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rootstock_tests::ec2::Ec2;
+use rootstock_tests::harness::{Host, World, json, secs};
+
+use crate::pool::Pool;
+
+const EC2_LATENCY: Duration = Duration::from_millis(50);
+const JOIN_DELAY: Duration = Duration::from_secs(3);
+/// With these, the client's own limits do not set the pace.
+const TUNED: [(&str, u32); 3] =
+    [("kube-api-qps", 2000), ("kube-api-burst", 4000), ("concurrent-syncs", 200)];
+
+pub struct Site {
+    // In the order in which they must go.
+    pub host: Host,
+    pub pool: Pool,
+    pub ec2: Ec2,
+    pub world: World,
+}
+
+impl Site {
+    /// Ends when the host leads and has seen the empty pool.
+    pub async fn start(binary: &Path, arguments: &[String]) -> Self {
+        let world = World::private().await;
+        world.kubelets.configure(|kubelets| {
+            kubelets.join_delay = JOIN_DELAY;
+            kubelets.leases = false;
+            // Every VM here outlives the host's interest in its Node.
+            kubelets.unknown_delay = secs(24 * 3600);
+        });
+        let ec2 = Ec2::for_world(&world).await;
+        ec2.faults(|faults| faults.latency = EC2_LATENCY);
+        ec2.class(&world, Pool::FIRST_CLASS, json!({})).await;
+        ec2.class(&world, Pool::SECOND_CLASS, json!({"ami": "ami-00000002"})).await;
+        let mut pool = Pool::create(&world, &ec2).await;
+
+        let builder = world.host().program(binary, &["run"]).flag("leader-elect", true);
+        // As arguments, so that those of the user come later and win.
+        let tuned = TUNED.iter().map(|(name, value)| format!("--{name}={value}"));
+        let builder = tuned.chain(arguments.iter().cloned()).fold(builder, |all, one| all.arg(one));
+        let mut host = builder.start().await;
+        pool.settle(&mut host).await;
+        Self { host, pool, ec2, world }
+    }
+
+    pub async fn scale(&mut self, replicas: usize) {
+        self.pool.scale(replicas).await;
+        self.pool.settle(&mut self.host).await;
+    }
+
+    /// Stops the host in good order, which frees its leases, and starts it again.
+    pub async fn restart(&mut self) {
+        let status = self.host.terminate().await;
+        assert!(status.success(), "the host ended with {status}");
+        self.host.restart().await;
+    }
+
+    /// Leaves the fleet alone, and fails if it has changed by the end.
+    pub async fn rest(&mut self, period: Duration) {
+        let launched = self.ec2.instance_count();
+        tokio::time::sleep(period).await;
+        assert!(self.host.is_running(), "the host has ended");
+        assert!(self.pool.is_settled().await, "the idle fleet has changed");
+        assert_eq!(self.ec2.instance_count(), launched, "the idle fleet has launched VMs");
+    }
+
+    /// Fails unless the host leads and has read everything: a standby would be cheap too.
+    pub async fn ensure_caught_up(&self) {
+        let stale = self.host.metric("rootstock_watch_stale", &[]).await;
+        assert_eq!(stale, Some(0.0), "the host has not caught up; try a longer --idle-seconds");
+    }
+}
