@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+/// Later versions add fields, so start from [`Settings::default`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// The control namespace.
