@@ -108,6 +108,8 @@ fn explain(error: serde_saphyr::Error) -> Result<Vec<Value>> {
         | Error::AliasReplayStackDepthExceeded { .. } => {
             bail!("has aliases that expand beyond the limit")
         }
+        // The scanner's own limit, on brackets, has no variant.
+        _ if error.to_string().starts_with("recursion limit") => too_deep(),
         _ => {
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             bail!("is not valid YAML: {message}")

@@ -141,6 +141,9 @@ fn class(
         .ok()?;
     if let Some(defect) = &class.metadata.defect {
         report.error(origin, "", defect);
+        if class.provider.is_empty() {
+            return None;
+        }
     }
     warn_of_unknown_fields(object, report);
     let found: Vec<_> = class.secret_refs().map(|wanted| find_secret(secrets, wanted)).collect();
