@@ -106,6 +106,8 @@ pub struct Call {
     pub at: Instant,
     pub action: String,
     pub error: Option<String>,
+    /// How many IDs or names it asks about.
+    pub asks_about: usize,
 }
 
 pub type Hook = Box<dyn Fn(&Instance) + Send>;
@@ -123,14 +125,16 @@ pub struct Account {
     pub hooks: Vec<Hook>,
     /// Names for which the API launched an instance while another lived.
     pub doubled: BTreeSet<String>,
-    live_by_name: HashMap<String, usize>,
+    /// Instance IDs by their `Name` tag.
+    pub by_name: HashMap<String, Vec<String>>,
 }
 
 impl Account {
     pub fn launch(&mut self, instance: Instance) {
-        let live = self.live_by_name.entry(instance.name().into()).or_default();
-        *live += 1;
-        if *live > 1 && !instance.request.is_empty() {
+        let namesakes = self.by_name.entry(instance.name().into()).or_default();
+        let is_second = namesakes.iter().any(|id| self.instances[id].is_live());
+        namesakes.push(instance.id.clone());
+        if is_second && !instance.request.is_empty() {
             self.doubled.insert(instance.name().into());
         }
         self.hooks.iter().for_each(|hook| hook(&instance));
@@ -143,7 +147,6 @@ impl Account {
         };
         (instance.state, instance.state_reason) = ("terminated", Some(reason));
         instance.interfaces.clear();
-        self.live_by_name.entry(instance.name().into()).and_modify(|live| *live -= 1);
         self.hooks.iter().for_each(|hook| hook(instance));
     }
 }

@@ -1,6 +1,6 @@
 //! `DescribeInstances`: filters, wildcards and pages.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::account::{Account, Instance};
 use super::query::{Query, Refusal};
@@ -38,7 +38,7 @@ pub fn instances(account: &Account, query: &Query) -> Result<String, Refusal> {
     }
     let by_id = filters.iter().any(|filter| filter.name == "instance-id");
     let lag = if by_id { faults.lag } else { faults.lag.max(faults.tag_lag) };
-    let mut matches = account.instances.values().filter(|instance| {
+    let mut matches = candidates(account, &filters).into_iter().filter(|instance| {
         instance.id.as_str() > after
             && filters.iter().all(|filter| filter.passes(instance))
             && instance.launched.elapsed() >= lag
@@ -50,6 +50,24 @@ pub fn instances(account: &Account, query: &Query) -> Result<String, Refusal> {
         body += &xml::text("nextToken", format!("{}/{}", page + 1, last.id));
     }
     Ok(body)
+}
+
+/// In the order of their IDs. Large accounts are not searched for what an index can find.
+fn candidates<'a>(account: &'a Account, filters: &[Filter]) -> Vec<&'a Instance> {
+    let indexed = |filter: &Filter| -> Option<BTreeSet<String>> {
+        let values = filter.patterns.is_empty().then_some(filter.exact.iter())?;
+        let lookup = |key: &String| match filter.name.as_str() {
+            "instance-id" => Some(vec![key.clone()]),
+            "client-token" => Some(account.tokens.get(key).into_iter().cloned().collect()),
+            "tag:Name" => Some(account.by_name.get(key).cloned().unwrap_or_default()),
+            _ => None,
+        };
+        Some(values.map(lookup).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+    };
+    match filters.iter().find_map(indexed) {
+        Some(ids) => ids.iter().filter_map(|id| account.instances.get(id)).collect(),
+        None => account.instances.values().collect(),
+    }
 }
 
 fn filters(query: &Query) -> Result<Vec<Filter>, Refusal> {

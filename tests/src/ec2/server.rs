@@ -28,7 +28,8 @@ pub async fn answer(
             .and_then(|()| account.faults.refusal(action).map_or(Ok(()), Err))
             .and_then(|()| actions::perform(account, action, &query));
         let error = outcome.as_ref().err().map(|refusal| refusal.code.clone());
-        account.calls.push(Call { at: Instant::now(), action: action.into(), error });
+        let asks_about = query.values("Filter.1.Value").len();
+        account.calls.push(Call { at: Instant::now(), action: action.into(), error, asks_about });
         let is_lost = outcome.is_ok() && account.faults.takes_reply(action);
         (outcome, is_lost, account.faults.latency)
     };

@@ -1,8 +1,6 @@
 //! Fleets on the simulator, under the real host and a real API server.
 
-use std::time::Instant;
-
-use rootstock_tests::ec2::{Ec2, Faults};
+use rootstock_tests::ec2::{Call, Ec2, Faults};
 use rootstock_tests::harness::*;
 
 async fn world() -> (World, Ec2) {
@@ -23,7 +21,7 @@ fn last_operation<'a>(machine: &'a Value, field: &str) -> &'a str {
 
 #[tokio::test]
 async fn a_fleet_comes_up_is_repaired_rolls_and_goes_in_few_calls() {
-    const SIZE: usize = 20;
+    const SIZE: usize = 60;
     let (world, ec2) = world().await;
     ec2.class(&world, "large", json!({"machineType": "m5.xlarge"})).await;
     let mut deployment = manifests::deployment("pool", "small", SIZE);
@@ -160,19 +158,21 @@ async fn a_round_of_questions_about_a_thousand_silent_machines_takes_at_most_ten
     };
     futures::StreamExt::for_each_concurrent(futures::stream::iter(0..SIZE), 16, adopt).await;
     let _host = unhurried(&world).start().await;
-    until("all wait for their Nodes", async || {
-        tokio::time::sleep(secs(2)).await;
+    until_within(PATIENCE * 3, "all wait for their Nodes", async || {
+        tokio::time::sleep(secs(5)).await;
         world.list(Kind::Machine).await.iter().all(|machine| phase(machine) == "Pending")
     })
     .await;
 
-    // Any stretch of this length has at most one question about each Machine.
-    let round = secs(14);
-    tokio::time::sleep(round).await;
-    let start = Instant::now();
-    let since = || ec2.calls().into_iter().filter(|call| call.at > start).collect::<Vec<_>>();
-    let first = until("a question is asked", async || since().first().map(|call| call.at)).await;
-    tokio::time::sleep(round).await;
-    let calls = since().iter().filter(|call| call.at < first + round).count();
+    let before = ec2.calls().len();
+    let calls = until("a round of questions has been asked", async || {
+        let mut asked = 0;
+        let completes_round = |call: &Call| {
+            asked += call.asks_about;
+            asked >= SIZE
+        };
+        ec2.calls()[before..].iter().position(completes_round).map(|index| index + 1)
+    })
+    .await;
     assert!(calls <= 10, "{calls} calls");
 }

@@ -28,7 +28,8 @@ impl Moto {
     }
 
     async fn post(&self, path: &str, headers: &[(&str, &str)], body: String) -> String {
-        let mut request = http_client().build().unwrap().post(format!("{}{path}", self.url)).body(body);
+        let mut request =
+            http_client().build().unwrap().post(format!("{}{path}", self.url)).body(body);
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
