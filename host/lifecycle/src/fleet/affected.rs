@@ -110,7 +110,9 @@ fn machine_differs(old: &Machine, new: &Machine) -> bool {
 }
 
 fn node_differs(old: &Node, new: &Node) -> bool {
-    meta_differs(&old.metadata, &new.metadata) || old.spec != new.spec
+    meta_differs(&old.metadata, &new.metadata)
+        || old.metadata.finalizers != new.metadata.finalizers
+        || old.spec != new.spec
 }
 
 fn spec_differs(old: &MachineDeployment, new: &MachineDeployment) -> bool {

@@ -67,6 +67,15 @@ impl Parent {
                     let message = format!("Error updating {target}: {error}");
                     plan.warn(self.target.clone(), "FailedUpdate", message);
                 }
+                (Action::Delete { .. }, Outcome::Failed(error))
+                    if !error.is_conflict() && !error.is_not_found() =>
+                {
+                    plan.warn(
+                        self.target.clone(),
+                        "FailedDelete",
+                        format!("Error deleting: {error}"),
+                    );
+                }
                 (Action::Patch { part: Part::Status, .. }, _) => {}
                 (_, Outcome::Done | Outcome::Object(_)) => self.report_success(action, plan),
                 _ => {}

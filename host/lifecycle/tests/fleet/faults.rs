@@ -140,3 +140,12 @@ fn nodes_that_cannot_be_marked_do_not_stop_a_rollout() {
     world.converge("large");
     assert!(world.reasons().contains(&"FailedUpdate"));
 }
+
+#[test]
+fn a_set_that_cannot_be_deleted_is_reported() {
+    let mut world = plain_pool(1);
+    world.on(Verb::Delete).kind(Kind::Set).times(1).refuse(403, "denied by policy");
+    world.delete(Kind::Deployment, "pool");
+    world.run(mins(2));
+    assert!(world.reasons().contains(&"FailedDelete") && !world.exists(Kind::Deployment, "pool"));
+}

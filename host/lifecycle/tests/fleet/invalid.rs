@@ -45,7 +45,7 @@ fn an_invalid_deployment_is_left_alone_with_a_warning_that_names_the_field() {
         ),
     ];
     for (fault, field) in cases {
-        let mut world = plain_pool(1);
+        let mut world = plain_pool(4);
         world.edit(fault.clone());
         world.assert_silent_for(mins(5));
         assert!(

@@ -11,6 +11,7 @@ mod invalid;
 mod marks;
 mod pool;
 mod preservation;
+mod random;
 mod replacement;
 mod rollout;
 mod sets;

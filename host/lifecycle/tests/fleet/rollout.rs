@@ -268,7 +268,7 @@ fn a_fleets_whole_life_costs_few_writes() {
     world.scale(0);
     world.converge("large");
     let writes = world.fleet_writes();
-    // For each place: two creates, two deletes, and three patches to Nodes.
-    assert!(writes.len() <= 200 * 15 / 2, "{} writes", writes.len());
+    // For each place: two creates, two deletes, and two patches to Nodes.
+    assert!(writes.len() <= 200 * 13 / 2, "{} writes", writes.len());
     assert!(writes.iter().filter(|write| !write.succeeded()).count() < 10);
 }

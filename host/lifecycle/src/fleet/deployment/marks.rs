@@ -1,6 +1,6 @@
 //! The taint, annotations and labels that Nodes carry during a rollout, in one patch for each Node.
 
-use rootstock_api::{Machine, Phase, StrategyType};
+use rootstock_api::{Machine, Node, Phase, StrategyType};
 
 use super::conditions;
 use super::in_place::{self, Selection};
@@ -42,7 +42,10 @@ pub fn converge(
     let shield = shield(pool, rolling);
     let edit_for = |machine: &Machine| {
         let mut marks = NodeEdit::new(pool.node_of(machine)?);
-        set_shield(&mut marks, machine, shield);
+        // The machine half's first write to a new Node brings the shield, and ours would collide.
+        if !(pool.facts.settings.machine_half && is_arriving(machine, marks.node)) {
+            set_shield(&mut marks, machine, shield);
+        }
         Some(marks)
     };
     let current = pool.current.iter().flat_map(|roster| roster.present()).filter_map(|member| {
@@ -68,6 +71,11 @@ pub fn converge(
     }
 }
 
+fn is_arriving(machine: &Machine, node: &Node) -> bool {
+    matches!(machine.phase(), Phase::Unset | Phase::Pending)
+        && !node.metadata.has_finalizer(keys::NODE_FINALIZER)
+}
+
 fn shield(pool: &Pool, rolling: bool) -> Shield {
     if rolling && pool.facts.settings.shield_nodes_during_rollout {
         Shield::Raise
@@ -83,8 +91,6 @@ fn shield(pool: &Pool, rolling: bool) -> Shield {
 fn set_shield(marks: &mut NodeEdit, machine: &Machine, shield: Shield) {
     let node = &marks.node.metadata;
     let value = match shield {
-        // A Node that has only just registered is left to the machine half, whose write would collide.
-        Shield::Raise if *machine.phase() == Phase::Unset => return,
         // An annotation that is there already is the user's, and must outlast the rollout.
         Shield::Raise if node.annotation(keys::SCALE_DOWN_DISABLED).is_none() => Some("true"),
         Shield::Lower

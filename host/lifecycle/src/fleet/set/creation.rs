@@ -7,7 +7,7 @@ use super::outcomes::FAILED_CREATE;
 use crate::action::{Action, Body, Target};
 use crate::fleet::memory::{Refusal, SetMemory};
 use crate::fleet::roster::Roster;
-use crate::fleet::{keys, ownership, validation};
+use crate::fleet::{keys, ownership};
 use crate::object::Kind;
 use crate::plan::{Facts, Plan};
 
@@ -16,14 +16,13 @@ const LONGEST_PREFIX: usize = 58;
 const SUFFIX_LENGTH: usize = 5;
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
-pub fn is_allowed(facts: Facts, set: &MachineSet, deployment: Option<&MachineDeployment>) -> bool {
+pub fn is_allowed(set: &MachineSet, deployment: Option<&MachineDeployment>) -> bool {
     // The Machine that the autoscaler named can go before the shrink has reached the set.
     let is_about_to_shrink = |deployment: &MachineDeployment| {
         let desired = set.metadata.annotation(keys::DESIRED_REPLICAS);
         let desired = desired.and_then(|replicas| replicas.parse::<i32>().ok());
         set.metadata.controller().is_some()
             && desired.is_some_and(|desired| deployment.spec.replicas < desired)
-            && validation::check_deployment(deployment, facts.settings).is_ok()
     };
     set.metadata.label(keys::SCALE_UP_DISABLED).is_none()
         && !deployment.is_some_and(is_about_to_shrink)

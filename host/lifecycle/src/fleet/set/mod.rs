@@ -60,10 +60,11 @@ fn decide(
     if roster.claims.settle(&known.parent, meta, Kind::Machine, plan) {
         return;
     }
-    let deployment = deployment_of(facts.cache, set);
+    let deployment = deployment_of(facts.cache, set)
+        .filter(|deployment| validation::check_deployment(deployment, facts.settings).is_ok());
     let frozen = freeze::check(facts, known, &roster, deployment, plan);
     let waiting = removal::remove(facts, known, &roster, plan);
-    let may_grow = frozen.is_none() && creation::is_allowed(facts, set, deployment);
+    let may_grow = frozen.is_none() && creation::is_allowed(set, deployment);
     creation::create(facts, known, &mut memory.random, &roster, may_grow, plan);
     upkeep::keep_up(known, &roster, plan);
     status::publish(facts, known, &roster, status::Notes { frozen, waiting }, plan);

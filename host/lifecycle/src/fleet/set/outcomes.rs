@@ -35,7 +35,6 @@ pub fn learn(known: &mut SetMemory, cache: &Cache, finished: &[Finished], plan: 
             (Action::Delete { .. }, Outcome::Failed(error))
                 if !error.is_conflict() && !error.is_not_found() =>
             {
-                plan.warn(set.clone(), FAILED_DELETE, format!("Error deleting: {error}"));
                 refusal = Some(refused(FAILED_DELETE, error));
             }
             (Action::Delete { target, .. }, Outcome::Done | Outcome::Object(_)) => {
