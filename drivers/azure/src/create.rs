@@ -35,15 +35,13 @@ pub fn step(
     let memo = machine.state_from(Operation::Create).unwrap_or_default();
     let mut creation = Creation { arm, spec, names, bodies: Bodies { arm, spec, names }, memo };
     let outcome = if machine.provider_id.is_some() || creation.memo.seen {
+        // An error keeps the old memo, whose operation may alone know why the launch failed.
         creation.follow_vm()
     } else {
-        creation.work_towards_vm(class, launch)
+        creation.work_towards_vm(class, launch).map_err(|error| error.with_state(&creation.memo))
     };
-    match outcome {
-        Ok(step) if step.progress == Progress::Done => Ok(step),
-        Ok(step) => Ok(step.with_state(&creation.memo)),
-        Err(error) => Err(arm.account_for(error).with_state(&creation.memo)),
-    }
+    let step = outcome.map_err(|error| arm.account_for(error))?;
+    Ok(if step.progress == Progress::Done { step } else { step.with_state(&creation.memo) })
 }
 
 struct Creation<'a> {

@@ -91,6 +91,17 @@ async fn a_launch_that_fails_later_ends_with_a_terminal_vm() {
 }
 
 #[tokio::test]
+async fn the_reason_of_a_vanished_launch_outlasts_a_failed_read() {
+    let mut account = Account::new().await;
+    let failure = Effect::FailAndVanish(Refusal::no_capacity());
+    account.arm.inject(Fault::on(Call::Put(Kind::Vm), failure));
+    until("it is accepted", async || account.create_step().await.unwrap().vm).await;
+    account.arm.inject(Fault::on(Call::Get(Kind::Vm), Effect::Refuse(Refusal::internal())));
+    account.create().await.unwrap_err();
+    assert_eq!(account.create().await.unwrap().reason_code, Some(RESOURCE_EXHAUSTED));
+}
+
+#[tokio::test]
 async fn a_running_vm_whose_update_failed_is_adopted() {
     let mut account = Account::new().await;
     account.create().await.unwrap();
