@@ -1,11 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rootstock_tests::harness::{
-    Kind, Process, World, free_port, guests_folder, http_get, json, repository, run, tool, until,
+    Kind, PATIENCE, Process, Value, World, free_port, guests_folder, http_get, json, phase,
+    repository, run, tool, until, until_within,
 };
 
-use crate::Trial;
+use crate::{Trial, fake_cloud};
 
 /// Builds the example as its README says, and checks its types against the generated bindings.
 async fn build() -> PathBuf {
@@ -35,35 +36,38 @@ async fn registry(world: &World) -> (Process, u16) {
     (process, port)
 }
 
-#[tokio::test]
-async fn the_python_example_passes_and_runs_a_machine() {
-    let driver = build().await;
-    let world = World::new().await;
-    let manifests = std::fs::read_to_string(repository("examples/python-driver/class.yaml"));
-    let manifests = manifests
-        .unwrap()
-        .replace("namespace: default", &format!("namespace: {}", world.namespace));
-    let objects = serde_saphyr::from_multiple(&manifests).unwrap();
-    Trial::new(&driver, &world.cloud.driver_settings(), &objects)
-        .arg("--yes")
-        .run()
-        .await
-        .success();
-
-    // It is too large for a ConfigMap.
-    let (_registry, port) = registry(&world).await;
+/// It is too large for a ConfigMap. oras spares the compilation that `driver push` begins with.
+async fn run_a_machine(world: &World, driver: &Path, objects: &[Value]) {
+    let (_registry, port) = registry(world).await;
     let reference = format!("127.0.0.1:{port}/python:0.1.0");
-    let pushed = world.rootstock(&["driver", "push", driver.to_str().unwrap(), &reference]).await;
+    world.write("driver.wasm", std::fs::read(driver).unwrap());
+    let push = ["push", "--plain-http", &reference, "driver.wasm:application/wasm"];
+    world.tool("oras", &push).await.success();
     let mut settings = world.cloud.driver_settings();
-    settings["image"] = json!(pushed.success().trim());
+    settings["image"] = json!(reference);
     world.driver("python", settings, None).await;
-    let _host = world.start_host().await;
     for object in objects {
-        world.apply(object).await;
+        world.apply(object.clone()).await;
     }
+    let _host = world.start_host().await;
+
     let machine = world.machine("snake", "python").await;
-    world.until_phase(&machine, "Running").await;
+    let runs = async || phase(&world.get(Kind::Machine, &machine).await) == "Running";
+    until_within(PATIENCE * 3, "the driver is compiled and its Machine runs", runs).await;
     world.delete(Kind::Machine, &machine).await;
     world.until_gone(Kind::Machine, &machine).await;
-    assert!(world.cloud.live_vms().is_empty());
+    assert_eq!((world.cloud.vms().len(), world.cloud.live_vms().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn the_python_example_passes_and_runs_a_machine() {
+    let (driver, world, cloud) = tokio::join!(build(), World::new(), fake_cloud());
+    let manifests = std::fs::read_to_string(repository("examples/python-driver/class.yaml"));
+    let namespace = format!("namespace: {}", world.namespace);
+    let manifests = manifests.unwrap().replace("namespace: default", &namespace);
+    let objects = serde_saphyr::from_multiple(&manifests).unwrap();
+
+    let trial = Trial::new(&driver, &cloud.driver_settings(), &objects).arg("--yes");
+    let (output, ()) = tokio::join!(trial.run(), run_a_machine(&world, &driver, &objects));
+    output.success();
 }
