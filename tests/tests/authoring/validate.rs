@@ -82,6 +82,7 @@ async fn files_are_read_as_people_save_them() {
 async fn warnings_alone_leave_the_status_at_zero() {
     let mut class = class("one", json!({"keyNme": "k", "monitoring": true}));
     class["nodeTemplat"] = json!({});
+    class["secretRef"]["namespace"] = Value::Null;
     let expected = "\
 a.json: MachineClass one: warning: nodeTemplat: unknown field, ignored; did you mean nodeTemplate?
 a.json: MachineClass one: warning: providerSpec.keyNme: unknown field, ignored; did you mean keyName?
@@ -124,7 +125,7 @@ async fn each_bad_file_is_refused_with_its_cause() {
     }
     let wide_bomb = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(40_000));
     let unknown = CLASS.replace("provider: aws", "provider: \"gcp\\e[2J\"");
-    let cases: [(&str, Vec<u8>, &str); 12] = [
+    let cases: [(&str, Vec<u8>, &str); 13] = [
         ("large", vec![b'#'; (16 << 20) + 1], "larger than the limit of 16 MiB"),
         ("bomb", bomb.into(), "aliases that expand beyond the limit"),
         ("wide-bomb", wide_bomb.into(), "aliases that expand beyond the limit"),
@@ -134,6 +135,7 @@ async fn each_bad_file_is_refused_with_its_cause() {
         ("syntax", "kind: Secret\ndata: [never-printed\n".into(), "line 2"),
         ("twice", "kind: Pod\nkind: Node\n".into(), "line 2"),
         ("latin-1", b"kind: Pod\n# \xfc\n".to_vec(), "line 2 is not UTF-8"),
+        ("kind", CLASS.replace("MachineClass", "Machineclass").into(), "error: kind: must be"),
         ("prose", "never-printed".into(), "it has no kind"),
         ("provider", unknown.into(), "provider: no driver for \"gcp\\u{1b}[2J\""),
         (
@@ -150,6 +152,18 @@ async fn each_bad_file_is_refused_with_its_cause() {
     }
     assert!(!output.stdout.contains("never-printed"), "{}", output.stdout);
     assert_eq!(output.code, Some(1));
+}
+
+#[tokio::test]
+async fn an_empty_file_is_an_error_only_if_there_is_nothing_else() {
+    let empty = || ("empty", b"# nothing\n---\n".to_vec());
+    let alone = validate(&[empty()]).await;
+    assert!(
+        alone.code == Some(1) && alone.stdout.starts_with("empty: error: is empty"),
+        "{alone:?}"
+    );
+    let beside = validate(&[empty(), ("pod", b"kind: Pod".to_vec())]).await.success();
+    assert!(beside.starts_with("empty: warning: is empty"), "{beside}");
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ pub fn read_classes(paths: &[PathBuf]) -> Result<Vec<ClassManifest>> {
 
 /// A path is a file, a folder of manifests, or `-`. What cannot be read goes into `report`.
 pub fn read(paths: &[PathBuf], report: &mut Report) -> Vec<ClassManifest> {
-    let mut objects = Vec::new();
+    let (mut objects, mut empty) = (Vec::new(), Vec::new());
     for path in paths.iter().flat_map(|path| files_at(path)) {
         let file = if path == Path::new("-") {
             "standard input".into()
@@ -62,6 +62,7 @@ pub fn read(paths: &[PathBuf], report: &mut Report) -> Vec<ClassManifest> {
             path.display().to_string()
         };
         match documents::read(&path) {
+            Ok(values) if values.iter().all(Value::is_null) => empty.push(Origin::file(file)),
             Ok(values) => {
                 for (number, value) in (1..).zip(values) {
                     let origin =
@@ -71,6 +72,11 @@ pub fn read(paths: &[PathBuf], report: &mut Report) -> Vec<ClassManifest> {
             }
             Err(error) => report.error(&Origin::file(file), "", format!("{error:#}")),
         }
+    }
+    for origin in &empty {
+        // With nothing else to check, this is what a failed export looks like.
+        let note = if objects.is_empty() { Report::error } else { Report::warning };
+        note(report, origin, "", "is empty");
     }
     let mut secrets = BTreeMap::<&str, Vec<&Object>>::new();
     for secret in objects.iter().filter(|object| object.value["kind"] == "Secret") {
@@ -136,7 +142,7 @@ fn class(
     if !is_class(object, report) {
         return None;
     }
-    let class: MachineClass = rootstock_api::decode(value.to_string().as_bytes())
+    let class: MachineClass = rootstock_api::decode(pruned(value).to_string().as_bytes())
         .map_err(|error| report.error(origin, "", error))
         .ok()?;
     if let Some(defect) = &class.metadata.defect {
@@ -154,7 +160,7 @@ fn class(
         has_secrets: found.iter().all(Option::is_some),
         class: Class {
             name: class.metadata.name.clone(),
-            provider_spec: class.provider_spec.to_string(),
+            provider_spec: value["providerSpec"].to_string(),
             secret: data.into_iter().collect(),
             extensions: Vec::new(),
         },
@@ -162,12 +168,19 @@ fn class(
     })
 }
 
-/// Warns of an object that was probably meant to be one.
+/// Without the fields that are `null`, as the API server would store all but `providerSpec`.
+fn pruned(value: &Value) -> Value {
+    let Some(fields) = value.as_object() else { return value.clone() };
+    let set = fields.iter().filter(|(_, field)| !field.is_null());
+    set.map(|(name, field)| (name, pruned(field))).collect()
+}
+
+/// Reports an object that was probably meant to be one.
 fn is_class(Object { origin, value }: &Object, report: &mut Report) -> bool {
     let (kind, version) = (text(&value["kind"]), text(&value["apiVersion"]));
     if kind != CLASS_KIND {
-        if value.get("providerSpec").is_some() || kind.eq_ignore_ascii_case(CLASS_KIND) {
-            report.warning(origin, "kind", "not checked; did you mean MachineClass?");
+        if version == API_VERSION && value.get("providerSpec").is_some() {
+            report.error(origin, "kind", "must be MachineClass");
         }
         return false;
     }
