@@ -35,7 +35,7 @@ pub struct ClusterFlags {
     context: Option<String>,
     /// The namespace of the Machines [default: the context's]
     #[arg(short, long, value_name = "NAME")]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 }
 
 impl ClusterFlags {
@@ -43,25 +43,13 @@ impl ClusterFlags {
         let mut config = self.config().await.context("cannot use the kubeconfig")?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
-        let namespace = self
-            .namespace
-            .clone()
-            .unwrap_or_else(|| config.default_namespace.clone());
-        ensure!(
-            is_name(&namespace),
-            "{namespace:?} is not the name of a namespace"
-        );
-        Ok(Cluster {
-            client: config.try_into().context("cannot use the kubeconfig")?,
-            namespace,
-        })
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        ensure!(is_name(&namespace), "{namespace:?} is not the name of a namespace");
+        Ok(Cluster { client: config.try_into().context("cannot use the kubeconfig")?, namespace })
     }
 
     async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..Default::default()
-        };
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         // Inference would pass over a broken KUBECONFIG and take the pod's own cluster.
         let is_named = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
         Ok(match &self.kubeconfig {
@@ -83,7 +71,7 @@ pub fn is_name(name: &str) -> bool {
 }
 
 pub struct Cluster {
-    client: Client,
+    pub client: Client,
     pub namespace: String,
 }
 
@@ -129,18 +117,15 @@ impl Cluster {
     pub async fn list<T: Resource + DeserializeOwned>(&self, kind: Kind) -> Result<Listing<T>> {
         let (mut objects, mut parameters) = (Vec::new(), ListParams::default().limit(PAGE));
         loop {
-            let json = match self
-                .client
-                .request_text(self.collection(kind).list(&parameters)?)
-                .await
-            {
-                Err(kube::Error::Api(status)) if status.code == 404 => anyhow::bail!(
-                    "this cluster has no {} resource. Is it the control cluster? \
+            let json =
+                match self.client.request_text(self.collection(kind).list(&parameters)?).await {
+                    Err(kube::Error::Api(status)) if status.code == 404 => anyhow::bail!(
+                        "this cluster has no {} resource. Is it the control cluster? \
                      `rootstock crds` prints the definitions",
-                    kind.name()
-                ),
-                reply => reply.map_err(plain)?,
-            };
+                        kind.name()
+                    ),
+                    reply => reply.map_err(plain)?,
+                };
             let page: Page =
                 serde_json::from_str(&json).context("the server's answer is no list")?;
             for item in page.items {
@@ -161,14 +146,9 @@ impl Cluster {
         kind: Kind,
         version: &str,
     ) -> Result<impl Stream<Item = Result<Update<T>>> + use<T>> {
-        let request = self
-            .collection(kind)
-            .watch(&WatchParams::default().timeout(WATCH_SECONDS), version)?;
-        let events = self
-            .client
-            .request_events::<Value>(request)
-            .await
-            .map_err(plain)?;
+        let request =
+            self.collection(kind).watch(&WatchParams::default().timeout(WATCH_SECONDS), version)?;
+        let events = self.client.request_events::<Value>(request).await.map_err(plain)?;
         let decoded = |object: Value| decode(object.to_string().as_bytes());
         Ok(events.map(move |event| match event.map_err(plain)? {
             WatchEvent::Added(object) | WatchEvent::Modified(object) => {

@@ -13,8 +13,8 @@ use super::cluster::{Cluster, ClusterFlags, is_name};
 use super::story::{Dossier, Story};
 use super::text::{Ink, Pen, printable};
 
-/// How alike two names must be for one to be a likely slip for the other.
-const ALIKE: f64 = 0.7;
+/// Any further, and a deleted Machine's siblings would pass for its misspelt name.
+const MOST_SLIPS: usize = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,76 +50,37 @@ async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {
         return Ok(machine);
     }
     let machines = cluster.list::<Machine>(Kind::Machine).await?.objects;
-    if let Some(machine) = machines
-        .iter()
-        .find(|machine| machine.node_name() == Some(name))
-    {
+    if let Some(machine) = machines.iter().find(|machine| machine.node_name() == Some(name)) {
         return Ok(machine.clone());
     }
-    let likeness = machines
-        .iter()
-        .map(|it| (strsim::normalized_levenshtein(it.name(), name), it.name()));
-    let closest = likeness
-        .filter(|(likeness, _)| *likeness >= ALIKE)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    let hint = closest
-        .map(|(_, name)| format!("; did you mean {name}?"))
-        .unwrap_or_default();
-    bail!(
-        "namespace {} has no Machine {name}{hint}",
-        cluster.namespace
-    )
+    let slips = machines.iter().map(|it| (strsim::damerau_levenshtein(it.name(), name), it.name()));
+    let closest = slips.min().filter(|(slips, _)| *slips <= MOST_SLIPS);
+    let hint = closest.map(|(_, name)| format!("; did you mean {name}?")).unwrap_or_default();
+    bail!("namespace {} has no Machine {name}{hint}", cluster.namespace)
 }
 
 /// Whoever may read only the Machine still gets what it tells.
 async fn gather(cluster: &Cluster, machine: Machine) -> Dossier {
     let mut gaps = Vec::new();
-    let class = or_gap(
-        cluster.get(Kind::Class, &machine.spec.class.name).await,
-        "its class",
-        &mut gaps,
-    );
-    let mut events = or_gap(
-        cluster.events_about(&machine.metadata).await,
-        "its Events",
-        &mut gaps,
-    );
+    let class =
+        or_gap(cluster.get(Kind::Class, &machine.spec.class.name).await, "its class", &mut gaps);
+    let mut events = or_gap(cluster.events_about(&machine.metadata).await, "its Events", &mut gaps);
     let mut set: Option<MachineSet> = None;
-    if let Some(owner) = machine
-        .metadata
-        .controller()
-        .filter(|owner| owner.kind == Kind::Set.name())
+    if let Some(owner) =
+        machine.metadata.controller().filter(|owner| owner.kind == Kind::Set.name())
     {
-        set = or_gap(
-            cluster.get(Kind::Set, &owner.name).await,
-            "its set",
-            &mut gaps,
-        );
+        set = or_gap(cluster.get(Kind::Set, &owner.name).await, "its set", &mut gaps);
         // The reference alone says who will replace the Machine.
         let set = set.get_or_insert_default();
         (set.metadata.name, set.metadata.uid) = (owner.name.clone(), owner.uid.clone());
         let names_it = |event: &Event| {
-            event
-                .message
-                .as_ref()
-                .is_some_and(|text| text.contains(machine.name()))
+            event.message.as_ref().is_some_and(|text| text.contains(machine.name()))
         };
         events.extend(
-            cluster
-                .events_about(&set.metadata)
-                .await
-                .into_iter()
-                .flatten()
-                .filter(names_it),
+            cluster.events_about(&set.metadata).await.into_iter().flatten().filter(names_it),
         );
     }
-    Dossier {
-        machine,
-        set,
-        class,
-        events,
-        gaps,
-    }
+    Dossier { machine, set, class, events, gaps }
 }
 
 fn or_gap<T: Default>(result: Result<T>, what: &str, gaps: &mut Vec<String>) -> T {
@@ -132,33 +93,20 @@ fn or_gap<T: Default>(result: Result<T>, what: &str, gaps: &mut Vec<String>) -> 
 fn render(story: &Story, pen: Pen) -> String {
     let machine = &story.machine;
     let phase = pen.paint(Ink::for_wait(machine.waiting.as_ref()), &machine.phase);
-    let links = [
-        ("Deployment", &story.deployment),
-        ("Set", &story.set),
-        ("Node", &machine.node),
-    ];
+    let links = [("Deployment", &story.deployment), ("Set", &story.set), ("Node", &machine.node)];
     let links = links
         .iter()
         .filter_map(|(what, name)| Some(format!("{what:11}{}", printable(name.as_ref()?))));
     let history = story.history.iter().map(|entry| {
-        let text = if entry.warning {
-            pen.paint(Ink::Red, &entry.text)
-        } else {
-            printable(&entry.text)
-        };
+        let text =
+            if entry.warning { pen.paint(Ink::Red, &entry.text) } else { printable(&entry.text) };
         format!("{}  {:>8}  {text}", entry.time, pen.relative(entry.time))
     });
     let heading = |title| format!("\n{}", pen.paint(Ink::Bold, title));
     let sections: [(String, Vec<String>); 5] = [
-        (
-            format!("Machine {} is {phase}", pen.paint(Ink::Bold, &machine.name)),
-            links.collect(),
-        ),
+        (format!("Machine {} is {phase}", pen.paint(Ink::Bold, &machine.name)), links.collect()),
         (heading("History"), history.collect()),
-        (
-            heading("Evidence"),
-            story.evidence.iter().map(|fact| printable(fact)).collect(),
-        ),
+        (heading("Evidence"), story.evidence.iter().map(|fact| printable(fact)).collect()),
         (
             heading("Now"),
             vec![
@@ -171,9 +119,7 @@ fn render(story: &Story, pen: Pen) -> String {
         (heading("Next"), vec![printable(&story.next)]),
     ];
     let lines = sections.into_iter().flat_map(|(title, lines)| {
-        [title]
-            .into_iter()
-            .chain(lines.into_iter().map(|line| format!("  {line}")))
+        [title].into_iter().chain(lines.into_iter().map(|line| format!("  {line}")))
     });
     lines.map(|line| line + "\n").collect()
 }

@@ -29,10 +29,7 @@ pub struct State<T> {
 
 impl<T: Resource + DeserializeOwned> Mirror<T> {
     pub async fn fill(cluster: &Cluster, kind: Kind) -> Result<Self> {
-        Ok(Self {
-            kind,
-            state: watch::Sender::new(Self::list(cluster, kind).await?),
-        })
+        Ok(Self { kind, state: watch::Sender::new(Self::list(cluster, kind).await?) })
     }
 
     pub fn state(&self) -> watch::Ref<'_, State<T>> {
@@ -47,9 +44,9 @@ impl<T: Resource + DeserializeOwned> Mirror<T> {
             if is_broken || self.watch(cluster).await.is_err() {
                 match Self::list(cluster, self.kind).await {
                     Ok(state) => drop(self.state.send_replace(state)),
-                    Err(error) => self
-                        .state
-                        .send_modify(|state| state.trouble = Some(format!("{error:#}"))),
+                    Err(error) => {
+                        self.state.send_modify(|state| state.trouble = Some(format!("{error:#}")))
+                    }
                 }
             }
             tokio::time::sleep(RETRY).await;
@@ -58,15 +55,8 @@ impl<T: Resource + DeserializeOwned> Mirror<T> {
 
     async fn list(cluster: &Cluster, kind: Kind) -> Result<State<T>> {
         let listing = cluster.list::<T>(kind).await?;
-        let objects = listing
-            .objects
-            .into_iter()
-            .map(|object| (object.name().to_owned(), object));
-        Ok(State {
-            objects: objects.collect(),
-            trouble: None,
-            version: listing.version,
-        })
+        let objects = listing.objects.into_iter().map(|object| (object.name().to_owned(), object));
+        Ok(State { objects: objects.collect(), trouble: None, version: listing.version })
     }
 
     async fn watch(&self, cluster: &Cluster) -> Result<()> {

@@ -1,6 +1,6 @@
 //! `rootstock status` and `rootstock explain`. Both only read, and only the control cluster.
 
-mod cluster;
+pub mod cluster;
 pub mod explain;
 mod mirror;
 mod outlook;

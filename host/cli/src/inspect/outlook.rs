@@ -16,11 +16,7 @@ pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
             } else {
                 "launches a VM"
             };
-            let retry = if has_failed {
-                ", trying again until the cause is mended"
-            } else {
-                ""
-            };
+            let retry = if has_failed { ", trying again until the cause is mended" } else { "" };
             format!(
                 "The controller {step}{retry}. If no Node joins within the creation timeout, {failure}."
             )
@@ -92,20 +88,12 @@ fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
 }
 
 fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
-    let update = machine
-        .status
-        .conditions
-        .iter()
-        .find(|condition| condition.kind == "InPlaceUpdate");
+    let update =
+        machine.status.conditions.iter().find(|condition| condition.kind == "InPlaceUpdate");
     let is_outdated = |set: &&MachineSet| {
-        set.metadata
-            .annotation("deployment.machine.sapcloud.io/prefer-no-schedule")
-            .is_some()
+        set.metadata.annotation("deployment.machine.sapcloud.io/prefer-no-schedule").is_some()
     };
-    match (
-        update.map(|condition| condition.reason.as_str()),
-        set.filter(is_outdated),
-    ) {
+    match (update.map(|condition| condition.reason.as_str()), set.filter(is_outdated)) {
         (Some("SelectedForUpdate"), _) => {
             "Its Node is drained, and then updated in place.".to_owned()
         }
@@ -115,10 +103,9 @@ fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
                 keys::SELECTED_FOR_UPDATE
             )
         }
-        (_, Some(set)) => format!(
-            "MachineSet {} has an old template: the rollout will take it.",
-            set.name()
-        ),
+        (_, Some(set)) => {
+            format!("MachineSet {} has an old template: the rollout will take it.", set.name())
+        }
         _ => "Nothing: it is settled.".to_owned(),
     }
 }

@@ -74,9 +74,7 @@ impl<'a, T: Resource> Children<'a, T> {
     }
 
     fn take(&mut self, parent: &impl Resource) -> Vec<&'a T> {
-        self.0
-            .remove(parent.meta().uid.as_str())
-            .unwrap_or_default()
+        self.0.remove(parent.meta().uid.as_str()).unwrap_or_default()
     }
 
     fn rest(self) -> impl Iterator<Item = &'a T> {
@@ -92,26 +90,17 @@ impl Report {
         machines: impl Iterator<Item = &'a Machine>,
     ) -> Self {
         let (mut sets, mut machines) = (Children::new(sets), Children::new(machines));
-        let deployments: Vec<_> = deployments
-            .map(|it| DeploymentReport::new(it, sets.take(it), &mut machines))
-            .collect();
-        let sets: Vec<_> = sets
-            .rest()
-            .map(|set| SetReport::new(set, &machines.take(set)))
-            .collect();
+        let deployments: Vec<_> =
+            deployments.map(|it| DeploymentReport::new(it, sets.take(it), &mut machines)).collect();
+        let sets: Vec<_> =
+            sets.rest().map(|set| SetReport::new(set, &machines.take(set))).collect();
         let machines: Vec<_> = machines.rest().map(MachineReport::new).collect();
         let settled = deployments
             .iter()
             .all(|it| it.waiting.is_none() && it.sets.iter().all(SetReport::is_settled))
             && sets.iter().all(SetReport::is_settled)
             && machines.iter().all(|machine| machine.waiting.is_none());
-        Self {
-            namespace: namespace.to_owned(),
-            settled,
-            deployments,
-            sets,
-            machines,
-        }
+        Self { namespace: namespace.to_owned(), settled, deployments, sets, machines }
     }
 }
 
@@ -122,11 +111,8 @@ impl DeploymentReport {
         machines: &mut Children<Machine>,
     ) -> Self {
         let owned: Vec<_> = sets.iter().map(|set| machines.take(*set)).collect();
-        let mut sets: Vec<_> = sets
-            .iter()
-            .zip(&owned)
-            .map(|(set, owned)| SetReport::new(set, owned))
-            .collect();
+        let mut sets: Vec<_> =
+            sets.iter().zip(&owned).map(|(set, owned)| SetReport::new(set, owned)).collect();
         sets.sort_by_key(|set| std::cmp::Reverse(set.revision));
         Self {
             name: deployment.name().to_owned(),
@@ -145,26 +131,16 @@ impl SetReport {
         Self {
             name: set.name().to_owned(),
             class: set.spec.template.spec.class.name.clone(),
-            revision: set
-                .metadata
-                .annotation(REVISION)
-                .and_then(|number| number.parse().ok()),
+            revision: set.metadata.annotation(REVISION).and_then(|number| number.parse().ok()),
             desired: set.spec.replicas,
-            ready: machines
-                .iter()
-                .filter(|machine| waiting::is_ready(machine))
-                .count(),
+            ready: machines.iter().filter(|machine| waiting::is_ready(machine)).count(),
             waiting: waiting::of_set(set, machines),
             machines: machines.iter().copied().map(MachineReport::new).collect(),
         }
     }
 
     fn is_settled(&self) -> bool {
-        self.waiting.is_none()
-            && self
-                .machines
-                .iter()
-                .all(|machine| machine.waiting.is_none())
+        self.waiting.is_none() && self.machines.iter().all(|machine| machine.waiting.is_none())
     }
 }
 

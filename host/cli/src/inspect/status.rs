@@ -44,12 +44,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     let deployments = Mirror::fill(&cluster, Kind::Deployment).await?;
     let sets = Mirror::fill(&cluster, Kind::Set).await?;
     let machines = Mirror::fill(&cluster, Kind::Machine).await?;
-    let fleet = Fleet {
-        cluster,
-        deployments,
-        sets,
-        machines,
-    };
+    let fleet = Fleet { cluster, deployments, sets, machines };
     if args.watch {
         tokio::select! {
             () = fleet.follow() => {}
@@ -63,17 +58,8 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
 
 impl Fleet {
     async fn follow(&self) {
-        let Self {
-            cluster,
-            deployments,
-            sets,
-            machines,
-        } = self;
-        tokio::join!(
-            deployments.follow(cluster),
-            sets.follow(cluster),
-            machines.follow(cluster)
-        );
+        let Self { cluster, deployments, sets, machines } = self;
+        tokio::join!(deployments.follow(cluster), sets.follow(cluster), machines.follow(cluster));
     }
 
     fn report(&self) -> Report {
@@ -111,11 +97,8 @@ async fn keep_showing(fleet: &Fleet, args: &Args) -> Result<()> {
             last_page = page;
         } else {
             if last_report.as_ref() != Some(&report) {
-                let gap = if last_report.is_some() && args.output == Format::Text {
-                    "\n"
-                } else {
-                    ""
-                };
+                let gap =
+                    if last_report.is_some() && args.output == Format::Text { "\n" } else { "" };
                 write!(std::io::stdout(), "{gap}{}", render(&report, args)?)?;
             }
             if let (Some(trouble), None) = (&trouble, &last_trouble) {
@@ -129,11 +112,7 @@ async fn keep_showing(fleet: &Fleet, args: &Args) -> Result<()> {
 
 fn render(report: &Report, args: &Args) -> Result<String> {
     Ok(match args.output {
-        Format::Text => Drawing {
-            pen: Pen::for_stdout(),
-            all: args.all,
-        }
-        .draw(report),
+        Format::Text => Drawing { pen: Pen::for_stdout(), all: args.all }.draw(report),
         Format::Json if args.watch => serde_json::to_string(report)? + "\n",
         Format::Json => serde_json::to_string_pretty(report)? + "\n",
     })

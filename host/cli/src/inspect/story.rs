@@ -56,55 +56,31 @@ impl Story {
     }
 }
 
-fn history(
-    Dossier {
-        machine, events, ..
-    }: &Dossier,
-) -> Vec<Entry> {
+fn history(Dossier { machine, events, .. }: &Dossier) -> Vec<Entry> {
     let (meta, current) = (&machine.metadata, &machine.status.current_status);
     let operation = &machine.status.last_operation;
-    let is_told = events
-        .iter()
-        .any(|event| event.message.as_ref() == Some(&operation.description));
-    let marked = meta
-        .annotation(MARKED_FOR_DELETION)
-        .and_then(|time| time.parse().ok());
+    let is_told = events.iter().any(|event| event.message.as_ref() == Some(&operation.description));
+    let marked = meta.annotation(MARKED_FOR_DELETION).and_then(|time| time.parse().ok());
     let milestones = [
-        (meta.creation_timestamp, "Created".to_owned()),
         (marked, "The autoscaler asked for its removal".to_owned()),
+        (meta.deletion_timestamp, "Its deletion was requested".to_owned()),
         (
-            meta.deletion_timestamp,
-            "Its deletion was requested".to_owned(),
-        ),
-        (
-            current
-                .last_update_time
-                .filter(|_| current.phase != Phase::Unset),
+            current.last_update_time.filter(|_| current.phase != Phase::Unset),
             format!("Became {}", current.phase),
         ),
-        (
-            operation.last_update_time.filter(|_| !is_told),
-            operation.description.clone(),
-        ),
+        (operation.last_update_time.filter(|_| !is_told), operation.description.clone()),
     ];
-    let milestones = milestones.into_iter().filter_map(|(time, text)| {
-        Some(Entry {
-            time: time?,
-            warning: false,
-            text,
-        })
-    });
-    let mut history: Vec<_> = milestones.chain(events.iter().filter_map(entry)).collect();
+    let milestones = milestones
+        .into_iter()
+        .filter_map(|(time, text)| Some(Entry { time: time?, warning: false, text }));
+    let mut history: Vec<_> = events.iter().filter_map(entry).chain(milestones).collect();
     history.sort_by_key(|entry| entry.time);
+    history.insert(0, Entry { time: meta.created(), warning: false, text: "Created".to_owned() });
     history
 }
 
 fn entry(event: &Event) -> Option<Entry> {
-    let time = event
-        .first_timestamp
-        .as_ref()
-        .or(event.metadata.creation_timestamp.as_ref())?
-        .0;
+    let time = event.first_timestamp.as_ref().or(event.metadata.creation_timestamp.as_ref())?.0;
     let repeats = match (event.count, &event.last_timestamp) {
         (Some(count @ 2..), Some(last)) => format!(" ({count} times, last at {})", last.0),
         _ => String::new(),
@@ -112,36 +88,20 @@ fn entry(event: &Event) -> Option<Entry> {
     let [reason, message] =
         [&event.reason, &event.message].map(|text| text.as_deref().unwrap_or_default());
     let warning = event.type_.as_deref() == Some("Warning");
-    Some(Entry {
-        time,
-        warning,
-        text: format!("{reason}: {message}{repeats}"),
-    })
+    Some(Entry { time, warning, text: format!("{reason}: {message}{repeats}") })
 }
 
-fn evidence(
-    Dossier {
-        machine,
-        class,
-        gaps,
-        ..
-    }: &Dossier,
-) -> Vec<String> {
+fn evidence(Dossier { machine, class, gaps, .. }: &Dossier) -> Vec<String> {
     let (meta, status) = (&machine.metadata, &machine.status);
     let operation = &status.last_operation;
     let class_name = &machine.spec.class.name;
     let facts = [
-        meta.defect
-            .as_ref()
-            .map(|defect| format!("A field is malformed: {defect}")),
+        meta.defect.as_ref().map(|defect| format!("A field is malformed: {defect}")),
         match class {
-            Some(class) => Some(format!(
-                "Class {class_name} uses the driver for {:?}",
-                class.provider
-            )),
-            None => gaps
-                .is_empty()
-                .then(|| format!("Class {class_name:?} does not exist")),
+            Some(class) => {
+                Some(format!("Class {class_name} uses the driver for {:?}", class.provider))
+            }
+            None => gaps.is_empty().then(|| format!("Class {class_name:?} does not exist")),
         },
         Some(match machine.provider_id() {
             Some(id) => format!("The cloud has accepted the launch of {id}"),
@@ -150,33 +110,22 @@ fn evidence(
         (!operation.kind.as_str().is_empty()).then(|| {
             let code = Some(&operation.error_code).filter(|code| !code.is_empty());
             let code = code.map(|code| format!(" with {code}")).unwrap_or_default();
-            format!(
-                "The last operation is {}: {}{code}",
-                operation.kind, operation.state
-            )
+            format!("The last operation is {}: {}{code}", operation.kind, operation.state)
         }),
-        meta.annotation(keys::JOIN_DURATION)
-            .map(|took| format!("Its Node joined after {took}")),
-        status
-            .conditions
-            .is_empty()
-            .then(|| "No Node has reported for it".to_owned()),
+        meta.annotation(keys::JOIN_DURATION).map(|took| format!("Its Node joined after {took}")),
+        status.conditions.is_empty().then(|| "No Node has reported for it".to_owned()),
         status
             .current_status
             .preserve_expiry_time
             .map(|expiry| format!("It is preserved until {expiry}")),
-        meta.annotation(keys::PRIORITY)
-            .filter(|priority| *priority != "3")
-            .map(|priority| {
-                format!("Its priority is {priority}; in a shrink, the lowest goes first")
-            }),
+        meta.annotation(keys::PRIORITY).filter(|priority| *priority != "3").map(|priority| {
+            format!("Its priority is {priority}; in a shrink, the lowest goes first")
+        }),
         meta.label(keys::FORCE_DELETION)
             .map(|value| format!("It has the label force-deletion={value}")),
     ];
-    let conditions = status
-        .conditions
-        .iter()
-        .filter(|it| it.kind == "Ready" || it.status != "False");
+    let conditions =
+        status.conditions.iter().filter(|it| it.kind == "Ready" || it.status != "False");
     facts
         .into_iter()
         .flatten()
@@ -186,21 +135,9 @@ fn evidence(
 }
 
 fn describe(condition: &NodeCondition) -> String {
-    let NodeCondition {
-        kind,
-        status,
-        reason,
-        message,
-        last_transition_time,
-        ..
-    } = condition;
-    let since = last_transition_time
-        .map(|time| format!(" since {time}"))
-        .unwrap_or_default();
-    let why: String = [reason, message]
-        .iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| format!(": {it}"))
-        .collect();
+    let NodeCondition { kind, status, reason, message, last_transition_time, .. } = condition;
+    let since = last_transition_time.map(|time| format!(" since {time}")).unwrap_or_default();
+    let why: String =
+        [reason, message].iter().filter(|it| !it.is_empty()).map(|it| format!(": {it}")).collect();
     format!("Its Node last reported {kind}={status}{since}{why}")
 }

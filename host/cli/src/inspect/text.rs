@@ -17,13 +17,7 @@ pub enum Ink {
 
 impl Ink {
     pub fn for_wait(wait: Option<&Wait>) -> Self {
-        wait.map_or(Self::Green, |wait| {
-            if wait.trouble {
-                Self::Red
-            } else {
-                Self::Yellow
-            }
-        })
+        wait.map_or(Self::Green, |wait| if wait.trouble { Self::Red } else { Self::Yellow })
     }
 }
 
@@ -36,27 +30,18 @@ pub struct Pen {
 impl Pen {
     pub fn for_stdout() -> Self {
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self {
-            colours: is_screen() && !is_refused,
-            now: Timestamp::now(),
-        }
+        Self { colours: is_screen() && !is_refused, now: Timestamp::now() }
     }
 
     pub fn paint(self, ink: Ink, text: &str) -> String {
         let text = printable(text);
-        if self.colours {
-            format!("\x1b[{}m{text}\x1b[0m", ink as u8)
-        } else {
-            text
-        }
+        if self.colours { format!("\x1b[{}m{text}\x1b[0m", ink as u8) } else { text }
     }
 
     /// The cause, and how far off its deadline is.
     pub fn wait(self, wait: &Wait) -> String {
-        let left = wait
-            .until
-            .map(|until| format!(" ({})", self.relative(until)))
-            .unwrap_or_default();
+        let left =
+            wait.until.map(|until| format!(" ({})", self.relative(until))).unwrap_or_default();
         self.paint(Ink::for_wait(Some(wait)), &format!("{}{left}", wait.cause))
     }
 

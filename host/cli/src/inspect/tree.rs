@@ -22,12 +22,9 @@ pub struct Drawing {
 
 impl Drawing {
     pub fn draw(&self, report: &Report) -> String {
-        let roots = (report
-            .deployments
-            .iter()
-            .map(|deployment| self.deployment(deployment)))
-        .chain(report.sets.iter().map(|set| self.set(set)))
-        .chain(self.machines(&report.machines, "Machine "));
+        let roots = (report.deployments.iter().map(|deployment| self.deployment(deployment)))
+            .chain(report.sets.iter().map(|set| self.set(set)))
+            .chain(self.machines(&report.machines, "Machine "));
         let mut page = String::new();
         roots.for_each(|root| root.write(&mut page, "", ""));
         if page.is_empty() {
@@ -40,15 +37,7 @@ impl Drawing {
     }
 
     fn deployment(&self, deployment: &DeploymentReport) -> Branch {
-        let DeploymentReport {
-            name,
-            ready,
-            desired,
-            updated,
-            waiting,
-            sets,
-            ..
-        } = deployment;
+        let DeploymentReport { name, ready, desired, updated, waiting, sets, .. } = deployment;
         let is_in_use =
             |set: &SetReport| set.desired > 0 || !set.machines.is_empty() || set.waiting.is_some();
         let shown = sets
@@ -67,10 +56,8 @@ impl Drawing {
     fn set(&self, set: &SetReport) -> Branch {
         let name = self.pen.paint(Ink::Bold, &set.name);
         let progress = self.progress(set.ready, set.desired, set.waiting.as_ref());
-        let revision = set
-            .revision
-            .map(|number| format!(", revision {number}"))
-            .unwrap_or_default();
+        let revision =
+            set.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
         Branch {
             title: format!(
                 "MachineSet {name}  {progress}, class {}{revision}",
@@ -88,38 +75,23 @@ impl Drawing {
         waiting.sort_by_key(|machine| machine.waiting.as_ref().map(|wait| !wait.trouble));
         let mut branches = Vec::new();
         for (group, state) in [(waiting, "waiting"), (settled, "settled")] {
-            let shown = if self.all {
-                group.len()
-            } else {
-                group.len().min(SHOWN)
-            };
-            branches.extend(
-                group[..shown]
-                    .iter()
-                    .map(|machine| self.machine(machine, prefix)),
-            );
+            let shown = if self.all { group.len() } else { group.len().min(SHOWN) };
+            branches.extend(group[..shown].iter().map(|machine| self.machine(machine, prefix)));
             if shown < group.len() {
                 let rest = count(group.len() - shown, &format!("more {state} Machine"));
                 let title = self.pen.paint(Ink::Faint, &format!("{rest} (see --all)"));
-                branches.push(Branch {
-                    title,
-                    wait: None,
-                    branches: Vec::new(),
-                });
+                branches.push(Branch { title, wait: None, branches: Vec::new() });
             }
         }
         branches
     }
 
     fn machine(&self, machine: &MachineReport, prefix: &str) -> Branch {
-        let phase = self.pen.paint(
-            Ink::for_wait(machine.waiting.as_ref()),
-            &format!("{:11}", machine.phase),
-        );
-        let (age, node) = (
-            self.pen.distance(machine.created),
-            machine.node.as_deref().unwrap_or("-"),
-        );
+        let phase = self
+            .pen
+            .paint(Ink::for_wait(machine.waiting.as_ref()), &format!("{:11}", machine.phase));
+        let (age, node) =
+            (self.pen.distance(machine.created), machine.node.as_deref().unwrap_or("-"));
         Branch {
             title: format!("{prefix}{}  {phase} {age:>4}  {node}", machine.name),
             wait: machine.waiting.as_ref().map(|wait| self.pen.wait(wait)),
@@ -129,14 +101,9 @@ impl Drawing {
 
     fn progress(&self, ready: usize, desired: i32, wait: Option<&Wait>) -> String {
         let wanted = usize::try_from(desired).unwrap_or(0);
-        let filled = (BAR_WIDTH * ready.min(wanted))
-            .checked_div(wanted)
-            .unwrap_or(0);
+        let filled = (BAR_WIDTH * ready.min(wanted)).checked_div(wanted).unwrap_or(0);
         let bar = format!("{}{}", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled));
-        format!(
-            "{} {ready}/{desired} ready",
-            self.pen.paint(Ink::for_wait(wait), &bar)
-        )
+        format!("{} {ready}/{desired} ready", self.pen.paint(Ink::for_wait(wait), &bar))
     }
 }
 
@@ -154,11 +121,7 @@ impl Branch {
             } else {
                 ("├─", "│ ")
             };
-            branch.write(
-                page,
-                &format!("{indent}{fork} "),
-                &format!("{indent}{trunk} "),
-            );
+            branch.write(page, &format!("{indent}{fork} "), &format!("{indent}{trunk} "));
         }
     }
 }

@@ -22,40 +22,25 @@ pub struct Wait {
 impl Wait {
     fn normal(cause: impl Into<String>) -> Self {
         let cause = cause.into();
-        Self {
-            until: deadline_in(&cause),
-            cause,
-            trouble: false,
-        }
+        Self { until: deadline_in(&cause), cause, trouble: false }
     }
 
     fn trouble(cause: impl Into<String>) -> Self {
-        Self {
-            trouble: true,
-            ..Self::normal(cause)
-        }
+        Self { trouble: true, ..Self::normal(cause) }
     }
 }
 
 /// The controller words a deadline as `until <RFC 3339 time>`.
 fn deadline_in(text: &str) -> Option<Timestamp> {
     text.split("until ").skip(1).find_map(|rest| {
-        rest.split_whitespace()
-            .next()?
-            .trim_end_matches(['.', ',', ';', ')'])
-            .parse()
-            .ok()
+        rest.split_whitespace().next()?.trim_end_matches(['.', ',', ';', ')']).parse().ok()
     })
 }
 
 pub fn of_machine(machine: &Machine) -> Option<Wait> {
     let operation = &machine.status.last_operation;
     let is_deleting = machine.metadata.is_deleting();
-    let expiry = machine
-        .status
-        .current_status
-        .preserve_expiry_time
-        .filter(|_| !is_deleting);
+    let expiry = machine.status.current_status.preserve_expiry_time.filter(|_| !is_deleting);
     let has_failed = operation.state == OperationState::Failed;
     let description = &operation.description;
     Some(match (machine.phase(), expiry) {
@@ -75,32 +60,19 @@ pub fn of_machine(machine: &Machine) -> Option<Wait> {
         }
         _ if description.is_empty() => Wait::normal("Waiting for the controller to launch its VM"),
         (Phase::Failed | Phase::Unknown, _) => Wait::trouble(description),
-        _ => Wait {
-            trouble: has_failed,
-            ..Wait::normal(description)
-        },
+        _ => Wait { trouble: has_failed, ..Wait::normal(description) },
     })
 }
 
 pub fn of_set(set: &MachineSet, machines: &[&Machine]) -> Option<Wait> {
-    let MachineSet {
-        metadata,
-        spec,
-        status,
-    } = set;
-    let fault = status
-        .conditions
-        .iter()
-        .find(|it| is_fault(&it.kind, &it.status));
+    let MachineSet { metadata, spec, status } = set;
+    let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
     if metadata.is_deleting() {
         Some(being_deleted(metadata, machines.len(), "Machine"))
     } else if let Err(problem) = check_set(set) {
         Some(Wait::trouble(format!("Invalid, and left alone: {problem}")))
     } else if let Some(fault) = fault {
-        Some(Wait::trouble(format!(
-            "{}: {}",
-            fault.reason, fault.message
-        )))
+        Some(Wait::trouble(format!("{}: {}", fault.reason, fault.message)))
     } else if !status.last_operation.description.is_empty() {
         Some(Wait::trouble(&status.last_operation.description))
     } else if status.observed_generation < metadata.generation {
@@ -115,57 +87,36 @@ pub fn of_deployment(
     sets: usize,
     machines: &[&Machine],
 ) -> Option<Wait> {
-    let MachineDeployment {
-        metadata,
-        spec,
-        status,
-    } = deployment;
-    let fault = status
-        .conditions
-        .iter()
-        .find(|it| is_fault(&it.kind, &it.status));
+    let MachineDeployment { metadata, spec, status } = deployment;
+    let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
     if metadata.is_deleting() {
         Some(being_deleted(metadata, sets, "set"))
     } else if let Err(problem) = check_deployment(deployment, &Settings::default()) {
         Some(Wait::trouble(format!("Invalid, and left alone: {problem}")))
     } else if let Some(fault) = fault {
-        Some(Wait::trouble(format!(
-            "{}: {}",
-            fault.reason, fault.message
-        )))
+        Some(Wait::trouble(format!("{}: {}", fault.reason, fault.message)))
     } else if status.observed_generation < metadata.generation {
         Some(Wait::normal(NOT_OBSERVED))
     } else if spec.paused {
-        Some(Wait::normal(
-            "Paused: no rollout goes on while spec.paused is set",
-        ))
+        Some(Wait::normal("Paused: no rollout goes on while spec.paused is set"))
     } else {
         for_rollout(deployment).or_else(|| for_machines(spec.replicas, machines))
     }
 }
 
 fn is_fault(condition: &str, status: &str) -> bool {
-    matches!(
-        (condition, status),
-        ("ReplicaFailure" | "Frozen", "True") | ("Progressing", "False")
-    )
+    matches!((condition, status), ("ReplicaFailure" | "Frozen", "True") | ("Progressing", "False"))
 }
 
 fn being_deleted(meta: &Meta, children: usize, noun: &str) -> Wait {
     match children {
         0 => Wait::normal(waiting_for_finalizers(meta)),
-        _ => Wait::normal(format!(
-            "Being deleted: waiting for {} to go",
-            count(children, noun)
-        )),
+        _ => Wait::normal(format!("Being deleted: waiting for {} to go", count(children, noun))),
     }
 }
 
 fn waiting_for_finalizers(meta: &Meta) -> String {
-    format!(
-        "Being deleted: waiting for the finalizers {}",
-        meta.finalizers.join(", ")
-    )
+    format!("Being deleted: waiting for the finalizers {}", meta.finalizers.join(", "))
 }
 
 fn for_rollout(deployment: &MachineDeployment) -> Option<Wait> {
@@ -177,29 +128,18 @@ fn for_rollout(deployment: &MachineDeployment) -> Option<Wait> {
         (StrategyType::InPlaceUpdate, Some(block))
             if block.orchestration_type.as_str() == "Manual" =>
         {
-            format!(
-                "be updated; label their Nodes {}=true",
-                keys::SELECTED_FOR_UPDATE
-            )
+            format!("be updated; label their Nodes {}=true", keys::SELECTED_FOR_UPDATE)
         }
         (StrategyType::InPlaceUpdate, _) => "be updated in place".to_owned(),
         _ => "be replaced".to_owned(),
     };
-    let progressing = status
-        .conditions
-        .iter()
-        .find(|condition| condition.kind == "Progressing");
+    let progressing = status.conditions.iter().find(|condition| condition.kind == "Progressing");
     let since = progressing.and_then(|condition| condition.last_update_time);
-    let deadline = since
-        .zip(spec.progress_deadline_seconds)
-        .and_then(|(since, seconds)| {
-            since
-                .checked_add(SignedDuration::from_secs(seconds.into()))
-                .ok()
-        });
-    let until = deadline
-        .map(|time| format!("; it has until {time} to make progress"))
-        .unwrap_or_default();
+    let deadline = since.zip(spec.progress_deadline_seconds).and_then(|(since, seconds)| {
+        since.checked_add(SignedDuration::from_secs(seconds.into())).ok()
+    });
+    let until =
+        deadline.map(|time| format!("; it has until {time} to make progress")).unwrap_or_default();
     Some(Wait::normal(format!(
         "Rolling out: waiting for {} to {step}{until}",
         count(old, "old Machine")
@@ -208,10 +148,7 @@ fn for_rollout(deployment: &MachineDeployment) -> Option<Wait> {
 
 fn for_machines(wanted: i32, machines: &[&Machine]) -> Option<Wait> {
     let wanted = usize::try_from(wanted).unwrap_or(0);
-    let present = machines
-        .iter()
-        .filter(|machine| !machine.metadata.is_deleting())
-        .count();
+    let present = machines.iter().filter(|machine| !machine.metadata.is_deleting()).count();
     let ready = machines.iter().filter(|machine| is_ready(machine)).count();
     let shortfalls = [
         (wanted.saturating_sub(present), "be created"),

@@ -45,11 +45,10 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
                 subjects.extend(sets.map(|set| Subject::Set(set.metadata.name.clone())));
             }
         }
+        Change::Node(Some(old), Some(new)) if !node_differs(old, new) => {}
         Change::Node(old, new) => {
-            if old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| node_differs(old, new)) {
-                let machines = old.iter().chain(new).flat_map(|node| cache.claimants_of(node));
-                machines.for_each(|machine| add_owners(cache, machine, &mut subjects));
-            }
+            let machines = old.iter().chain(new).flat_map(|node| cache.claimants_of(node));
+            machines.for_each(|machine| add_owners(cache, machine, &mut subjects));
         }
         _ => {}
     }

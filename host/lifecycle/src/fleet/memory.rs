@@ -105,6 +105,7 @@ pub struct DeploymentMemory {
     pub creation: Option<Creation>,
 }
 
+#[derive(Clone)]
 pub enum Creation {
     Created,
     Refused { message: String },

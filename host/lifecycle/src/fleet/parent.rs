@@ -148,14 +148,15 @@ impl Parent {
         differs
     }
 
-    /// A status has one writer, so the patch needs no version.
+    /// The status subresource ignores a UID, so only the version keeps a write from a successor of
+    /// the name. Beside another patch to the same object it could only conflict, and is left out.
     pub fn write_status<T: Serialize>(&self, meta: &Meta, old: &T, new: &T, plan: &mut Plan) {
-        if let Some(status) = merge_diff(&json!(old), &json!(new)) {
-            let patch = json!({"status": status});
-            plan.act(
-                Action::patch(self.target.kind, meta, Part::Status, patch),
-                "update the status",
-            );
+        let Some(status) = merge_diff(&json!(old), &json!(new)) else { return };
+        let mut patch = json!({"status": status});
+        if !plan.steps.iter().any(|step| step.action.target() == Some(&self.target)) {
+            patch["metadata"]["resourceVersion"] = json!(meta.resource_version);
         }
+        let action = Action::Patch { target: self.target.clone(), part: Part::Status, patch };
+        plan.act(action, "update the status");
     }
 }

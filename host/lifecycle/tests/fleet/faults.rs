@@ -149,3 +149,14 @@ fn a_set_that_cannot_be_deleted_is_reported() {
     world.run(mins(2));
     assert!(world.reasons().contains(&"FailedDelete") && !world.exists(Kind::Deployment, "pool"));
 }
+
+#[test]
+fn a_late_status_does_not_reach_a_successor_of_the_name() {
+    let mut world = plain_pool(0);
+    world.on(Verb::PatchStatus).kind(Kind::Deployment).times(1).land_late(secs(20));
+    world.edit(spec(json!({"minReadySeconds": 1})));
+    world.run(secs(1));
+    world.erase(Kind::Deployment, "pool");
+    world.apply(deployment("pool", 0));
+    world.run_while(mins(1), |world| world.deployment("pool").status.observed_generation <= 1);
+}

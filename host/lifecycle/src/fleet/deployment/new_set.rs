@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::pool::Pool;
 use super::{history, set_upkeep, sizes};
-use crate::action::{Action, Body, Finished, Outcome, Target};
+use crate::action::{Action, Body, Finished, Outcome, Part, Target};
 use crate::fleet::memory::{Creation, DeploymentMemory};
 use crate::fleet::template::{Identity, set_name};
 use crate::fleet::{keys, ownership, tally};
@@ -72,6 +72,10 @@ fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
 }
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
+    let is_status = |it: &&Finished| matches!(it.action, Action::Patch { part: Part::Status, .. });
+    if finished.iter().filter(is_status).any(|it| matches!(it.outcome, Outcome::Object(_))) {
+        known.creation = None;
+    }
     let deployment = &known.parent.target;
     for Finished { action, outcome } in finished {
         let Action::Create { target, .. } = action else { continue };

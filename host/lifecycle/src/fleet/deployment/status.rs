@@ -24,10 +24,12 @@ pub fn publish(pool: &Pool, known: &mut DeploymentMemory, pass: Pass, plan: &mut
         new.observed_generation = meta.generation;
     }
     new.collision_count = pass.collisions.filter(|count| *count != 0).or(old.collision_count);
-    let creation = known.creation.take();
+    let creation = known.creation.clone();
     // The pass that follows a write to a set comes at once, and has more to tell.
     let is_premature = !pass.sets_are_sized && !meta.is_deleting() && creation.is_none();
     conditions::update(pool, &mut new, creation, plan);
+
+    known.creation.take_if(|_| new == *old);
 
     let is_news = conditions::verdicts(&new).ne(conditions::verdicts(old))
         || new.observed_generation != old.observed_generation
