@@ -1,34 +1,27 @@
 //! The cluster that a command works on, and changing a driver's ConfigMap there.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
 use kube::api::PostParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Config, ResourceExt};
 use rootstock_controller::drivers::install::{
     Cluster, LABEL, MAX_OBJECT_BYTES, Records, Spec, Status, data_size, fingerprint, parse_timeout,
     plain,
 };
+
+use crate::inspect::cluster::{ClusterFlags, is_name};
 
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct SiteFlags {
-    /// The control cluster's kubeconfig [default: as kubectl]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-    /// The controller's --namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME")]
-    namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
     /// The controller's --driver-namespace, if it has one
     #[arg(long, value_name = "NAME")]
     driver_namespace: Option<String>,
@@ -47,34 +40,17 @@ pub struct WaitFlags {
 impl SiteFlags {
     /// The namespace of the ConfigMaps, if a flag names it.
     pub fn named_namespace(&self) -> Option<String> {
-        self.driver_namespace.clone().or_else(|| self.namespace.clone())
+        self.driver_namespace.clone().or_else(|| self.cluster.namespace.clone())
     }
 
     pub async fn connect(&self) -> anyhow::Result<Site> {
-        let mut config = self.config().await.context("cannot use the kubeconfig")?;
-        config.connect_timeout = Some(Duration::from_secs(10));
-        config.read_timeout = Some(Duration::from_secs(60));
-        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let control = self.cluster.connect().await?;
+        let (client, namespace) = (control.client, control.namespace);
         let driver_namespace = self.driver_namespace.clone().unwrap_or_else(|| namespace.clone());
-        for name in [&namespace, &driver_namespace] {
-            let plain =
-                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-            ensure!(plain, "{name:?} is not the name of a namespace");
-        }
-        let cluster = Cluster { client: config.try_into()?, namespace, driver_namespace };
+        ensure!(is_name(&driver_namespace), "{driver_namespace:?} is not the name of a namespace");
+        let cluster = Cluster { client, namespace, driver_namespace };
         let maps = cluster.driver_maps().await.map_err(plain)?;
         Ok(Site { cluster, maps })
-    }
-
-    async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Ok(match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        })
     }
 }
 
