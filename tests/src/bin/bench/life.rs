@@ -24,7 +24,7 @@ pub struct Plan {
     changes: usize,
 }
 
-fn positive() -> RangedU64ValueParser<usize> {
+pub fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..)
 }
 
@@ -90,8 +90,7 @@ async fn perform(site: &mut Site, plan: &Plan, step: Step) -> usize {
         Step::Idle => site.rest(secs(plan.idle_seconds)).await,
         Step::Restart => {
             site.restart().await;
-            site.rest(secs(plan.idle_seconds)).await;
-            site.ensure_caught_up().await;
+            site.catch_up(secs(plan.idle_seconds)).await;
         }
         Step::Annotate => return annotate(site, plan.changes).await,
         Step::Flap => return flap(site, plan.changes.div_ceil(10)).await,

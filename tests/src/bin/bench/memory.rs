@@ -10,6 +10,7 @@ use rootstock_tests::harness::{Kind, Value, World, json, name, secs};
 use serde::Serialize;
 
 use crate::ballast;
+use crate::life::positive;
 use crate::site::Site;
 use crate::usage::{anonymous_mib, peak_rss_mib, reset_peak_rss, rss_mib};
 
@@ -19,7 +20,7 @@ const WRITES_IN_FLIGHT: usize = 16;
 #[derive(clap::Args)]
 pub struct Plan {
     /// Machines of the small cluster. It then grows to one for every 100 pods
-    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = positive())]
     machines: usize,
     #[arg(long, value_name = "N", default_value_t = 30_000)]
     pods: usize,
@@ -93,6 +94,7 @@ impl Stages {
     }
 
     async fn read(&self, site: &mut Site) -> Reading {
+        site.catch_up(secs(2)).await;
         site.rest(self.idle).await;
         let host = site.host.id();
         let rss_mib = rss_mib(host);
@@ -102,7 +104,6 @@ impl Stages {
             peak_rss_mib: peak_rss_mib(host),
             added_mib: self.done.last().map(|before| rss_mib - before.restarted.rss_mib),
         };
-        site.ensure_caught_up().await;
         reset_peak_rss(host);
         reading
     }

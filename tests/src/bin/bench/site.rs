@@ -1,10 +1,10 @@
 //! The host and all that surrounds it.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rootstock_tests::ec2::Ec2;
-use rootstock_tests::harness::{Host, World, json, secs};
+use rootstock_tests::harness::{Host, PATIENCE, World, json, secs};
 
 use crate::pool::Pool;
 
@@ -68,9 +68,18 @@ impl Site {
         assert_eq!(self.ec2.instance_count(), launched, "the idle fleet has launched VMs");
     }
 
-    /// Fails unless the host leads and has read everything: a standby would be cheap too.
-    pub async fn ensure_caught_up(&self) {
-        let stale = self.host.metric("rootstock_watch_stale", &[]).await;
-        assert_eq!(stale, Some(0.0), "the host has not caught up; try a longer --idle-seconds");
+    /// Rests, one `period` after another, until the host leads, has read everything and has loaded
+    /// its driver. Until then it would look cheaper than it is.
+    pub async fn catch_up(&mut self, period: Duration) {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            self.rest(period).await;
+            if self.host.metric("rootstock_watch_stale", &[]).await == Some(0.0)
+                && self.host.metric("rootstock_driver_info", &[]).await.is_some()
+            {
+                return;
+            }
+            assert!(Instant::now() < deadline, "the host does not catch up");
+        }
     }
 }
