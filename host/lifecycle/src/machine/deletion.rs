@@ -89,7 +89,7 @@ fn stored_step(pass: &Pass) -> Step {
 }
 
 fn is_drained(pass: &mut Pass) -> bool {
-    let Some(node) = pass.node else { return true };
+    let Some(node) = pass.node else { return !may_have_unseen_node(pass, Step::Drain) };
     let meta = &pass.machine.metadata;
     if !node.spec.unschedulable && stored_step(pass) > Step::Drain && pass.record.drained.is_none()
     {
@@ -103,14 +103,10 @@ fn is_drained(pass: &mut Pass) -> bool {
     if resumed >= Step::Vm || pass.record.drained.as_ref() == Some(&node.metadata.uid) {
         return true;
     }
-    let is_labelled = matches!(
-        meta.label(keys::FORCE_DELETION),
-        Some("1" | "t" | "T" | "true" | "True" | "TRUE")
-    );
     let began = meta.deletion_timestamp.unwrap_or(pass.facts.now);
     let terms = Terms {
         began,
-        forced: is_labelled || resumed == Step::Attachments,
+        forced: is_forced_by_label(pass) || resumed == Step::Attachments,
         fence: Fence::Cordon,
         for_deletion: true,
     };
@@ -131,6 +127,28 @@ fn is_drained(pass: &mut Pass) -> bool {
         }
     }
     false
+}
+
+fn is_forced_by_label(pass: &Pass) -> bool {
+    matches!(
+        pass.machine.metadata.label(keys::FORCE_DELETION),
+        Some("1" | "t" | "T" | "true" | "True" | "TRUE")
+    )
+}
+
+/// A Node may have joined since the watch broke, and would go undrained and be left behind.
+/// That is waited for as long as a drain would be.
+fn may_have_unseen_node(pass: &mut Pass, next: Step) -> bool {
+    let began = pass.machine.metadata.deletion_timestamp.unwrap_or(pass.facts.now);
+    let waits = pass.facts.cache.stale.contains(&Kind::Node)
+        && pass.record.drained.is_none()
+        && !is_forced_by_label(pass)
+        && !pass.reached(began + pass.limits.drain);
+    if waits {
+        let text = "Waiting for the watch on Nodes to recover, since it may have one by now.";
+        show(pass, OperationState::Processing, text, next);
+    }
+    waits
 }
 
 fn mark_terminating(pass: &mut Pass, node: &Node) {
@@ -229,7 +247,7 @@ fn are_nodes_removed(pass: &mut Pass, deleted: &[String]) -> bool {
         pass.node.into_iter().chain(ids.flat_map(|id| cache.nodes_of_vm(id)).map(AsRef::as_ref));
     let Some(action) = nodes.find_map(node_edit::remove) else {
         pass.memory.sweep.vms_ended(deleted, pass.facts.now);
-        return true;
+        return !may_have_unseen_node(pass, Step::Node);
     };
     if pass.after_failure {
         show(

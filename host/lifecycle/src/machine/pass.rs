@@ -85,12 +85,11 @@ impl<'a> Pass<'a> {
             return;
         }
         if let Some(change) = merge_diff(&json!(self.machine.status), &json!(self.status)) {
-            let action = Action::patch(
-                Kind::Machine,
-                &self.machine.metadata,
-                Part::Status,
-                json!({"status": change}),
-            );
+            // The status subresource ignores a UID, so only the version keeps this write off a
+            // successor of the name, and keeps it from undoing a later one if it lands late.
+            let version = &self.machine.metadata.resource_version;
+            let patch = json!({"metadata": {"resourceVersion": version}, "status": change});
+            let action = Action::Patch { target: self.target(), part: Part::Status, patch };
             let phase = self.status.current_status.phase.as_str();
             let phase = if phase.is_empty() { "being created" } else { phase };
             self.plan.act(action, format!("{phase}: {}", self.status.last_operation.description));

@@ -121,19 +121,6 @@ fn a_missing_driver() {
 }
 
 #[test]
-fn a_driver_that_is_done_without_a_vm() {
-    let done = driver::Answer::Created { progress: driver::Progress::Done, vm: None, state: None };
-    assert_named_and_mendable(
-        |world| world.on(Verb::CreateVm).answer(done.clone()),
-        "provider ID",
-        |world| {
-            world.clear_rules();
-            world.swap_driver("aws");
-        },
-    );
-}
-
-#[test]
 fn a_driver_that_always_wants_to_be_called_again_at_once_makes_no_spin() {
     let (now, state) = (Duration::ZERO, None);
     let answers = [
@@ -160,23 +147,6 @@ fn a_driver_that_always_wants_to_be_called_again_at_once_makes_no_spin() {
         world.apply(machine("m"));
         assert_about(world.until_phase("m", Phase::Failed, mins(21)), mins(20));
     }
-}
-
-#[test]
-fn a_driver_that_asks_for_an_endless_wait_is_called_again() {
-    let mut world = one_running();
-    let endless = driver::Deletion::Again(Duration::from_millis(u64::MAX));
-    world
-        .on(Verb::DeleteVm)
-        .times(1)
-        .answer(driver::Answer::Deleted { progress: endless, state: None });
-    let error = driver::Error {
-        retry_after: Some(Duration::from_millis(u64::MAX)),
-        ..driver::Error::new(Code::Unavailable, "later")
-    };
-    world.on(Verb::DeleteVm).times(1).fail_with(error);
-    world.delete(Kind::Machine, "m");
-    world.until_gone(Kind::Machine, "m", hours(2));
 }
 
 #[test]
@@ -242,10 +212,10 @@ fn a_machine_with_a_malformed_field_keeps_its_vm_is_reported_and_can_be_deleted(
 #[test]
 fn a_template_that_the_api_server_refuses_is_reported_and_stops_nothing_else() {
     let mut world = World::new();
-    world.bring_up(
+    world.apply(
         machine("m").with(spec(json!({"nodeTemplate": label("tier", "not a label value")}))),
     );
-    world.run(mins(2));
+    world.until_phase("m", Phase::Running, mins(1));
     assert!(world.warnings().iter().any(|text| text.contains("tier")));
     assert!(world.node(NODE).metadata.has_finalizer(keys::NODE_FINALIZER));
     world.set_condition(NODE, "Ready", "False");

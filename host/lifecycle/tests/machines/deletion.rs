@@ -309,3 +309,24 @@ fn others_finalizers_are_left_and_cause_no_more_work() {
     assert!(world.cloud.is_empty() && world.meta(Kind::Node, NODE).is_deleting());
     world.assert_silent_for(mins(10));
 }
+
+#[test]
+fn a_node_that_joined_while_the_watch_was_broken_is_drained_and_removed() {
+    for forced in [false, true] {
+        let mut world = World::new();
+        world.break_watch(Kind::Node);
+        world.apply(machine("m").with(label(keys::FORCE_DELETION, forced.to_string())));
+        world.run(mins(2));
+        world.apply(pod("p", NODE));
+        world.delete(Kind::Machine, "m");
+        world.run(mins(5));
+        assert_eq!(world.cloud.is_empty(), forced);
+        if !forced {
+            assert_mentions(&world.description("m"), "watch on Nodes");
+            world.resume_watch(Kind::Node);
+            world.until_gone(Kind::Machine, "m", secs(5));
+            assert_nothing_left(&world);
+            assert_eq!(world.calls(Verb::Evict).len(), 1);
+        }
+    }
+}

@@ -109,11 +109,31 @@ fn deleting_a_node_deletes_its_machine_and_the_node_is_held_until_the_vm_has_gon
 }
 
 #[test]
-fn a_node_that_is_removed_by_force_takes_its_machine_along() {
+fn a_node_that_is_stripped_of_its_finalizer_and_deleted_takes_its_machine_along() {
     let mut world = one_running();
-    world.erase(Kind::Node, NODE);
+    world.patch(Kind::Node, NODE, json!({"metadata": {"finalizers": null}}));
+    world.delete(Kind::Node, NODE);
     world.until_gone(Kind::Machine, "m", secs(10));
     assert!(world.cloud.is_empty());
+}
+
+#[test]
+fn a_node_that_is_lost_with_its_finalizer_as_in_an_etcd_restore_deletes_no_machine() {
+    let mut world = one_running();
+    world.erase(Kind::Node, NODE);
+    world.until_phase("m", Phase::Unknown, secs(1));
+    assert_mentions(&world.description("m"), "Node object went missing. Machine m is unhealthy");
+    world.stays("m", Phase::Unknown, mins(9));
+}
+
+#[test]
+fn a_status_meant_for_one_machine_does_not_land_on_a_successor_of_its_name() {
+    let mut world = one_running();
+    world.lag_watch(Kind::Machine, secs(10));
+    world.erase(Kind::Machine, "m");
+    world.apply(machine("m"));
+    world.set_condition(NODE, "Ready", "False");
+    world.stays("m", Phase::Unset, secs(9));
 }
 
 #[test]

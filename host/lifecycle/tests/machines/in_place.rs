@@ -54,7 +54,8 @@ fn an_update_goes_through_every_state() {
     assert!(world.description("m").starts_with("Machine m is undergoing an in-place update"));
 
     world.set_condition(NODE, "Ready", "False");
-    mark(&mut world, label(keys::UPDATE_RESULT, "successful"));
+    world.patch(Kind::Node, NODE, label(keys::UPDATE_RESULT, "successful"));
+    world.until_phase("m", Phase::InPlaceUpdateSuccessful, secs(1));
     assert_eq!(state(&world), "UpdateSuccessful: Node in-place update successful");
     assert_eq!(
         (world.phase("m"), world.step("m")),
@@ -62,6 +63,7 @@ fn an_update_goes_through_every_state() {
     );
     assert_eq!(world.description("m"), "Machine m successfully updated dependencies");
 
+    world.run_while(mins(1), |world| world.phase("m") != Phase::Running);
     world.set_condition(NODE, "Ready", "True");
     world.until_phase("m", Phase::Running, secs(1));
     assert!(
