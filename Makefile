@@ -10,12 +10,14 @@ RELEASE := $(CARGO_TARGET_DIR)/release/rootstock
 BINARY ?= $(RELEASE)
 MACHINES ?= 1000
 MINUTES ?= 10
+FIRST ?= 0
+SEEDS ?= 10000
 
 # Tests mostly wait, so more run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo test lint bench bench-memory soak dist image-root crds tools wasm-target
+.PHONY: build demo test lint bench bench-memory soak simulate mutants dist image-root crds tools wasm-target
 
 build: wasm-target
 	cargo build --locked --workspace --bin rootstock --release
@@ -54,6 +56,13 @@ bench-memory: wasm-target tools
 soak: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin soak --release
 	$(CARGO_TARGET_DIR)/release/soak --minutes $(MINUTES) $(if $(SEED),--seed $(SEED)) --binary $(BINARY)
+
+# These two need neither wasmtime nor kube, so they build their own crates alone.
+simulate:
+	cargo run --locked --release --package rootstock-simulation -- $(FIRST) $(SEEDS)
+
+mutants:
+	tests/simulation/mutants.py
 
 dist: $(if $(filter $(RELEASE),$(BINARY)),build)
 	scripts/dist $(BINARY) $(CARGO_TARGET_DIR)/guests/$(WASM)/guest dist

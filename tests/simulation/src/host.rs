@@ -26,6 +26,8 @@ pub(crate) struct Host {
     pub term: u64,
     /// The host's clock less the world's.
     pub skew: SignedDuration,
+    /// With the term, the seed of all that the host draws at random.
+    pub entropy: u64,
     minute_began: Timestamp,
     requests_before_minute: usize,
     next_livelock_check: usize,
@@ -65,6 +67,9 @@ impl World {
         self.host.skew = skew;
         let mut seed = [0; 32];
         seed[..8].copy_from_slice(&self.host.term.to_le_bytes());
+        seed[8..16].copy_from_slice(&self.host.entropy.to_le_bytes());
+        // A new host repeats much, and that is no spinning.
+        self.host.minute_began = Timestamp::default();
         let engine = Engine::new(self.settings.clone(), seed, self.now() + skew);
         let kinds = engine.watched_kinds();
         self.host.engine = Some(engine);
@@ -105,6 +110,15 @@ impl World {
         self.check_for_livelock();
     }
 
+    fn crash(&mut self, vacancy: Duration) {
+        if vacancy.is_zero() {
+            return self.restart();
+        }
+        let skew = self.host.skew;
+        self.stop_host();
+        self.after(vacancy, move |world| world.start_host_with_skew(skew));
+    }
+
     fn send(&mut self, job: Job) {
         let (term, sent) = (self.host.term, self.now());
         let Job { id, subject, action, reason } = job;
@@ -113,6 +127,7 @@ impl World {
             sent,
             at: sent,
             term,
+            while_stale: self.watches.any_broken(),
             subject,
             verb,
             action,
@@ -155,7 +170,10 @@ impl World {
                 self.reply(term, id, request.outcome.clone(), travel + wait)
             }
             Some(Fate::LandLate(_)) => {}
-            Some(Fate::Crash) => self.after(Duration::ZERO, Self::restart),
+            Some(Fate::Crash(_)) if term != self.host.term => {}
+            Some(Fate::Crash(vacancy)) => {
+                self.after(Duration::ZERO, move |world| world.crash(vacancy))
+            }
             _ => self.reply(term, id, request.outcome.clone(), travel),
         }
         self.journal.requests.push(request);

@@ -78,6 +78,8 @@ pub struct Request {
     pub at: Timestamp,
     /// Differs for each start of the host.
     pub term: u64,
+    /// Sent while the host knew a watch to be broken.
+    pub while_stale: bool,
     pub subject: Subject,
     pub verb: Verb,
     pub action: Action,
@@ -143,21 +145,8 @@ impl fmt::Display for Request {
         if let Some(kind) = self.kind() {
             write!(out, " {kind:?}")?;
         }
-        write!(out, " {}: {}", self.name(), self.reason)?;
+        write!(out, " {}: {:.150}", self.name(), self.reason)?;
         match &self.outcome {
-            Outcome::Object(rootstock_lifecycle::Object::Machine(machine))
-                if self.verb == Verb::PatchStatus =>
-            {
-                let operation = &machine.status.last_operation;
-                write!(
-                    out,
-                    " -> [{}] {}/{} {:.160}",
-                    machine.phase(),
-                    operation.kind,
-                    operation.state,
-                    operation.description
-                )?;
-            }
             Outcome::Failed(error) => write!(out, " -> {} {error}", error.status)?,
             Outcome::Driver(Err(error)) => write!(out, " -> {}: {}", error.code, error.message)?,
             Outcome::Driver(Ok(answer)) => write!(out, " -> {}", gist(answer))?,

@@ -18,8 +18,11 @@
 //! ```
 //!
 //! A test that fails prints the end of the world's trace. A host that spins is a failure.
+//!
+//! [`seeded`] lets chance write the script, and has a checker judge the promises after every step.
 
 mod api;
+mod checker;
 mod cloud;
 mod cluster;
 mod host;
@@ -28,10 +31,12 @@ mod journal;
 pub mod objects;
 mod rules;
 mod script;
+pub mod seeded;
 mod watches;
 mod world;
 
 pub use api::{Change, Stored};
+pub use checker::Breach;
 pub use cloud::{Cloud, Flavour, Launching, Life, Vm};
 pub use cluster::Habits;
 pub use journal::{Request, Verb};

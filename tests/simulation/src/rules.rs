@@ -17,7 +17,8 @@ pub(crate) enum Fate {
     Delay(Duration),
     SlowReply(Duration),
     LandLate(Duration),
-    Crash,
+    /// With the time until the next host starts.
+    Crash(Duration),
 }
 
 impl Fate {
@@ -28,7 +29,7 @@ impl Fate {
             Self::Delay(_) => "delayed",
             Self::SlowReply(_) => "slow reply",
             Self::LandLate(_) => "landed after the host gave up",
-            Self::Crash => "the host dies before the reply",
+            Self::Crash(_) => "the host dies before the reply",
         }
     }
 }
@@ -142,7 +143,7 @@ impl RuleBuilder<'_> {
 
     /// It takes effect, and the host is restarted before the reply.
     pub fn crash(self) {
-        self.meets(Fate::Crash);
+        self.meets(Fate::Crash(Duration::ZERO));
     }
 
     fn meets(self, fate: Fate) {

@@ -29,6 +29,15 @@ struct Watch {
 }
 
 impl Watches {
+    pub(crate) fn forget_lags(&mut self) {
+        self.lags.clear();
+    }
+
+    /// Whether the host has been told that some watch is broken.
+    pub(crate) fn any_broken(&self) -> bool {
+        self.open.values().any(|watch| watch.known_broken)
+    }
+
     pub(crate) fn close_all(&mut self) {
         self.open.clear();
     }

@@ -59,7 +59,8 @@ impl Api {
         if differs("resourceVersion") {
             return Err(refusal(409, "the object has been modified"));
         }
-        if differs("uid") {
+        // A custom resource's status subresource drops all metadata but the version, unread.
+        if differs("uid") && reaches(kind, reach, "metadata") {
             return Err(refusal(422, "metadata.uid: field is immutable"));
         }
         let mut json = old.json.clone();

@@ -56,8 +56,7 @@ impl Cloud {
         for index in self.matches(Flavour::Aws, machine) {
             self.check_unprotected(index)?;
             let vm = self.touch(index);
-            vm.life = Life::Dead;
-            vm.deleted.get_or_insert(now);
+            vm.delete(Life::Dead, now);
             ids.push(vm.provider_id.clone());
         }
         let progress = if ids.is_empty() { Deletion::NothingFound } else { Deletion::Deleted(ids) };

@@ -46,8 +46,7 @@ impl Cloud {
         // A VM holds on to its NIC, which gives it away even while it is hidden.
         if let Some(index) = self.holder_of(name) {
             self.check_unprotected(index)?;
-            let vm = self.touch(index);
-            (vm.life, vm.deleted) = (Life::Gone, Some(now));
+            self.touch(index).delete(Life::Gone, now);
             let (progress, state) = (Deletion::Again(secs(5)), Some("vm-deleted".to_owned()));
             return Ok(Answer::Deleted { progress, state });
         }

@@ -44,7 +44,7 @@ pub struct Vm {
     pub cut_off: bool,
     /// Its kubelet has made its Node, which it does once.
     pub registered: bool,
-    /// When the host's deletion took effect.
+    /// When the host deleted it, if it was live until then.
     pub deleted: Option<Timestamp>,
 }
 
@@ -59,6 +59,13 @@ impl Vm {
 
     pub(crate) fn has_kubelet(&self) -> bool {
         self.life == Life::Running && !self.cut_off
+    }
+
+    pub(super) fn delete(&mut self, afterlife: Life, now: Timestamp) {
+        if self.is_live() {
+            self.deleted = Some(now);
+        }
+        self.life = afterlife;
     }
 
     pub(super) fn is_visible(&self, now: Timestamp) -> bool {

@@ -1,0 +1,111 @@
+//! Runs a range of seeds on all cores.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use rootstock_simulation::seeded;
+
+const USAGE: &str = "usage: simulate [FIRST [SEEDS]]   (defaults: 0 and 10000; a single seed prints its whole trace)";
+/// No new seed is begun after this many have failed.
+const MAX_FAILURES: usize = 50;
+
+#[derive(Default)]
+struct Tally {
+    seeds: u64,
+    requests: usize,
+    mishaps: usize,
+    launches: usize,
+    failures: BTreeMap<u64, Failure>,
+}
+
+struct Failure {
+    promise: &'static str,
+    report: String,
+}
+
+fn main() -> ExitCode {
+    let numbers: Result<Vec<u64>, _> = std::env::args().skip(1).map(|word| word.parse()).collect();
+    let (first, count) = match numbers.as_deref() {
+        Ok([]) => (0, 10_000),
+        Ok(&[first]) => (first, 10_000),
+        Ok(&[first, count]) if count > 0 => (first, count),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    let holds = if count == 1 { replay(first) } else { survey(first, count) };
+    if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn replay(seed: u64) -> bool {
+    let run = seeded::run(seed);
+    println!(
+        "{}\n{}",
+        run.full_trace(),
+        run.to_string().lines().take(2).collect::<Vec<_>>().join("\n")
+    );
+    run.breach.is_none()
+}
+
+fn survey(first: u64, count: u64) -> bool {
+    let (began, next, tally) = (Instant::now(), AtomicU64::new(0), Mutex::new(Tally::default()));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
+            scope.spawn(|| {
+                while let Some(offset) =
+                    Some(next.fetch_add(1, Ordering::Relaxed)).filter(|offset| *offset < count)
+                {
+                    let run = seeded::run(first.wrapping_add(offset));
+                    if tally.lock().expect("no thread panics").add(&run) >= MAX_FAILURES {
+                        break;
+                    }
+                }
+            });
+        }
+    });
+    let tally = tally.into_inner().expect("no thread panics");
+    tally.print_failures();
+    let Tally { seeds, requests, mishaps, launches, failures } = tally;
+    println!(
+        "{seeds} seeds from {first} in {:.1?}: {requests} requests, {mishaps} of them struck by a fault, {launches} VMs, {} failures",
+        began.elapsed(),
+        failures.len()
+    );
+    failures.is_empty()
+}
+
+impl Tally {
+    /// Returns how many seeds have failed.
+    fn add(&mut self, run: &seeded::Run) -> usize {
+        self.seeds += 1;
+        self.requests += run.world.requests().len();
+        self.mishaps +=
+            run.world.requests().iter().filter(|request| request.fault.is_some()).count();
+        self.launches += run.world.cloud.vms.len();
+        if let Some(breach) = &run.breach {
+            self.failures
+                .insert(run.seed, Failure { promise: breach.promise, report: run.to_string() });
+        }
+        self.failures.len()
+    }
+
+    /// A trace for the first failure of each promise, and then a line for every failure.
+    fn print_failures(&self) {
+        let mut first_of = BTreeMap::new();
+        for failure in self.failures.values() {
+            first_of.entry(failure.promise).or_insert(&failure.report);
+        }
+        first_of.values().for_each(|report| println!("{report}\n"));
+        for failure in self.failures.values() {
+            println!("{}", failure.report.lines().next().unwrap_or_default());
+        }
+        if let Some(seed) = self.failures.keys().next() {
+            println!("To replay one: make simulate FIRST={seed} SEEDS=1");
+        }
+    }
+}

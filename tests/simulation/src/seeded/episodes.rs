@@ -1,0 +1,310 @@
+//! What users, the cloud, the clusters and the host's own life do during the storm.
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+
+use super::scenario::{CLASSES, POOL};
+use crate::checker::bounds::{CLOCK_SKEW, HIDDEN_AFTER_LAUNCH, WATCH_LAG};
+use crate::prelude::*;
+
+/// Every episode is over after this long.
+pub(super) const LONGEST: Duration = mins(7);
+
+type Episode = fn(&mut World, &mut Rng);
+
+/// With their weights.
+const EPISODES: [(u32, Episode); 24] = [
+    (4, scale),
+    (5, roll),
+    (1, pause),
+    (4, delete_machine),
+    (1, delete_node),
+    (1, remove_by_autoscaler),
+    (1, erase_machine),
+    (1, delete_pool),
+    (2, |world, _| world.restore()),
+    (4, end_vm),
+    (2, hide_young_vm),
+    (2, flicker),
+    (3, partition),
+    (1, sicken_node),
+    (2, spoil_launches),
+    (2, fail_one_call),
+    (1, throttle),
+    (2, leave_strays),
+    (2, stop_api),
+    (4, disturb_watch),
+    (4, change_leader),
+    (1, swap_driver),
+    (1, lose_step_state),
+    (1, block_evictions),
+];
+
+/// Short gaps land in the middle of what the last episode began.
+pub(super) fn gap(random: &mut Rng) -> Duration {
+    let longest = [500, 8_000, 60_000, 240_000][random.usize(..4)];
+    Duration::from_millis(random.u64(..longest))
+}
+
+pub(super) fn stage_one(world: &mut World, random: &mut Rng) {
+    let mut ticket = random.u32(..EPISODES.iter().map(|(weight, _)| weight).sum::<u32>());
+    for (weight, episode) in EPISODES {
+        if ticket < weight {
+            return episode(world, random);
+        }
+        ticket -= weight;
+    }
+}
+
+fn spell(random: &mut Rng) -> Duration {
+    LONGEST.mul_f64(random.f64().powi(2))
+}
+
+fn any(world: &World, kind: Kind, random: &mut Rng) -> Option<String> {
+    random.choice(world.names(kind))
+}
+
+fn any_live_vm(world: &World, random: &mut Rng) -> Option<usize> {
+    random.choice(
+        (0..world.cloud.vms.len())
+            .filter(|index| world.cloud.vms[*index].is_live())
+            .collect::<Vec<_>>(),
+    )
+}
+
+pub(super) fn edit_pool(world: &mut World, patch: Value) {
+    if world.exists(Kind::Deployment, POOL) {
+        world.patch(Kind::Deployment, POOL, patch);
+    }
+}
+
+fn scale(world: &mut World, random: &mut Rng) {
+    edit_pool(world, json!({"spec": {"replicas": random.u32(..=4)}}));
+}
+
+fn roll(world: &mut World, random: &mut Rng) {
+    let Some(pool) = world.api.deployments().next() else { return };
+    let other = CLASSES[usize::from(pool.spec.template.spec.class.name == CLASSES[0])];
+    let patch = if random.u32(..6) == 0 {
+        json!({"spec": {"rollbackTo": {}}})
+    } else {
+        template_class(other)
+    };
+    edit_pool(world, patch);
+}
+
+fn pause(world: &mut World, random: &mut Rng) {
+    edit_pool(world, json!({"spec": {"paused": true}}));
+    world.after(spell(random), |world| edit_pool(world, json!({"spec": {"paused": null}})));
+}
+
+fn delete_machine(world: &mut World, random: &mut Rng) {
+    let Some(name) = any(world, Kind::Machine, random) else { return };
+    if random.u32(..5) == 0 {
+        world.patch(Kind::Machine, &name, label(keys::FORCE_DELETION, "True"));
+    }
+    world.delete(Kind::Machine, &name);
+}
+
+fn delete_node(world: &mut World, random: &mut Rng) {
+    if let Some(name) = any(world, Kind::Node, random) {
+        world.delete(Kind::Node, &name);
+    }
+}
+
+fn remove_by_autoscaler(world: &mut World, random: &mut Rng) {
+    let replicas = world.api.deployments().next().map_or(0, |pool| pool.spec.replicas);
+    let Some(name) = any(world, Kind::Machine, random).filter(|_| replicas > 0) else { return };
+    let now = rootstock_api::whole_seconds(world.now());
+    let patch = json!({"spec": {"replicas": replicas - 1}})
+        .with(annotation(
+            "node.machine.sapcloud.io/trigger-deletion-by-mcm",
+            format!("{name}~{now}"),
+        ))
+        .with(annotation(
+            "machine.sapcloud.io/last-deployment-replica-change-by-scaler-time",
+            now.to_string(),
+        ));
+    edit_pool(world, patch);
+}
+
+fn erase_machine(world: &mut World, random: &mut Rng) {
+    if let Some(name) = any(world, Kind::Machine, random) {
+        world.erase(Kind::Machine, &name);
+    }
+}
+
+/// Not while what was restored awaits adoption: nothing would tie it to the deployment.
+fn delete_pool(world: &mut World, _: &mut Rng) {
+    let are_owned = world
+        .all(Kind::Set)
+        .chain(world.all(Kind::Machine))
+        .all(|child| child.meta().controller().is_some());
+    if are_owned && world.exists(Kind::Deployment, POOL) {
+        world.delete(Kind::Deployment, POOL);
+    }
+}
+
+fn end_vm(world: &mut World, random: &mut Rng) {
+    let Some(index) = any_live_vm(world, random) else { return };
+    let life = [Life::Dead, Life::Dead, Life::Gone, Life::Stopped][random.usize(..4)];
+    world.cloud.touch(index).life = life;
+    world.note(format!("the VM of {} is {life:?}", world.cloud.vms[index].machine_name));
+}
+
+fn hide_young_vm(world: &mut World, _: &mut Rng) {
+    let now = world.now();
+    let Some(vm) = world.cloud.vms.last_mut().filter(|vm| now < vm.launched + HIDDEN_AFTER_LAUNCH)
+    else {
+        return;
+    };
+    vm.hidden_until = vm.launched + HIDDEN_AFTER_LAUNCH;
+    let text = format!("the cloud hides the VM of {} again", vm.machine_name);
+    world.note(text);
+}
+
+/// Kubelets fall silent, and for a while the cloud denies VMs that are well.
+fn flicker(world: &mut World, random: &mut Rng) {
+    partition(world, random);
+    let from = world.now() + world.habits.node_grace;
+    let until = from + secs(random.u64(..90));
+    world.note("the cloud will deny all VMs for a moment");
+    let is_meant = move |request: &Request| {
+        (from..until).contains(&request.sent)
+            && request.machine().is_some_and(|machine| machine.provider_id.is_some())
+    };
+    world.on(Verb::VmStatus).when(is_meant).answer(driver::Answer::Status(None));
+}
+
+fn partition(world: &mut World, random: &mut Rng) {
+    let Some(one) = any_live_vm(world, random) else { return };
+    let victims = if random.bool() { one..one + 1 } else { 0..world.cloud.vms.len() };
+    let who = if victims.len() == 1 {
+        world.cloud.vms[one].machine_name.clone()
+    } else {
+        "all VMs".to_owned()
+    };
+    let set = move |world: &mut World, cut_off: bool| {
+        world.note(format!("the kubelet of {who} is {}", if cut_off { "cut off" } else { "back" }));
+        victims.clone().for_each(|index| world.cloud.touch(index).cut_off = cut_off);
+    };
+    set(world, true);
+    world.after(LONGEST.mul_f64(random.f64().sqrt()), move |world| set(world, false));
+}
+
+fn sicken_node(world: &mut World, random: &mut Rng) {
+    if let Some(name) = any(world, Kind::Node, random) {
+        world.note(format!("the kernel of {name} deadlocks"));
+        world.set_condition(&name, "KernelDeadlock", "True");
+    }
+}
+
+fn spoil_launches(world: &mut World, random: &mut Rng) {
+    let ways = [
+        Launching::NoCapacity,
+        Launching::Dies,
+        Launching::DiesForLackOfCapacity,
+        Launching::NeverJoins,
+    ];
+    world.cloud.launching = ways[random.usize(..ways.len())];
+    world.note(format!("launches: {:?}", world.cloud.launching));
+    world.after(spell(random), |world| {
+        world.note("launches work");
+        world.cloud.launching = Launching::Works;
+    });
+}
+
+fn fail_one_call(world: &mut World, random: &mut Rng) {
+    let verb =
+        [Verb::InitializeVm, Verb::InitializeVm, Verb::VmStatus, Verb::DeleteVm, Verb::ListVms]
+            [random.usize(..5)];
+    let may_be_not_found = verb != Verb::DeleteVm && random.bool();
+    let until = world.now() + spell(random);
+    world.note(format!("{verb:?} fails for a while"));
+    let code = if may_be_not_found { Code::NotFound } else { Code::InvalidArgument };
+    world.on(verb).when(move |request| request.sent < until).fail(code, "a fault of the cloud's");
+}
+
+fn throttle(world: &mut World, random: &mut Rng) {
+    world.note("the cloud throttles");
+    world.cloud.pace = Some(secs(random.u64(1..30)));
+    world.after(spell(random), |world| world.cloud.pace = None);
+}
+
+fn leave_strays(world: &mut World, random: &mut Rng) {
+    let is_azure = world.json(Kind::Class, CLASSES[0])["provider"] == "Azure";
+    let (age, has_node) =
+        (if random.bool() { hours(1) } else { Duration::ZERO }, random.u32(..4) == 0);
+    for _ in 0..[1, 1, 3][random.usize(..3)] {
+        let name = format!("stray-{}", world.cloud.vms.len());
+        world.note(format!("the VM {name} turns up, {age:?} old"));
+        let vm = world.cloud.add_vm(if is_azure { Flavour::Azure } else { Flavour::Aws }, &name);
+        vm.launched -= age;
+        if !has_node {
+            vm.life = Life::Stopped;
+        }
+    }
+}
+
+fn stop_api(world: &mut World, random: &mut Rng) {
+    let cluster = if random.bool() { Cluster::Control } else { Cluster::Target };
+    world.stop_api(cluster);
+    world.after(spell(random), move |world| world.start_api(cluster));
+}
+
+/// Kinds lag apart, so the host sees their changes out of order.
+fn disturb_watch(world: &mut World, random: &mut Rng) {
+    let kinds = [
+        Kind::Machine,
+        Kind::Machine,
+        Kind::Node,
+        Kind::Node,
+        Kind::Set,
+        Kind::Deployment,
+        Kind::Pod,
+        Kind::Class,
+    ];
+    let kind = kinds[random.usize(..kinds.len())];
+    if random.bool() {
+        return world.lag_watch(kind, WATCH_LAG.mul_f64(random.f64()));
+    }
+    let (unnoticed, relists) = (WATCH_LAG.mul_f64(random.f64()), random.bool());
+    world.silence_watch(kind);
+    world.after(unnoticed, move |world| world.break_watch(kind));
+    world.after(unnoticed + spell(random).min(LONGEST - WATCH_LAG), move |world| {
+        if relists { world.relist(kind) } else { world.resume_watch(kind) }
+    });
+}
+
+fn change_leader(world: &mut World, random: &mut Rng) {
+    let limit = CLOCK_SKEW.as_secs() as i64;
+    let skew =
+        SignedDuration::from_secs(if random.bool() { 0 } else { random.i64(-limit..=limit) });
+    world.stop_host();
+    let vacancy = if random.bool() { Duration::ZERO } else { spell(random) };
+    world.after(vacancy, move |world| world.start_host_with_skew(skew));
+}
+
+fn swap_driver(world: &mut World, _: &mut Rng) {
+    let provider =
+        world.json(Kind::Class, CLASSES[0])["provider"].as_str().unwrap_or_default().to_lowercase();
+    world.swap_driver(&provider);
+}
+
+fn lose_step_state(world: &mut World, random: &mut Rng) {
+    let state = if random.bool() { Value::Null } else { "from another version".into() };
+    for machine in
+        world.machines().iter().filter(|machine| !machine.status.last_known_state.is_empty())
+    {
+        world.patch(Kind::Machine, machine.name(), json!({"status": {"lastKnownState": state}}));
+    }
+    world.restart();
+}
+
+fn block_evictions(world: &mut World, random: &mut Rng) {
+    if world.exists(Kind::Budget, "web") {
+        let allow = |count: u32| json!({"spec": {"maxUnavailable": count}});
+        world.patch(Kind::Budget, "web", allow(0));
+        world.after(spell(random), move |world| world.patch(Kind::Budget, "web", allow(1)));
+    }
+}

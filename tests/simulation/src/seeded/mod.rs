@@ -1,0 +1,130 @@
+//! One seed is one life of a small pool: a storm of faults and edits, then calm, then silence.
+
+mod calm;
+mod episodes;
+mod mishaps;
+mod scenario;
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use self::scenario::Scenario;
+use crate::checker::{Breach, Checker};
+use crate::{World, mins};
+
+const SHORT_TRACE: usize = 40;
+const TIME_TO_CONVERGE: Duration = crate::hours(4);
+/// Longer than every period and back-off of the host's.
+const SILENCE: Duration = mins(21);
+
+/// A finished run.
+pub struct Run {
+    pub seed: u64,
+    pub world: World,
+    pub breach: Option<Breach>,
+    scenario: Scenario,
+}
+
+/// The same seed always gives the same run.
+pub fn run(seed: u64) -> Run {
+    let mut random = Rng::with_seed(seed);
+    let scenario = Scenario::draw(&mut random);
+    let mut trial =
+        Trial { world: scenario.build(), checker: Checker::default(), changes_served: 0 };
+    let result = catch_unwind(AssertUnwindSafe(|| trial.live(&scenario, &mut random)));
+    let breach = result.unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(Breach::new("no-panic", "", text.unwrap_or("a panic")))
+    });
+    Run { seed, world: trial.world, breach: breach.err(), scenario }
+}
+
+struct Trial {
+    world: World,
+    checker: Checker,
+    changes_served: usize,
+}
+
+impl Trial {
+    fn live(&mut self, scenario: &Scenario, random: &mut Rng) -> Result<(), Breach> {
+        mishaps::begin(&mut self.world, random.fork());
+        for _ in 0..scenario.episodes {
+            self.pass(episodes::gap(random))?;
+            episodes::stage_one(&mut self.world, random);
+        }
+        self.pass(episodes::gap(random))?;
+        calm::begin(&mut self.world);
+        self.pass(episodes::LONGEST)?;
+        self.converge()?;
+        self.stay_silent()
+    }
+
+    fn pass(&mut self, duration: Duration) -> Result<(), Breach> {
+        let end = self.world.now() + duration;
+        self.checker.judge(&self.world)?;
+        while self.world.step(end) {
+            self.checker.judge(&self.world)?;
+            scenario::serve_nodes(&mut self.world, &mut self.changes_served);
+        }
+        Ok(())
+    }
+
+    fn converge(&mut self) -> Result<(), Breach> {
+        let began = self.world.now();
+        while let Err(shortfall) = calm::check_converged(&self.world) {
+            if self.world.since(began) > TIME_TO_CONVERGE {
+                return Err(shortfall);
+            }
+            calm::check_waits_are_explained(&self.world, began)?;
+            self.pass(mins(2))?;
+            calm::heed_warnings(&mut self.world);
+        }
+        self.pass(mins(1))
+    }
+
+    fn stay_silent(&mut self) -> Result<(), Breach> {
+        self.world.note("the fleet has converged");
+        let before = self.world.requests().len();
+        self.pass(SILENCE)?;
+        match self.world.requests()[before..].iter().find(|request| !request.action.only_reads()) {
+            Some(noise) => Err(Breach::new(
+                "no-silent-stall",
+                noise.name(),
+                format!("a settled fleet caused: {noise}"),
+            )),
+            None => calm::check_converged(&self.world),
+        }
+    }
+}
+
+impl Run {
+    pub fn full_trace(&self) -> String {
+        self.world.trace(usize::MAX, |_| true)
+    }
+}
+
+/// The seed, the breach, and the end of the trace as far as it concerns the suspect.
+impl fmt::Display for Run {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(breach) = &self.breach else {
+            return write!(out, "seed {} holds\n{}", self.seed, self.scenario);
+        };
+        let vms = self.world.cloud.vms.iter().filter(|vm| vm.machine_name == breach.suspect);
+        let names: Vec<&str> =
+            vms.map(|vm| vm.node_name.as_str()).chain([breach.suspect.as_str()]).collect();
+        let trace = self.world.trace(SHORT_TRACE, |line| {
+            line.starts_with('*') || names.iter().any(|name| line.contains(name))
+        });
+        write!(
+            out,
+            "seed {} breaks {}: {}\n{}\n{trace}",
+            self.seed, breach.promise, breach.what, self.scenario
+        )
+    }
+}
