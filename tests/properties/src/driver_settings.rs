@@ -56,13 +56,14 @@ fn damaged_settings_are_refused_or_survive_being_stored() {
 }
 
 #[test]
-fn a_damaged_image_reference_is_refused_or_reads_back() {
+fn a_damaged_image_reference_means_the_same_with_and_without_its_scheme() {
     let pinned = format!("registry.test/aws@sha256:{}", "a".repeat(64));
     cases_accepting(2000, |random| {
-        let sound = pick(random, &["oci://registry.test:5000/drivers/aws:1.0", &pinned]);
-        let Ok(reference) = parse_reference(&damage_text(random, sound)) else { return false };
-        assert_eq!(parse_reference(&reference.whole()).unwrap(), reference);
-        true
+        let sound = pick(random, &["registry.test:5000/drivers/aws:1.0", &pinned]);
+        let text = damage_text(random, sound);
+        let reference = parse_reference(&text).ok();
+        assert_eq!(parse_reference(&format!("oci://{text}")).ok(), reference, "{text:?}");
+        reference.is_some()
     });
 }
 

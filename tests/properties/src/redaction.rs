@@ -9,12 +9,16 @@ use redact::{Redact, Redactor, reveal};
 use crate::dice::*;
 use crate::types::{Class, Error};
 
-/// Only secrets hold these, so one in the output is a leak. So few make secrets overlap.
+/// Only secrets hold these, so one in the output is a leak.
 const SECRET_LETTERS: [char; 3] = ['Q', 'X', 'Ж'];
 
+/// None overlaps itself: of two such matches, only the first would be hidden.
 fn secrets(random: &mut Rng) -> Vec<String> {
     let secret = |random: &mut Rng| {
-        (0..random.usize(6..10)).map(|_| pick(random, &SECRET_LETTERS)).collect()
+        let mut letters = SECRET_LETTERS;
+        random.shuffle(&mut letters);
+        let rest = (0..random.usize(5..9)).map(|_| pick(random, &letters[1..]));
+        [letters[0]].into_iter().chain(rest).collect()
     };
     (0..random.usize(1..4)).map(|_| secret(random)).collect()
 }
