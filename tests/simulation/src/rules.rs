@@ -9,6 +9,8 @@ use crate::World;
 use crate::api::refusal;
 use crate::journal::{Request, Verb};
 
+pub(crate) const LANDED_LATE: &str = "landed after the host gave up";
+
 #[derive(Clone)]
 pub(crate) enum Fate {
     /// Has no effect, and ends so.
@@ -28,7 +30,7 @@ impl Fate {
             Self::LoseReply => "reply lost",
             Self::Delay(_) => "delayed",
             Self::SlowReply(_) => "slow reply",
-            Self::LandLate(_) => "landed after the host gave up",
+            Self::LandLate(_) => LANDED_LATE,
             Self::Crash(_) => "the host dies before the reply",
         }
     }

@@ -160,3 +160,15 @@ fn a_late_status_does_not_reach_a_successor_of_the_name() {
     world.apply(deployment("pool", 0));
     world.run_while(mins(1), |world| world.deployment("pool").status.observed_generation <= 1);
 }
+
+#[test]
+fn a_machine_whose_creation_lands_after_it_is_no_longer_wanted_goes_at_once() {
+    let mut world = World::new();
+    world.on(Verb::Create).kind(Kind::Machine).land_late(secs(5));
+    world.apply(deployment("pool", 1));
+    world.run(Duration::from_millis(100));
+    world.patch(Kind::Deployment, "pool", json!({"spec": {"replicas": 0}}));
+    world.run_until(secs(6), |world| world.machines().len() == 1);
+    world.run_until(secs(2), |world| world.machines().is_empty());
+    assert!(world.cloud.is_empty());
+}

@@ -23,7 +23,12 @@ impl Api {
                 let reach = if *part == Part::Main { Reach::Main } else { Reach::Status };
                 whole(&*self.patch(target.kind, &key_of(target), patch, reach)?)
             }
-            Action::Delete { target, grace_seconds } => {
+            Action::Delete { target, version, grace_seconds } => {
+                let found = self.find(target.kind, &key_of(target))?;
+                if version.as_ref().is_some_and(|version| *version != found.meta().resource_version)
+                {
+                    return Err(refusal(409, "Precondition failed: the object has been modified"));
+                }
                 let left =
                     self.delete(target.kind, &key_of(target), &target.uid, *grace_seconds)?;
                 let held = left.filter(|stored| !stored.meta().finalizers.is_empty());

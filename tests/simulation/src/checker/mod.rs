@@ -14,7 +14,7 @@ use crate::{Vm, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
-    /// One of the design's promises, or `convergence` or `no-panic`.
+    /// One of the design's promises, or `convergence` or `no-panic-or-spin`.
     pub promise: &'static str,
     /// The name of the object that the trace should follow. Empty for all.
     pub suspect: String,
@@ -63,6 +63,7 @@ impl Checker {
         for change in &world.history()[self.changes_judged..] {
             self.changes_judged += 1;
             let cause = requests.last().filter(|_| change.by_host);
+            self.sweep.change(change);
             self.creation.change(world, change)?;
             self.failure.change(world, change)?;
             self.removal.change(world, change, cause)?;

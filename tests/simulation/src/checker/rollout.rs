@@ -1,6 +1,6 @@
 //! The part of **bounded-rollout** that guards surge and availability, for a world with one pool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rootstock_api::{IntOrString, Machine, MachineDeployment, MachineSet, StrategyType};
@@ -10,6 +10,7 @@ use super::bounds::BLINDNESS;
 use super::{Verdict, ensure};
 use crate::Change;
 use crate::prelude::*;
+use crate::rules::LANDED_LATE;
 
 const PROMISE: &str = "bounded-rollout";
 
@@ -23,6 +24,8 @@ pub(super) struct Judge {
     lost: BTreeMap<String, Timestamp>,
     /// By name, since when a Machine has been available.
     available_since: BTreeMap<String, Timestamp>,
+    /// Machines whose creation the host had given up on. No read could have told it of them.
+    latecomers: BTreeSet<String>,
     /// Sizes that sets have had, and until when.
     past_sizes: Vec<(String, i32, Timestamp)>,
 }
@@ -97,6 +100,9 @@ impl Judge {
             }
             self.lost.insert(name.to_owned(), change.at);
         }
+        if before.is_none() && cause.is_some_and(|cause| cause.fault == Some(LANDED_LATE)) {
+            self.latecomers.insert(name.to_owned());
+        }
         if before.is_none() && by_set { self.check_surge(world, name) } else { Ok(()) }
     }
 
@@ -140,7 +146,9 @@ impl Judge {
     fn check_surge(&self, world: &World, name: &str) -> Verdict {
         let Some(limits) = self.limits else { return Ok(()) };
         let counts = |machine: &&std::sync::Arc<Machine>| {
-            !machine.metadata.is_deleting() && *machine.phase() != Phase::Failed
+            !machine.metadata.is_deleting()
+                && *machine.phase() != Phase::Failed
+                && !self.latecomers.contains(machine.name())
         };
         let present = world.api.machines().filter(counts).count() as i32;
         ensure(present <= limits.most, PROMISE, "pool", || {

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::bounds::{BLINDNESS, TIMING};
+use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
 use super::{Verdict, ensure};
-use crate::Vm;
 use crate::prelude::*;
+use crate::{Change, Vm};
 
 #[derive(Default)]
 pub(super) struct Judge {
     /// By the host's term and provider ID.
     sightings: BTreeMap<(u64, String), Sightings>,
+    /// By name, when a Machine was last removed.
+    removed: BTreeMap<String, Timestamp>,
 }
 
-/// Of a VM that no Machine claimed.
+#[derive(Default)]
 struct Sightings {
-    first: Timestamp,
-    count: usize,
-    /// Whether it was ever listed among few enough orphans.
+    times: Vec<Timestamp>,
+    /// Whether it was ever listed as one of few enough orphans.
     among_few: bool,
 }
 
@@ -48,23 +49,37 @@ impl Judge {
         ended.map_or(Ok(()), |vm| self.judge_deletion(world, request, vm))
     }
 
+    pub(super) fn change(&mut self, change: &Change) {
+        if change.removed && change.after.kind() == Kind::Machine {
+            self.removed.insert(change.after.key.clone(), change.at);
+        }
+    }
+
+    /// The listings that may have found it ownerless: its Machine can go while one is under way.
+    fn seen_ownerless(&self, term: u64, provider_id: &str, name: &str) -> &[Timestamp] {
+        let times =
+            self.sightings.get(&(term, provider_id.to_owned())).map_or(&[][..], |seen| &seen.times);
+        let lost_owner = self.removed.get(name).copied().unwrap_or_default();
+        &times[times.partition_point(|at| *at + CLOUD_DELAY + secs(1) < lost_owner)..]
+    }
+
     fn note_listing(&mut self, world: &World, request: &Request, listed: &[driver::ListedVm]) {
-        let ownerless =
-            || listed.iter().filter(|vm| !is_claimed(world, &vm.provider_id, &vm.machine_name));
-        let is_old = |vm: &&driver::ListedVm| {
-            let first_seen =
-                self.sightings.get(&(request.term, vm.provider_id.clone())).map(|seen| seen.first);
+        let is_ownerless =
+            |vm: &driver::ListedVm| !is_claimed(world, &vm.provider_id, &vm.machine_name);
+        let is_old = |vm: &driver::ListedVm| {
+            let first_seen = self
+                .seen_ownerless(request.term, &vm.provider_id, &vm.machine_name)
+                .first()
+                .copied();
             vm.created
                 .or(first_seen)
                 .is_some_and(|since| world.since(since) > world.settings.orphan_min_age + TIMING)
         };
-        let orphans = ownerless().filter(is_old).count();
-        for vm in ownerless() {
-            let seen = self.sightings.entry((request.term, vm.provider_id.clone()));
-            let seen =
-                seen.or_insert(Sightings { first: request.sent, count: 0, among_few: false });
-            seen.count += 1;
-            seen.among_few |= orphans <= 2 || orphans * 10 <= listed.len();
+        let orphans = listed.iter().filter(|vm| is_ownerless(vm) && is_old(vm)).count();
+        for vm in listed {
+            let seen = self.sightings.entry((request.term, vm.provider_id.clone())).or_default();
+            seen.times.push(request.at);
+            seen.among_few |= is_ownerless(vm) && (orphans <= 2 || orphans * 10 <= listed.len());
         }
     }
 
@@ -75,19 +90,16 @@ impl Judge {
         };
         demand(!is_claimed(world, &vm.provider_id, name), "though a Machine claims it")?;
         demand(!request.while_stale, "while a cache was stale")?;
-        let Some(seen) = self
-            .sightings
-            .get(&(request.term, vm.provider_id.clone()))
-            .filter(|seen| seen.count >= 2)
-        else {
+        let &[first_seen, _, ..] = self.seen_ownerless(request.term, &vm.provider_id, name) else {
             return demand(false, "before it was seen ownerless twice");
         };
-        let born = if world.cloud.tells_age { vm.launched } else { seen.first };
+        let born = if world.cloud.tells_age { vm.launched } else { first_seen };
         demand(world.since(born) + TIMING >= settings.orphan_min_age, "too young")?;
         let is_allowed = world
             .all(Kind::Class)
             .any(|class| class.meta().annotation(keys::ALLOW_ORPHAN_DELETION).is_some());
-        demand(seen.among_few || is_allowed, "as one of too many")?;
+        let among_few = self.sightings[&(request.term, vm.provider_id.clone())].among_few;
+        demand(among_few || is_allowed, "as one of too many")?;
         let ready = world
             .api
             .node(&vm.node_name)
@@ -97,7 +109,7 @@ impl Judge {
             .and_then(|ready| ready.last_transition_time)
             .is_some_and(|since| since + BLINDNESS < request.sent);
         demand(
-            !was_ready || world.since(seen.first) + TIMING >= settings.orphan_ready_wait,
+            !was_ready || world.since(first_seen) + TIMING >= settings.orphan_ready_wait,
             "within the hour, though its Node is Ready",
         )
     }

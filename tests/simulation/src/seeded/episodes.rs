@@ -13,7 +13,7 @@ pub(super) const LONGEST: Duration = mins(7);
 type Episode = fn(&mut World, &mut Rng);
 
 /// With their weights.
-const EPISODES: [(u32, Episode); 24] = [
+const EPISODES: [(u32, Episode); 27] = [
     (4, scale),
     (5, roll),
     (1, pause),
@@ -23,9 +23,12 @@ const EPISODES: [(u32, Episode); 24] = [
     (1, erase_machine),
     (1, delete_pool),
     (2, |world, _| world.restore()),
+    (3, interrupt_launch),
+    (1, strays_in_the_dark),
     (4, end_vm),
     (2, hide_young_vm),
     (2, flicker),
+    (1, hide_the_cloud_too),
     (3, partition),
     (1, sicken_node),
     (2, spoil_launches),
@@ -145,6 +148,31 @@ fn delete_pool(world: &mut World, _: &mut Rng) {
     }
 }
 
+/// Launches go unanswered, and in the midst of one its Machine is deleted or restored.
+fn interrupt_launch(world: &mut World, random: &mut Rng) {
+    let (wait, restores) = (secs(random.u64(1..40)), random.bool());
+    let until = world.now() + wait;
+    world.note("launches go unanswered");
+    world.on(Verb::CreateVm).when(move |request| request.sent < until).lose_reply();
+    delete_machine(world, random);
+    world.after(wait, move |world| {
+        let waiting = world.machines().into_iter().find(|machine| machine.provider_id().is_none());
+        match waiting {
+            _ if restores => world.restore(),
+            Some(machine) => world.delete(Kind::Machine, machine.name()),
+            None => {}
+        }
+    });
+}
+
+/// A new leader finds strays at once, and may lose a watch before it looks again.
+fn strays_in_the_dark(world: &mut World, random: &mut Rng) {
+    leave_strays(world, random);
+    world.restart();
+    world.after(secs(random.u64(..70)), |world| world.break_watch(Kind::Machine));
+    world.after(mins(3), |world| world.resume_watch(Kind::Machine));
+}
+
 fn end_vm(world: &mut World, random: &mut Rng) {
     let Some(index) = any_live_vm(world, random) else { return };
     let life = [Life::Dead, Life::Dead, Life::Gone, Life::Stopped][random.usize(..4)];
@@ -174,6 +202,16 @@ fn flicker(world: &mut World, random: &mut Rng) {
             && request.machine().is_some_and(|machine| machine.provider_id.is_some())
     };
     world.on(Verb::VmStatus).when(is_meant).answer(driver::Answer::Status(None));
+}
+
+fn hide_the_cloud_too(world: &mut World, random: &mut Rng) {
+    partition(world, random);
+    let until = world.now() + mins(4);
+    world.note("the cloud cannot be asked about VMs");
+    world
+        .on(Verb::VmStatus)
+        .when(move |request| request.sent < until)
+        .fail(Code::NotFound, "no such endpoint");
 }
 
 fn partition(world: &mut World, random: &mut Rng) {

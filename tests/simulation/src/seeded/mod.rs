@@ -40,7 +40,7 @@ pub fn run(seed: u64) -> Run {
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(panic.downcast_ref::<&str>().copied());
-        Err(Breach::new("no-panic", "", text.unwrap_or("a panic")))
+        Err(Breach::new("no-panic-or-spin", "", text.unwrap_or("a panic")))
     });
     Run { seed, world: trial.world, breach: breach.err(), scenario }
 }
