@@ -70,7 +70,7 @@ impl Creation<'_> {
     }
 
     fn take_up(&self, found: &Resource, failure: Option<Refusal>) -> CreateStep {
-        let vm = vm::report(self.names, found, failure);
+        let vm = vm::report(self.names, false, found, failure);
         if found.state() == "creating" {
             CreateStep::again(PAUSE).with_vm(vm)
         } else {

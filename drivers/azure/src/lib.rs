@@ -65,7 +65,9 @@ impl Driver for Azure {
         let spec = Spec::lenient(class);
         let names = Names::of(&spec, machine)?;
         let found = Arm::new(context, class, &spec)?.get(Kind::Vm, &names.vm)?;
-        Ok(found.map(|found| vm::report(&names, &found, None)))
+        let has_joined =
+            machine.annotations.contains_key("node.machine.sapcloud.io/machine-join-duration");
+        Ok(found.map(|found| vm::report(&names, has_joined, &found, None)))
     }
 
     fn delete(context: &Context, class: &Class, machine: &Machine) -> Result<DeleteStep> {

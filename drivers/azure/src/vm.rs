@@ -26,7 +26,12 @@ pub fn state(provisioning: &str, power: &str) -> VmState {
 }
 
 /// `failed_launch` is the error of the operation that made the VM, if that is known to have failed.
-pub fn report(names: &Names, vm: &Resource, failed_launch: Option<Refusal>) -> Vm {
+pub fn report(
+    names: &Names,
+    has_joined: bool,
+    vm: &Resource,
+    failed_launch: Option<Refusal>,
+) -> Vm {
     let power =
         status(vm, "powerstate/").map(|(power, _)| power.to_ascii_lowercase()).unwrap_or_default();
     let provisioning = vm.state();
@@ -40,7 +45,9 @@ pub fn report(names: &Names, vm: &Resource, failed_launch: Option<Refusal>) -> V
     }
     // `Failed` tells only of the last operation, and a VM that boots late shows it too.
     let boots = matches!(power.as_str(), "starting" | "running");
-    let never_ran = !boots && (failed_launch.is_some() || failed_at_birth(vm, &power));
+
+    let never_ran =
+        !boots && !has_joined && (failed_launch.is_some() || failed_at_birth(vm, &power));
     let failure = failed_launch.unwrap_or_else(|| last_failure(vm));
     if never_ran {
         return stillborn(names, &failure);

@@ -9,6 +9,10 @@ const SOON: &str = "2030-01-01T00:01:00.1234567+00:00";
 const LATER: &str = "2030-02-01T00:00:00.1234567+00:00";
 
 fn status(provisioning: &str, power: &str, time: &str) -> Vm {
+    status_of(&Machine::new("vm"), provisioning, power, time)
+}
+
+fn status_of(machine: &Machine, provisioning: &str, power: &str, time: &str) -> Vm {
     let mut statuses =
         vec![json!({"code": format!("ProvisioningState/{provisioning}"), "time": time})];
     if !power.is_empty() {
@@ -20,7 +24,7 @@ fn status(provisioning: &str, power: &str, time: &str) -> Vm {
         "instanceView": {"statuses": statuses},
     }});
     let host = azure_answering(Method::Get, "&$expand=instanceView", Response::new(200, vm));
-    Azure::status(&host.context(), &class(&spec()), &Machine::new("vm")).unwrap().unwrap()
+    Azure::status(&host.context(), &class(&spec()), machine).unwrap().unwrap()
 }
 
 #[test]
@@ -62,4 +66,13 @@ fn a_failed_creation_carries_its_code_and_a_failed_update_none() {
     assert!(stillborn.reason.unwrap().contains("ZonalAllocationFailed"));
     assert_eq!(status("failed/InternalOperationError", "", SOON).reason_code, Some(Code::Internal));
     assert_eq!(status("failed/AllocationFailed", "running", LATER).reason_code, None);
+}
+
+#[test]
+fn an_early_failure_of_a_vm_whose_node_has_joined_is_not_that_of_its_creation() {
+    let mut machine = Machine::new("vm");
+    machine
+        .annotations
+        .insert("node.machine.sapcloud.io/machine-join-duration".into(), "1m".into());
+    assert_eq!(status_of(&machine, "failed/AttachDiskFailed", "stopped", SOON).state, Stopped);
 }
