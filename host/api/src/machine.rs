@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::meta::{is_default, resource};
+use crate::meta::{bounded_time, is_default, resource};
 use crate::word::word_enum;
 use crate::{Address, Meta, NodeCondition, NodeTemplate, TemplateMeta, keys};
 
@@ -115,11 +115,11 @@ pub struct CurrentStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub phase: Phase,
     /// When the phase last changed.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub timeout_active: bool,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub preserve_expiry_time: Option<Timestamp>,
 }
 
@@ -134,7 +134,7 @@ pub struct LastOperation {
     pub description: String,
     #[serde(skip_serializing_if = "is_default")]
     pub error_code: String,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
 }
 

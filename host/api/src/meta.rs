@@ -170,6 +170,21 @@ pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
+/// Reads any time after the year 8999 as the start of 9000. People write 9999 for "never", and a
+/// timeout must still fit after it.
+pub(crate) fn bounded_time<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Timestamp>, D::Error> {
+    let parse = |text: String| {
+        let is_remote = text.starts_with('9') && text.find('-') == Some(4);
+        if is_remote { "9000-01-01T00:00:00Z".parse() } else { text.parse() }
+    };
+    Option::<String>::deserialize(deserializer)?
+        .map(parse)
+        .transpose()
+        .map_err(serde::de::Error::custom)
+}
+
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::meta::{is_default, resource};
+use crate::meta::{bounded_time, is_default, resource};
 use crate::{IntOrString, Meta, TemplateMeta};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -62,7 +62,7 @@ pub struct Taint {
     #[serde(default, skip_serializing_if = "is_default")]
     pub value: String,
     pub effect: String,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub time_added: Option<Timestamp>,
 }
 
@@ -76,9 +76,9 @@ pub struct NodeCondition {
     pub reason: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub last_heartbeat_time: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
     pub last_transition_time: Option<Timestamp>,
 }
 

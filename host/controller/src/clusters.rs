@@ -80,7 +80,9 @@ impl Clusters {
                 };
                 self.object(target.kind, request).await
             }
-            Action::Delete { target, grace_seconds } => self.delete(target, *grace_seconds).await,
+            Action::Delete { target, version, grace_seconds } => {
+                self.delete(target, version.as_deref(), *grace_seconds).await
+            }
             Action::Evict(pod) => self.evict(pod).await,
             Action::Read(target) => {
                 self.object(target.kind, self.member(Method::GET, target)?).await
@@ -113,8 +115,16 @@ impl Clusters {
         Pages::new(self.api(kind)?, kind, collection).collect().await.map(Outcome::Objects)
     }
 
-    async fn delete(&self, target: &Target, grace: Option<u32>) -> Result<Outcome, ApiError> {
+    async fn delete(
+        &self,
+        target: &Target,
+        version: Option<&str>,
+        grace: Option<u32>,
+    ) -> Result<Outcome, ApiError> {
         let mut options = delete_options(target);
+        if let Some(version) = version {
+            options["preconditions"]["resourceVersion"] = json!(version);
+        }
         options["propagationPolicy"] = json!("Background");
         options["gracePeriodSeconds"] = json!(grace);
         let request = self.member(Method::DELETE, target)?.with_body(&options);

@@ -52,9 +52,9 @@ pub enum Action {
     Create { target: Target, body: Body },
     /// A JSON merge patch that carries its own preconditions. Ends in [`Outcome::Object`].
     Patch { target: Target, part: Part, patch: Value },
-    /// With the UID as a precondition, and background propagation. Ends in [`Outcome::Object`] if
+    /// With the UID and any `version` as preconditions, and background propagation. Ends in [`Outcome::Object`] if
     /// the reply is an object that has a deletion timestamp and finalizers, else [`Outcome::Done`].
-    Delete { target: Target, grace_seconds: Option<u32> },
+    Delete { target: Target, version: Option<String>, grace_seconds: Option<u32> },
     /// With the UID as a precondition. Ends in [`Outcome::Done`].
     Evict(Target),
     /// A consistent read. Ends in [`Outcome::Object`].
@@ -91,10 +91,11 @@ impl Action {
     }
 
     /// A patch that holds for any version of this object, but not for a successor of its name.
-    /// It must not replace a list that others write to.
-    pub fn patch(kind: Kind, meta: &Meta, part: Part, mut patch: Value) -> Self {
+    /// It must not replace a list that others write to. The status subresource ignores UIDs, and
+    /// so has no such patch.
+    pub fn patch(kind: Kind, meta: &Meta, mut patch: Value) -> Self {
         patch["metadata"]["uid"] = json!(meta.uid);
-        Self::Patch { target: Target::of(kind, meta), part, patch }
+        Self::Patch { target: Target::of(kind, meta), part: Part::Main, patch }
     }
 
     /// Adds or removes one finalizer. `None` if it is as wanted.
@@ -106,7 +107,10 @@ impl Action {
     }
 
     pub fn delete(kind: Kind, meta: &Meta) -> Self {
-        Self::Delete { target: Target::of(kind, meta), grace_seconds: None }
+        // The API server removes at once what it read without a finalizer, even if one has been added
+        // since. Whoever added it would take the object for protected.
+        let version = meta.finalizers.is_empty().then(|| meta.resource_version.clone());
+        Self::Delete { target: Target::of(kind, meta), version, grace_seconds: None }
     }
 
     pub fn target(&self) -> Option<&Target> {

@@ -2,7 +2,7 @@
 //!
 //! An [`Engine`] is told what the clusters hold and what time it is. It answers with [`Job`]s, and
 //! is told what came of each. All that it knows beyond the API objects may be lost at any moment:
-//! that can delay an action, and never makes one unsafe.
+//! the price is time, never safety.
 
 mod action;
 mod backoff;

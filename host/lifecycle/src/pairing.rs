@@ -20,6 +20,11 @@ pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {
     }
 }
 
+/// Whether a Machine was put back from a backup, beside its running VM.
+pub(crate) fn is_restored(machine: &Machine, its_node: &Node) -> bool {
+    its_node.metadata.created() < machine.metadata.created()
+}
+
 impl Cache {
     /// Provider IDs decide where both exist, since a new VM can inherit a stale Node's name.
     pub fn node_of(&self, machine: &Machine) -> Option<&Arc<Node>> {
@@ -60,6 +65,12 @@ impl Cache {
         let is_other = |other: &Arc<Machine>| other.metadata.name != machine.metadata.name;
         let labelled =
             node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
-        !self.machines_of_vm(&node.spec.provider_id).chain(labelled).any(is_other)
+        // A freed address passes its name on, so an unclaimed Node is the youngest Machine's.
+        let is_heir = |other: &Arc<Machine>| {
+            other.metadata.created() > machine.metadata.created() && is_same_vm(other, node)
+        };
+        let has_heir =
+            labelled.is_none() && self.machines_naming_node(&node.metadata.name).any(is_heir);
+        !has_heir && !self.machines_of_vm(&node.spec.provider_id).chain(labelled).any(is_other)
     }
 }

@@ -26,7 +26,7 @@ fn thousandths(quantity: &IntOrString) -> Option<f64> {
         Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale * 1e3)
     })?;
     let is_whole = (exact - exact.round()).abs() <= exact.abs() * 1e-14;
-    Some(if is_whole { exact.round() } else { exact.ceil() })
+    exact.is_finite().then(|| if is_whole { exact.round() } else { exact.ceil() })
 }
 
 #[cfg(test)]

@@ -310,6 +310,13 @@ impl Engine {
 fn setback(action: &Action, outcome: &Outcome) -> Setback {
     match (action, outcome) {
         (_, Outcome::Withheld) => Setback::Withheld,
+        // A webhook or an older CRD has dropped the change, and will do so again.
+        (Action::Patch { patch, .. }, Outcome::Object(object))
+            if patch["metadata"]["resourceVersion"] == object.meta().resource_version
+                && !object.meta().is_deleting() =>
+        {
+            Setback::Failure
+        }
         // Their planners keep their own time.
         (Action::Evict(_) | Action::Probe(_), _) => Setback::None,
         (

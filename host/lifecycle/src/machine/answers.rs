@@ -1,14 +1,19 @@
 //! Takes the outcomes of a Machine's last plan into its record. Decisions read only the record,
 //! so that an answer is not lost when the write that stores it fails.
 
+use std::time::Duration;
+
 use super::capacity;
 use super::pass::Pass;
 use super::progress::{CREATE, DELETE, INITIALIZE, keep_step_state};
 use super::{deletion, token, upkeep, witness};
-use crate::action::{Action, Finished, Outcome};
+use crate::action::{Action, Finished, Outcome, Part};
 use crate::driver::{Answer, Call, Code, Deletion, Error, Progress, Request, Vm, VmState};
 use crate::object::Kind;
 use crate::plan::Stage;
+
+/// How long a deletion waits for a throttled lookup, without which the VM would go undrained.
+const LOOKUP_PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) fn absorb(pass: &mut Pass, finished: Vec<Finished>) {
     for step in finished {
@@ -24,6 +29,11 @@ pub(super) fn absorb(pass: &mut Pass, finished: Vec<Finished>) {
                 pass.after_failure = true;
                 if kind == Some(Kind::Node) && error.status == 422 {
                     upkeep::template_refused(pass);
+                }
+                if let Action::Patch { part: Part::Main, .. } = action
+                    && kind == Some(Kind::Machine)
+                {
+                    pass.refused_patch = Some(format!("cannot change the Machine: {error}"));
                 }
                 if let Some(target) = action.target() {
                     pass.plan.warn(
@@ -74,7 +84,8 @@ fn failed(pass: &mut Pass, operation: &str, error: Error) {
 }
 
 fn looked_up(pass: &mut Pass, answer: Result<Answer, Error>) {
-    let deleting = pass.machine.metadata.is_deleting();
+    let deleted_at = pass.machine.metadata.deletion_timestamp;
+    let deleting = deleted_at.is_some();
     match answer {
         Ok(Answer::Status(Some(vm))) => {
             learn(pass, vm);
@@ -91,6 +102,11 @@ fn looked_up(pass: &mut Pass, answer: Result<Answer, Error>) {
                 "SeveralVMs",
                 format!("Several VMs bear its name: {}", error.provider_ids.join(", ")),
             );
+        }
+        Err(error)
+            if error.throttled && deleted_at.is_some_and(|at| pass.since(at) < LOOKUP_PATIENCE) =>
+        {
+            failed(pass, DELETE, error);
         }
         Err(error) if deleting || matches!(error.code, Code::Unimplemented | Code::NotFound) => {
             pass.just_looked = Some(false);

@@ -56,6 +56,11 @@ pub(super) fn wait(pass: &mut Pass) -> Option<Error> {
     if !pass.reached(due) {
         return Some(error);
     }
+    if pass.facts.now > due + LONGEST_PROBE_GAP {
+        // Nobody was waiting, so what is known is out of date.
+        *shortage(pass)? = None;
+        return None;
+    }
     let next_probe = pass.facts.now + probe_gap(pass, probes);
     *shortage(pass)? = Some(Shortage { error, probes, next_probe });
     pass.record.is_probe = true;

@@ -38,7 +38,7 @@ pub(super) struct ClassState {
     pub validation_failures: u32,
     pub validate_again_at: Timestamp,
     pub shortage: Option<Shortage>,
-    /// For a deleted class: since when no Machine has used it.
+    /// Since when no Machine has used it.
     pub unused_since: Option<Timestamp>,
 }
 

@@ -3,7 +3,7 @@
 use rootstock_api::{Address, Node, OperationState, OperationType, Phase, SecretBytes};
 
 use super::class::{self};
-use super::creation_status::{show_failure, show_hold};
+use super::creation_status::{show_failure, show_hold, show_waiting};
 use super::identity::namesake;
 use super::pass::Pass;
 use super::progress::{self, CREATE, INITIALIZE};
@@ -22,10 +22,21 @@ pub(super) fn advance(pass: &mut Pass) {
         if pass.record.provider_id.is_none() {
             launch::advance(pass);
         }
+        show_if_refused(pass);
     } else if is_created(pass) && is_initialized(pass) {
         conclude(pass);
     }
     witness::ask_if_silent(pass);
+}
+
+/// A Machine that cannot be changed gets no further, but still says why and times out.
+pub(super) fn show_if_refused(pass: &mut Pass) {
+    if let Some(refusal) = pass.refused_patch.clone()
+        && pass.is_being_created()
+        && !failure::fail_if_never_joined(pass)
+    {
+        show_waiting(pass, refusal);
+    }
 }
 
 /// Its kubelet would take over the other's Node, with that Node's pods and identity.

@@ -2,9 +2,10 @@
 
 use super::pass::Pass;
 use super::witness::{self, Verdict};
+use crate::pairing::is_restored;
 use crate::plan::{Report, Stage};
 use jiff::Timestamp;
-use rootstock_api::{OperationState, OperationType, Phase, duration, keys};
+use rootstock_api::{Machine, OperationState, OperationType, Phase, duration, keys};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -35,18 +36,31 @@ fn pool<'a>(pass: &Pass<'a>) -> Option<&'a str> {
 pub(super) fn is_past(pass: &mut Pass, deadline: Timestamp) -> bool {
     let resumed = pass.facts.took_over.max(pass.memory.outage.thawed_at);
     let deadline = if deadline < resumed { resumed + SECOND_CHANCE } else { deadline };
-    pass.reached(deadline) && !pass.facts.cache.is_stale()
+    if !pass.reached(deadline) {
+        return false;
+    }
+    let Some(kind) = pass.facts.cache.stale.first() else { return true };
+    let message = format!(
+        "Its timeout has passed, but nothing fails while the watch on {} is broken",
+        kind.plural()
+    );
+    pass.warn_once("WatchStale", message);
+    false
 }
 
 /// Meltdown protection: a pool replaces one Machine at a time, in case the fault is not theirs.
 pub(super) fn may_repair(pass: &mut Pass) -> bool {
     let Some(pool) = pool(pass) else { return true };
     let claims = &mut pass.memory.repairs.claims;
-    let others_are_settled = pass
-        .facts
-        .cache
-        .unsettled_machines(pool)
-        .all(|other| other.metadata.uid == pass.machine.metadata.uid);
+    let cache = pass.facts.cache;
+    // A restored Machine replaces nothing, and has no timeout that would ever settle it.
+    let is_exempt = |other: &Machine| {
+        let is_restored = cache.node_of(other).is_some_and(|node| is_restored(other, node));
+        let is_unadopted = matches!(other.phase(), Phase::Unset | Phase::CrashLoopBackOff);
+        other.metadata.uid == pass.machine.metadata.uid
+            || (is_restored && is_unadopted && !other.metadata.is_deleting())
+    };
+    let others_are_settled = cache.unsettled_machines(pool).all(|other| is_exempt(other));
     if others_are_settled && !claims.values().any(|claimed| claimed == pool) {
         claims.insert(pass.machine.metadata.name.clone(), pool.to_owned());
         return true;
@@ -97,8 +111,10 @@ pub(super) fn fail(pass: &mut Pass, description: String) {
 
 pub(super) fn creation_deadline(pass: &Pass) -> Timestamp {
     let created = pass.machine.metadata.created();
-    pass.record.last_throttled.map_or(created, |throttled| throttled.max(created))
-        + pass.limits.creation
+    let stored =
+        pass.machine.metadata.annotation(keys::THROTTLED_AT).and_then(|time| time.parse().ok());
+    let throttled = pass.record.last_throttled.or(stored.filter(|time| *time <= pass.facts.now));
+    throttled.map_or(created, |throttled| throttled.max(created)) + pass.limits.creation
 }
 
 pub(super) fn fail_if_never_joined(pass: &mut Pass) -> bool {

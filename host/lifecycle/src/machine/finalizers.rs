@@ -36,11 +36,13 @@ pub(crate) fn plan_class(
 
     let meta = &class.metadata;
     let in_use = facts.cache.machines_of_class(name).next().is_some();
-    let wanted = if meta.is_deleting() {
-        meta.has_finalizer(keys::FINALIZER)
-            && (in_use || awaits_last_sweep(facts, memory, class, &mut plan))
+    if let Some(state) = memory.classes.get_mut(name).filter(|_| in_use) {
+        state.unused_since = None;
+    }
+    let wanted = if meta.has_finalizer(keys::FINALIZER) {
+        in_use || awaits_last_sweep(facts, memory, class, &mut plan)
     } else {
-        in_use
+        in_use && !meta.is_deleting()
     };
     if (wanted || !facts.cache.is_stale())
         && let Some(action) = Action::finalizer(Kind::Class, meta, keys::FINALIZER, wanted)
@@ -62,7 +64,8 @@ fn awaits_last_sweep(
     let since = *state.unused_since.get_or_insert(facts.now);
     let Some(scope) = state.list_scope() else { return state.validation.is_none() };
     let stays = |name: &str| {
-        facts.cache.classes.get(name).is_some_and(|other| !other.metadata.is_deleting())
+        let other = facts.cache.classes.get(name).filter(|_| name != class.metadata.name);
+        other.is_some_and(|other| !other.metadata.is_deleting())
     };
     if memory
         .classes
@@ -78,7 +81,9 @@ fn awaits_last_sweep(
     };
     if facts.now >= since + patience {
         let message = "Released before a sweep found its cloud account free of ownerless VMs; look for leftovers";
-        plan.warn(Target::of(Kind::Class, &class.metadata), "SweepIncomplete", message);
+        if class.metadata.is_deleting() {
+            plan.warn(Target::of(Kind::Class, &class.metadata), "SweepIncomplete", message);
+        }
         return false;
     }
     if is_first_look {

@@ -2,7 +2,7 @@
 
 use super::pass::Pass;
 use crate::pairing::vm_key;
-use rootstock_api::{Node, keys};
+use rootstock_api::{Node, keys, whole_seconds};
 use serde_json::json;
 
 /// Stores the provider ID and the Node's name as soon as they are known. Returns whether it
@@ -24,6 +24,9 @@ pub(super) fn store(pass: &mut Pass) -> bool {
             // The fleet half may be marking it for deletion at this moment.
             patch["metadata"]["resourceVersion"] = json!(machine.metadata.resource_version);
         }
+    }
+    if let Some(time) = pass.record.last_throttled.filter(|_| new_id.is_some()) {
+        patch["metadata"]["annotations"][keys::THROTTLED_AT] = json!(whole_seconds(time));
     }
     if let Some(name) = new_name {
         patch["metadata"]["labels"] = json!({keys::NODE_LABEL: name});

@@ -66,7 +66,15 @@ pub(crate) fn plan_machine(
     answers::absorb(&mut pass, finished);
     if machine.metadata.is_deleting() {
         deletion::advance(&mut pass);
-    } else if !pass.memory.outage.is_frozen() {
+    } else if pass.memory.outage.is_frozen() {
+        identity::store(&mut pass);
+        if pass.is_being_created() {
+            pass.warn_once(
+                "Frozen",
+                "Its creation waits until the API servers can be reached".to_owned(),
+            );
+        }
+    } else {
         tend(&mut pass);
     }
     let plan = pass.finish();
@@ -78,11 +86,11 @@ pub(crate) fn plan_machine(
 fn tend(pass: &mut Pass) {
     let meta = &pass.machine.metadata;
     limits::warn_of_bad_fields(pass);
+    if !meta.has_finalizer(keys::FINALIZER) && launch::begin(pass) {
+        return creation::show_if_refused(pass);
+    }
     if node_was_deleted(pass) {
         return pass.plan.act(Action::delete(Kind::Machine, meta), "its Node was deleted");
-    }
-    if !meta.has_finalizer(keys::FINALIZER) && launch::begin(pass) {
-        return;
     }
     if identity::store(pass) && !pass.after_failure {
         return;

@@ -17,6 +17,7 @@ use super::progress;
 use crate::action::{Action, Part, Target, merge_diff};
 use crate::driver::{self, Code, Request};
 use crate::object::Kind;
+use crate::pairing::is_restored;
 use crate::plan::{Facts, Place, Plan, Report, Stage};
 
 pub(super) struct Pass<'a> {
@@ -31,6 +32,8 @@ pub(super) struct Pass<'a> {
     pub plan: Plan,
     /// A request of the last plan was refused, so nothing else should wait for its repeat.
     pub after_failure: bool,
+    /// Why the last plan could not change the Machine itself.
+    pub refused_patch: Option<String>,
     /// The last plan looked the VM up by name and found none; `true` if the cloud said *absent*.
     pub just_looked: Option<bool>,
     /// A drain was advanced. One that is not is forgotten.
@@ -58,6 +61,7 @@ impl<'a> Pass<'a> {
             status: machine.status.clone(),
             plan: Plan::default(),
             after_failure: false,
+            refused_patch: None,
             just_looked: None,
             drain_continues: false,
         }
@@ -71,6 +75,12 @@ impl<'a> Pass<'a> {
         }
         if self.status != self.machine.status || self.record.step_state_matters {
             progress::store_step_state(&mut self);
+        }
+        if self.refused_patch.is_some() && self.status != self.machine.status {
+            // The patch is tried again afterwards, so it cannot keep the status from being written.
+            self.plan.steps.retain(|step| {
+                step.action.target().is_none_or(|target| target.kind != Kind::Machine)
+            });
         }
         // A status write would spoil the version that another write to the Machine is locked to.
         if !self.writes_to(Kind::Machine) {
@@ -108,9 +118,8 @@ impl<'a> Pass<'a> {
         matches!(self.machine.phase(), Phase::Unset | Phase::CrashLoopBackOff)
     }
 
-    /// Whether it was put back from a backup, beside its running VM.
     pub fn is_restored(&self) -> bool {
-        self.node.is_some_and(|node| node.metadata.created() < self.machine.metadata.created())
+        self.node.is_some_and(|node| is_restored(self.machine, node))
     }
 
     /// Whether every launch for it has carried the key made from its UID.
@@ -175,8 +184,7 @@ impl<'a> Pass<'a> {
     }
 
     pub fn patch_machine(&mut self, patch: serde_json::Value, reason: &str) {
-        self.plan
-            .act(Action::patch(Kind::Machine, &self.machine.metadata, Part::Main, patch), reason);
+        self.plan.act(Action::patch(Kind::Machine, &self.machine.metadata, patch), reason);
     }
 
     /// Plans a driver call, if the class is ready for one. It wakes its Machines when it becomes so.

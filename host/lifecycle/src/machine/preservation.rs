@@ -38,6 +38,11 @@ pub(super) fn advance(pass: &mut Pass) {
     }
 }
 
+/// Upkeep would undo any change to such an annotation.
+fn is_in_template(pass: &Pass, key: &str) -> bool {
+    pass.machine.spec.node_template.metadata.annotations.contains_key(key)
+}
+
 fn valid(value: Option<&str>) -> &str {
     value.filter(|value| matches!(*value, NOW | WHEN_FAILED | AUTO | "false")).unwrap_or_default()
 }
@@ -74,7 +79,9 @@ fn annotate(pass: &mut Pass, last_applied: Option<&str>, reason: &str) {
 fn hold(pass: &mut Pass, node: &Node, wish: &str, expiry: Timestamp) {
     let (now, is_failed) = (pass.facts.now, *pass.machine.phase() == Phase::Failed);
     let shield = node_edit::edit(node, |node| {
-        if node.metadata.annotation(keys::SCALE_DOWN_DISABLED) != Some("true") {
+        if node.metadata.annotation(keys::SCALE_DOWN_DISABLED) != Some("true")
+            && !is_in_template(pass, keys::SCALE_DOWN_DISABLED)
+        {
             node_edit::shield_from_autoscaler(node);
         }
         node_edit::set_taint(node, keys::PRESERVED_TAINT, is_failed, now);
@@ -113,6 +120,9 @@ fn drain_prefix(pass: &mut Pass, node: &Node) -> &'static str {
 
 /// The expiry time goes last, so that a restart finds the rest still to do.
 fn stop(pass: &mut Pass, forget_wish: bool) {
+    // A wish that cannot be withdrawn keeps its past expiry time, or it would be granted again.
+    let is_standing = forget_wish && is_in_template(pass, keys::PRESERVE);
+    let forget_wish = forget_wish && !is_standing;
     if let Some(node) = pass.node {
         let condition = Condition {
             kind: CONDITION,
@@ -147,5 +157,7 @@ fn stop(pass: &mut Pass, forget_wish: bool) {
     {
         return annotate(pass, None, "its preservation has ended");
     }
-    pass.status.current_status.preserve_expiry_time = None;
+    if !is_standing {
+        pass.status.current_status.preserve_expiry_time = None;
+    }
 }

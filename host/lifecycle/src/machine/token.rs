@@ -116,7 +116,11 @@ fn create(pass: &mut Pass) {
 
 fn delete(pass: &mut Pass, uid: String, reason: &str) {
     pass.plan.act(
-        Action::Delete { target: Target { uid, ..target(pass) }, grace_seconds: None },
+        Action::Delete {
+            target: Target { uid, ..target(pass) },
+            version: None,
+            grace_seconds: None,
+        },
         reason,
     );
 }

@@ -100,8 +100,10 @@ pub(super) fn ask_if_silent(pass: &mut Pass) {
         return;
     }
     if !is_silent(pass) {
-        let evidence = &mut pass.record.evidence;
-        (evidence.ask_at, evidence.absent) = (Timestamp::default(), None);
+        // A VM whose kubelet speaks has not ended, whatever the cloud said.
+        if pass.node.is_some() {
+            pass.record.evidence = Evidence::default();
+        }
     } else if pass.record.evidence.terminal.is_none() && is_time_to_ask(pass) {
         pass.call(Request::Status(pass.for_driver(&[])), "its kubelet is silent");
     }
@@ -139,7 +141,9 @@ pub(super) fn saw_nothing(pass: &mut Pass) {
 
 /// What both witnesses agree on.
 pub(super) fn verdict(pass: &Pass) -> Option<Verdict> {
-    if !is_silent(pass) || pass.facts.cache.is_stale() {
+    // With no kubelet to ask, a launch that the cloud has given up still must not count as made.
+    let has_no_witness = !pass.facts.settings.has_target_cluster && pass.is_being_created();
+    if !(is_silent(pass) || has_no_witness) || pass.facts.cache.is_stale() {
         return None;
     }
     let (evidence, settings) = (&pass.record.evidence, pass.facts.settings);

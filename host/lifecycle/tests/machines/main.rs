@@ -16,6 +16,7 @@ mod no_target;
 mod node_upkeep;
 mod one_vm;
 mod preservation;
+mod rare_sequences;
 mod scenes;
 mod silence;
 mod sweep;

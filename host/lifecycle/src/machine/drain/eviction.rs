@@ -122,6 +122,7 @@ impl Tenant {
         plan.act(
             Action::Delete {
                 target: Target::of(Kind::Pod, &self.pod.metadata),
+                version: None,
                 grace_seconds: Some(0),
             },
             reason,

@@ -19,7 +19,7 @@ use self::volumes::Volumes;
 use super::class::ClassState;
 use super::pass::Pass;
 use super::witness::{self, Verdict};
-use crate::action::{Action, Finished, Outcome, Part};
+use crate::action::{Action, Finished, Outcome};
 use crate::object::{Kind, Object};
 use crate::plan::{Facts, Plan, Subject};
 
@@ -156,7 +156,7 @@ impl Drain {
             self.listed_at = None;
             let patch = json!({"spec": {"unschedulable": true}});
             plan.act(
-                Action::patch(Kind::Node, &node.metadata, Part::Main, patch),
+                Action::patch(Kind::Node, &node.metadata, patch),
                 "no pod may land on a draining Node",
             );
             Progress::Busy

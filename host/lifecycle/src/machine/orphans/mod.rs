@@ -162,8 +162,8 @@ fn listed(facts: Facts, memory: &mut Memory, class: &str, vms: &[ListedVm], plan
         .collect();
     let first_seen = ownerless.iter().map(|(vm, first)| (vm.provider_id.clone(), *first)).collect();
     sweep.scopes.insert(scope.clone(), Scope { listed_at: sweep.asked_at, ownerless: first_seen });
-    let deleted_classes = facts.cache.classes.iter().filter(|class| class.metadata.is_deleting());
-    plan.nudges.extend(deleted_classes.map(|class| Subject::Class(class.name().to_owned())));
+    let unused = memory.classes.iter().filter(|class| class.unused_since.is_some());
+    plan.nudges.extend(unused.map(|unused| Subject::Class(unused.class.name.clone())));
 
     let mut ripe = Vec::new();
     for (vm, first) in &ownerless {
