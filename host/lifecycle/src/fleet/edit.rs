@@ -73,7 +73,7 @@ impl<'a> Edit<'a> {
     pub fn action(&mut self) -> Option<Action> {
         let mut patch = Some(self.patch.take()).filter(|patch| !patch.is_null())?;
         if !self.guarded {
-            return Some(Action::patch(self.kind, self.meta, Part::Main, patch));
+            return Some(Action::patch(self.kind, self.meta, patch));
         }
         patch["metadata"]["resourceVersion"] = json!(self.meta.resource_version);
         Some(Action::Patch { target: Target::of(self.kind, self.meta), part: Part::Main, patch })
