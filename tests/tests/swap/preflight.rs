@@ -46,27 +46,41 @@ async fn each_refusal_names_its_cause_and_the_last_good_driver_serves_also_after
 #[tokio::test]
 async fn the_built_in_driver_is_the_last_good_one_only_if_it_has_served() {
     let world = World::new().await;
-    world.class("small", "fake", json!({}), &[]).await;
-
     let apply_misnamed = async || {
         let mut map = manifests::driver_config_map("fake", &json!({}), None);
         map["data"] = json!({"driver.yml": "env: {}"});
         world.apply(map).await
     };
+    // First on a host that has long found no ConfigMap, then on one that starts with it.
+    let proxy = world.proxy().await;
+    let mut host = world.host().through(&proxy).start().await;
+    let status = |request: &ApiRequest| request.path.ends_with("/rootstock-driver-fake-status");
+    until("the host has settled on the built-in driver", async || proxy.count(status) > 0).await;
     apply_misnamed().await;
-    let mut host = world.start_host().await;
-    let machine = world.machine("a", "small").await;
-    until_says(&world, &machine, "driver.yml").await;
+    let row = until_listed(&world, "judged", |row| row["state"] != "Pending").await;
+    assert_eq!(row["state"], "Unavailable");
+    world.class("small", "fake", json!({}), &[]).await;
+    until_says(&world, &world.machine("a", "small").await, "driver.yml").await;
+    assert!(!world.exists(Kind::Secret, "rootstock-driver-fake-1").await);
+
+    host.restart().await;
+    until_says(&world, &world.machine("b", "small").await, "driver.yml").await;
     assert_eq!(world.cloud.calls().len(), 0);
 
     world.delete(Kind::ConfigMap, "driver-fake").await;
-    world.until_running(1).await;
+    world.until_running(2).await;
     apply_misnamed().await;
     until_listed(&world, "refused", |row| row["state"] == "Refused").await;
 
     host.restart().await;
-    world.machine("b", "small").await;
-    world.until_running(2).await;
+    world.machine("c", "small").await;
+    world.until_running(3).await;
+
+    // A restored one has served, even before this process calls it.
+    host.restart().await;
+    swap(&world, b"garbage").await;
+    let judged = |row: &Value| text(&row["refusal"]).contains("not a WebAssembly component");
+    assert_eq!(until_listed(&world, "refused anew", judged).await["state"], "Refused");
 }
 
 #[tokio::test]

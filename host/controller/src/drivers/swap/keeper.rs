@@ -88,21 +88,39 @@ impl Keeper {
         };
         // The first class and its ConfigMap often arrive together, and the class must not reach
         // the built-in driver's cloud in the moment between.
-        if self.serving.as_ref().is_none_or(|it| is_unconfigured(it) && !it.was_used()) {
+        if self.last_good().is_none() {
             self.publish(State::Deciding);
         }
         let mut backoff = Backoff::up_to(LONGEST_RETRY);
         loop {
             let refusal = self.install(map).await.err();
             self.conclude(map, refusal.as_ref());
+            let retries = refusal.as_ref().is_some_and(|it| it.may_pass || !self.caught_up);
+            if refusal.is_some() && self.scribe.has_stood_by() {
+                tokio::select! {
+                    // The leader may have kept a revision that this host never saw.
+                    () = self.scribe.take_over() => {
+                        self.caught_up = false;
+                        self.publish(State::Deciding);
+                    }
+                    () = backoff.wait(), if retries => {}
+                }
+                continue;
+            }
             let status = self.status(maps, refusal.as_ref()).await;
             let written = self.scribe.write(maps, Some(&status));
-            if !refusal.is_some_and(|refusal| refusal.may_pass || !self.caught_up) {
+            if !retries {
                 return written.await;
             }
-            // A standby cannot write, and must go on trying all the same.
+            // A write that keeps failing must not stop the retries.
             tokio::join!(tokio::time::timeout(LONGEST_RETRY, written), backoff.wait()).0.ok();
         }
+    }
+
+    /// What may stand in for a ConfigMap. A built-in driver that nobody has configured or called
+    /// may not, as it could lead to another cloud than the one that is meant.
+    fn last_good(&self) -> Option<&Arc<Serving>> {
+        self.serving.as_ref().filter(|it| !is_unconfigured(it) || it.was_used())
     }
 
     fn serve_built_in(&mut self) {
@@ -147,6 +165,13 @@ impl Keeper {
         if newest.revision == Some(Revision::default()) && !self.loader.has_built_in() {
             return Ok(None);
         }
+        if let Some(serving) = self.last_good()
+            && newest.revision.as_ref() == Some(&serving.revision)
+        {
+            self.publish(State::Serving(serving.clone()));
+            self.caught_up = true;
+            return Ok(None);
+        }
         let unchanged = newest.revision.as_ref().is_some_and(|it| it.fingerprint == wanted);
         match self.loader.restore(&newest).await {
             Ok((loaded, raw)) => self.serve(loaded, raw).await,
@@ -180,7 +205,7 @@ impl Keeper {
         if let Ok(loaded) = tokio::time::timeout(LONGEST_HOLD, &mut loading).await {
             return loaded;
         }
-        if let Some(serving) = &self.serving {
+        if let Some(serving) = self.last_good() {
             self.publish(State::Serving(serving.clone()));
         }
         loading.await
@@ -220,15 +245,21 @@ impl Keeper {
         tracing::info!(identity.version, identity.digest, identity.source, "the driver serves");
         self.scribe.keep(loaded.revision.clone(), packed);
         let serving = Serving::ready(loaded);
-        if !is_unconfigured(&serving) {
+        if is_unconfigured(&serving) {
+            // It was restored, so it has served before. The ConfigMap still comes first.
+            serving.mark_used();
+        } else {
             self.publish(State::Serving(serving.clone()));
         }
         (self.serving, self.caught_up) = (Some(serving), true);
     }
 
-    fn conclude(&self, map: &ConfigMap, refusal: Option<&Refusal>) {
+    fn conclude(&mut self, map: &ConfigMap, refusal: Option<&Refusal>) {
         self.slot.refused.store(refusal.is_some(), Ordering::Relaxed);
-        self.publish(match &self.serving {
+        if self.last_good().is_none() {
+            self.scribe.withdraw_unconfigured();
+        }
+        self.publish(match self.last_good() {
             Some(serving) => State::Serving(serving.clone()),
             None => State::Unavailable(format!(
                 "no driver serves, as ConfigMap {} is refused: {}",
@@ -239,7 +270,7 @@ impl Keeper {
     }
 
     async fn status(&self, maps: &[Arc<ConfigMap>], refusal: Option<&Refusal>) -> Status {
-        let loaded = match &self.serving {
+        let loaded = match self.last_good() {
             Some(serving) => serving.loaded().await.ok(),
             None => None,
         };

@@ -23,19 +23,48 @@ pub struct Scribe {
     unkept: VecDeque<(Revision, Option<Bytes>)>,
     /// What the Events so far have said.
     announced: Option<Status>,
+    /// What serves was chosen without the lease.
+    stood_by: bool,
 }
 
 impl Scribe {
     pub fn new(host: Arc<Host>, provider: &str) -> Self {
         let records = Records::new(&host.loaders.cluster, provider);
-        Self { host, records, unkept: VecDeque::new(), announced: None }
+        Self { host, records, unkept: VecDeque::new(), announced: None, stood_by: true }
     }
 
     pub fn keep(&mut self, revision: Revision, packed: Option<Bytes>) {
         // What served before is the leader's to keep.
-        let room = if self.may_write().is_ok() { KEPT_REVISIONS - 1 } else { 0 };
+        self.stood_by = self.may_write().is_err();
+        let room = if self.stood_by { 0 } else { KEPT_REVISIONS - 1 };
         self.unkept.drain(..self.unkept.len().saturating_sub(room));
         self.unkept.push_back((revision, packed));
+    }
+
+    /// Takes back the last [`keep`](Self::keep), if that was of the bare built-in driver.
+    pub fn withdraw_unconfigured(&mut self) {
+        if self.unkept.back().is_some_and(|(revision, _)| revision.config_map.is_none()) {
+            self.unkept.pop_back();
+        }
+    }
+
+    /// Whether another host may have kept a newer revision than the one that serves here.
+    pub fn has_stood_by(&self) -> bool {
+        self.host.fence.is_some() && (self.stood_by || self.may_write().is_err())
+    }
+
+    /// Waits for the lease, and drops what this host meant to keep as a standby.
+    pub async fn take_over(&mut self) {
+        self.until_leading().await;
+        self.unkept.clear();
+    }
+
+    async fn until_leading(&mut self) {
+        while self.may_write().is_err() {
+            self.stood_by = true;
+            tokio::time::sleep(FENCE_POLL).await;
+        }
+        self.stood_by = false;
     }
 
     /// Returns once all is written. `status` is None if the provider has no ConfigMap.
@@ -46,9 +75,7 @@ impl Scribe {
         let mut backoff = Backoff::up_to(Duration::from_secs(60));
         let mut warned = false;
         loop {
-            while self.may_write().is_err() {
-                tokio::time::sleep(FENCE_POLL).await;
-            }
+            self.until_leading().await;
             let attempt = tokio::time::timeout(WRITE_TIMEOUT, self.try_write(maps, status)).await;
             let Err(error) = attempt.context("the API server is silent").flatten() else { return };
             self.announce(maps, status);
