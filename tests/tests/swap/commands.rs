@@ -81,6 +81,18 @@ async fn install_checks_keeps_the_grants_and_waits_and_rollback_undoes_it() {
 }
 
 #[tokio::test]
+async fn allowing_a_host_keeps_those_of_the_built_in_driver() {
+    let world = World::new().await;
+    let flags = ["--allow-host", "http://127.0.0.1:1", "--no-wait"];
+    let output = install(&world, &component_bytes("fake"), &flags).await;
+    assert_has(&output.stderr, "  granted");
+    assert!(!output.stderr.contains("NOT granted"), "{output:?}");
+    output.success();
+    let map = world.get(Kind::ConfigMap, "driver-fake").await;
+    assert_has(text(&map["data"]["driver.yaml"]), "http://127.0.0.1:1");
+}
+
+#[tokio::test]
 async fn install_says_when_no_controller_answers() {
     let world = World::new().await;
     let flags = ["--allow-requested-hosts", "--timeout=1s"];

@@ -93,14 +93,16 @@ async fn a_call_in_flight_ends_on_the_old_driver() {
     let world = World::new().await;
     swap(&world, &version("1")).await;
     world.fake_class("small", json!({})).await;
-    world.cloud.delay_replies(Operation::Launch, secs(10));
+    world.cloud.delay_replies(Operation::Launch, secs(25));
     let host = world.start_host().await;
-    world.machine("a", "small").await;
+    let machine = world.machine("a", "small").await;
     until("the launch has arrived", async || world.cloud.count(Operation::Launch) == 1).await;
 
     swap(&world, &version("2")).await;
 
     until_serves(&host, &version("2")).await;
+    let provider_id = world.get(Kind::Machine, &machine).await["spec"]["providerID"].take();
+    assert_eq!(text(&provider_id), "", "the swap has waited for the call");
     world.until_running(1).await;
     assert_eq!(world.cloud.count(Operation::Launch), 1);
     assert_eq!(host.metric("mcm_cloud_api_driver_requests_failed_total", &[]).await, None);
@@ -153,6 +155,11 @@ async fn an_unknown_provider_is_named_and_its_driver_wakes_the_machine() {
 
     world.driver("novel", world.cloud.driver_settings(), Some(&component)).await;
     world.until_running(1).await;
+
+    until("it is kept", async || world.exists(Kind::Secret, "rootstock-driver-novel-1").await)
+        .await;
+    world.delete(Kind::ConfigMap, "driver-novel").await;
+    assert_has(&world.rootstock(&["driver", "list", "--history"]).await.success(), "novel");
 }
 
 #[tokio::test]
@@ -196,4 +203,36 @@ async fn a_standby_loads_its_driver_and_writes_nothing_until_it_leads() {
     until_kept(&world, &version("3")).await;
     let history = world.rootstock(&["driver", "list", "--history"]).await.success();
     assert_eq!(history.lines().count(), 4, "{history}");
+}
+
+#[tokio::test]
+async fn a_standby_that_missed_the_last_good_driver_takes_it_over_with_the_lease() {
+    let world = World::new().await;
+    let electing = world.host().flag("leader-elect", true);
+    swap(&world, &version("old")).await;
+    let mut leader = electing.start().await;
+    until_kept(&world, &version("old")).await;
+    let proxy = world.proxy().await;
+    let standby = electing.clone().through(&proxy).start().await;
+    until_serves(&standby, &version("old")).await;
+
+    let outage =
+        proxy.interfere(Interference::Refuse(500), |request| request.path.ends_with("/configmaps"));
+    swap(&world, &version("missed")).await;
+    until_kept(&world, &version("missed")).await;
+    swap(&world, b"garbage").await;
+    proxy.lift(outage);
+    let refused = async || standby.metric("rootstock_driver_refused", &[]).await == Some(1.0);
+    until("the standby refuses it", refused).await;
+    until_serves(&standby, &version("old")).await;
+
+    leader.terminate().await;
+
+    until_serves(&standby, &version("missed")).await;
+    // A verdict is stored after the revisions, so this one shows that those are written.
+    world.driver("fake", json!({"slip": true}), None).await;
+    let row = until_listed(&world, "refused", |row| text(&row["refusal"]).contains("slip")).await;
+    assert_eq!(row["version"], "missed");
+    let history = world.rootstock(&["driver", "list", "--history"]).await.success();
+    assert_eq!(history.lines().count(), 3, "{history}");
 }

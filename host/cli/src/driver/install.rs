@@ -67,7 +67,7 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     let spec = Spec {
         component: image.is_none().then(|| pack(&raw).context(TOO_LARGE)).transpose()?,
         signature: args.signature.as_ref().map(read).transpose()?,
-        settings: args.settings(site.as_ref(), &driver, &provider, image)?,
+        settings: args.settings(site.as_ref(), &sandbox, &driver, &provider, image).await?,
     };
     let Some(site) = site else { return print_manifest(&args, &driver, &provider, &spec) };
     // The bytes are at hand, so the check need not pull them again.
@@ -80,9 +80,10 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
 
 impl Args {
     /// What is not given stays as it is, so that an upgrade keeps its grants.
-    fn settings(
+    async fn settings(
         &self,
         site: Option<&Site>,
+        sandbox: &Sandbox,
         driver: &Driver,
         provider: &str,
         image: Option<String>,
@@ -94,7 +95,10 @@ impl Args {
         };
         let requested = driver.wanted_hosts().into_iter().filter(|_| self.allow_requested_hosts);
         for host in requested.chain(self.allow_host.iter().cloned()).map(|it| it.to_string()) {
-            let hosts = settings.allow_hosts.get_or_insert_default();
+            let hosts = match &mut settings.allow_hosts {
+                Some(hosts) => hosts,
+                unset => unset.insert(built_in_hosts(sandbox, provider).await?),
+            };
             if !hosts.contains(&host) {
                 hosts.push(host);
             }
@@ -107,6 +111,14 @@ impl Args {
         settings.check()?;
         Ok(settings)
     }
+}
+
+/// What an unset `allowHosts` grants.
+async fn built_in_hosts(sandbox: &Sandbox, provider: &str) -> anyhow::Result<Vec<String>> {
+    let built_in = crate::builtin::all().into_iter().find(|it| it.provider == provider);
+    let Some(built_in) = built_in else { return Ok(Vec::new()) };
+    let driver = sandbox.load(built_in.component).await.context("the built-in driver")?;
+    Ok(driver.wanted_hosts().iter().map(ToString::to_string).collect())
 }
 
 /// A reference names its registry, so that a mistyped file name is never looked up on Docker Hub.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
-use rootstock_controller::drivers::install::{Identity, Kept, plain};
+use rootstock_controller::drivers::install::{Identity, Kept, Records, plain};
 use serde::Serialize;
 
 use super::Format;
@@ -48,7 +48,11 @@ struct KeptRow {
 pub async fn execute(args: Args) -> anyhow::Result<()> {
     let site = args.site.connect().await?;
     let built_in = crate::builtin::all().into_iter().map(|built_in| built_in.provider.to_owned());
-    let providers: BTreeSet<String> = built_in.chain(site.maps.keys().cloned()).collect();
+    let providers: BTreeSet<String> = if args.history {
+        Records::providers(&site.cluster).await.map_err(plain)?
+    } else {
+        built_in.chain(site.maps.keys().cloned()).collect()
+    };
     let (mut rows, mut kept) = (Vec::new(), Vec::new());
     for provider in providers.iter().filter(|provider| !provider.is_empty()) {
         if args.history {

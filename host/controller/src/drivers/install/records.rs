@@ -2,7 +2,7 @@
 //!
 //! Secrets, since every installation already lets the host write those.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -120,6 +120,14 @@ impl Records {
             labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
             prefix,
         }
+    }
+
+    /// The providers that have kept revisions.
+    pub async fn providers(cluster: &super::Cluster) -> kube::Result<BTreeSet<String>> {
+        let secrets = Api::<Secret>::namespaced(cluster.client.clone(), &cluster.driver_namespace);
+        let selector = format!("{HOST_LABEL}={},{NUMBER_LABEL}", cluster.namespace);
+        let kept = secrets.list_metadata(&ListParams::default().labels(&selector)).await?;
+        Ok(kept.iter().filter_map(|it| it.labels().get(PROVIDER_LABEL).cloned()).collect())
     }
 
     /// Oldest first.
