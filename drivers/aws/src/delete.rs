@@ -12,10 +12,10 @@ pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<Delet
     let ec2 = Ec2::new(context, class)?;
     // No read first: an instance that lookups do not show can still be terminated.
     if let Some(id) = machine.vm_id()? {
-        return Ok(match terminate(&ec2, id)? {
-            true => DeleteStep::deleted(vec![ec2.provider_id(id)]),
-            false => DeleteStep::nothing_found(),
-        });
+        return match terminate(&ec2, id)? {
+            true => Ok(DeleteStep::deleted(vec![ec2.provider_id(id)])),
+            false => ec2.check_region_of(machine).map(|()| DeleteStep::nothing_found()),
+        };
     }
     let ids = ids_without_provider_id(&ec2, class, machine)?;
     if ids.is_empty() {

@@ -42,6 +42,9 @@ pub fn of_all(
                 hits.first().copied()
             }
         };
+        if found.is_none() {
+            ec2.check_region_of(machine)?;
+        }
         Ok(found.map(|instance| vm(&ec2, setup.as_ref(), instance)))
     };
     Ok(machines.iter().map(answer).collect())
@@ -53,6 +56,9 @@ pub fn find(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<Option<Instan
         None => Ownership::of(class)?.named(ec2, &[&machine.name])?,
     };
     at_most_one(ec2, hits.iter())?;
+    if hits.is_empty() {
+        ec2.check_region_of(machine)?;
+    }
     Ok(hits.pop())
 }
 

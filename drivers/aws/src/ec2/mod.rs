@@ -10,7 +10,7 @@ mod xml;
 
 use std::collections::BTreeSet;
 
-use rootstock_guest_sdk::{Class, Context, Error, Request, Response, Result};
+use rootstock_guest_sdk::{Class, Context, Error, Machine, Request, Response, Result};
 use serde::Deserialize;
 
 pub use failure::Failure;
@@ -49,6 +49,18 @@ impl<'a> Ec2<'a> {
 
     pub fn provider_id(&self, instance_id: &str) -> String {
         format!("aws:///{}/{instance_id}", self.region)
+    }
+
+    /// Not finding an instance proves nothing if its provider ID names another region's zone.
+    pub fn check_region_of(&self, machine: &Machine) -> Result<()> {
+        let place = machine.provider_id.as_deref().and_then(|id| id.rsplit('/').nth(1));
+        match place.filter(|place| !place.is_empty() && !place.starts_with(&self.region)) {
+            Some(place) => Err(Error::invalid(
+                "providerSpec.region",
+                format!("is {}, but the Machine's instance is in {place}", self.region),
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn call(&self, action: &str, params: Params) -> Result<Element, Failure> {

@@ -180,6 +180,28 @@ fn status_and_delete_by_id_need_only_region_and_credentials() {
 }
 
 #[test]
+fn an_instance_of_another_region_is_never_taken_for_gone() {
+    for (place, is_elsewhere) in
+        [("us-east-1/", true), ("us-east-1a/", true), ("eu-west-1b/", false), ("", false)]
+    {
+        let (host, class) = (TestHost::new(), class(json!({})));
+        let machine = Machine::new("m").with_provider_id(format!("aws:///{place}i-1"));
+        host.page(&[], "").refuse(400, "InvalidInstanceID.NotFound");
+        let status = Aws::status(&host.context(), &class, &machine);
+        let deletion = Aws::delete(&host.context(), &class, &machine);
+        if is_elsewhere {
+            for error in [status.unwrap_err(), deletion.unwrap_err()] {
+                assert_eq!(error.code, Code::InvalidArgument);
+                assert!(error.message.contains("providerSpec.region"), "{error:?}");
+            }
+        } else {
+            assert!(status.unwrap().is_none());
+            assert_eq!(deletion, Ok(DeleteStep::nothing_found()));
+        }
+    }
+}
+
+#[test]
 fn delete_without_an_id_ends_every_instance_of_the_name_or_else_of_the_token() {
     let (host, machine) = (TestHost::new(), Machine::new("m"));
     let class = class(json!({"tags": {CLUSTER: 1, ROLE: true}}));
