@@ -94,9 +94,13 @@ impl Redactor {
         let mut found = Vec::new();
         for needle in self.needles.get_or_init(|| self.values().flat_map(|v| needles(v)).collect())
         {
-            let within = &text[..text.floor_char_boundary(end + needle.len())];
-            let starts = within.match_indices(needle.as_str()).map(|(start, _)| start);
-            found.extend(starts.filter(|start| *start < end).map(|at| at..at + needle.len()));
+            let within = &text[..text.floor_char_boundary(end + needle.len() - 1)];
+            for (start, _) in within.match_indices(needle.as_str()) {
+                // Matches that begin inside this one are skipped, so it reaches to the last of them.
+                let near = &within[start..within.floor_char_boundary(start + 2 * needle.len() - 1)];
+                let last = near.rfind(needle.as_str()).unwrap_or_default();
+                found.push(start..start + last + needle.len());
+            }
         }
         found.sort_by_key(|secret| secret.start);
         found

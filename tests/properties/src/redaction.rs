@@ -9,16 +9,12 @@ use redact::{Redact, Redactor, reveal};
 use crate::dice::*;
 use crate::types::{Class, Error};
 
-/// Only secrets hold these, so one in the output is a leak.
+/// Only secrets hold these, so one in the output is a leak. So few make secrets overlap.
 const SECRET_LETTERS: [char; 3] = ['Q', 'X', 'Ж'];
 
-/// None overlaps itself: of two such matches, only the first would be hidden.
 fn secrets(random: &mut Rng) -> Vec<String> {
     let secret = |random: &mut Rng| {
-        let mut letters = SECRET_LETTERS;
-        random.shuffle(&mut letters);
-        let rest = (0..random.usize(5..9)).map(|_| pick(random, &letters[1..]));
-        [letters[0]].into_iter().chain(rest).collect()
+        (0..random.usize(6..10)).map(|_| pick(random, &SECRET_LETTERS)).collect()
     };
     (0..random.usize(1..4)).map(|_| secret(random)).collect()
 }
@@ -48,6 +44,12 @@ fn no_letter_of_a_secret_is_shown_wherever_the_text_is_cut() {
         let shown = Redactor::new(&class(&secrets), &[]).text(&said, limit);
         assert!(!shown.contains(SECRET_LETTERS), "{secrets:?} in {said:?} to {limit}: {shown:?}");
     });
+}
+
+#[test]
+fn a_secret_that_overlaps_itself_is_hidden_whole() {
+    let redactor = Redactor::new(&class(&["QXQXQX".into()]), &[]);
+    assert_eq!(redactor.line("a QXQXQXQXQX b"), "a [redacted] b");
 }
 
 #[test]
