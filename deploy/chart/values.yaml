@@ -26,6 +26,7 @@ rbac:
   create: true
   # Lets drivers be configured and swapped by ConfigMap. Whoever may write a ConfigMap in this
   # namespace can then use the cloud credentials, unless flags.driver-public-key is set.
+  # With flags.driver-namespace, all this holds for that namespace, which must exist.
   driverConfigMaps: true
 
 serviceAccount:

@@ -39,3 +39,9 @@ none
 /etc/rootstock/target/kubeconfig
 {{- end }}
 {{- end }}
+
+{{/* Of a repeated flag, the last counts. */}}
+{{- define "rootstock.driverNamespace" -}}
+{{- $flag := get (.Values.flags | default dict) "driver-namespace" -}}
+{{ ternary $flag (list $flag) (kindIs "slice" $flag) | last | default .Release.Namespace }}
+{{- end }}

@@ -27,7 +27,7 @@ rules:
     resources: [leases]
     resourceNames: [machine-controller-manager, machine-controller]
     verbs: [get, watch, update]
-  {{- if .Values.rbac.driverConfigMaps }}
+  {{- if and .Values.rbac.driverConfigMaps (eq (include "rootstock.driverNamespace" .) .Release.Namespace) }}
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]

@@ -70,6 +70,24 @@ async fn flags_reach_the_pod_as_written() {
 }
 
 #[tokio::test]
+async fn the_rights_for_drivers_follow_the_driver_namespace() {
+    let world = World::new().await;
+    let drivers = world.unique("drivers");
+    world.make_namespace(&drivers).await;
+    install(&world, json!({"flags": {"driver-namespace": drivers}})).await;
+    let user = format!("--as=system:serviceaccount:{}:{NAME}", world.namespace);
+    let may = async |verb: &str, resource: &str, namespace: &str| {
+        let question = ["auth", "can-i", verb, resource, "--namespace", namespace, &user];
+        world.tool("kubectl", &question).await.code == Some(0)
+    };
+    for (verb, resource) in [("watch", "configmaps"), ("update", "secrets"), ("create", "events")] {
+        until(&format!("it may {verb} {resource}"), async || may(verb, resource, &drivers).await)
+            .await;
+    }
+    assert!(!may("watch", "configmaps", &world.namespace).await);
+}
+
+#[tokio::test]
 async fn a_wrong_value_is_refused_by_name() {
     let world = World::new().await;
     for (values, named) in [
