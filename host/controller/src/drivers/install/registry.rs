@@ -28,6 +28,7 @@ const MANIFESTS: [&str; 3] =
 const COSIGN_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 const MAX_SIGNATURES: usize = 20;
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn parse_reference(text: &str) -> anyhow::Result<Reference> {
     let shown: String = text.chars().take(300).collect();
@@ -56,9 +57,9 @@ impl Registry {
     pub async fn connect(reference: &str, login: Option<Credentials>) -> anyhow::Result<Self> {
         rootstock_sandbox::install_tls_provider();
         let reference = parse_reference(reference)?;
-        let host = reference.registry().split(':').next().unwrap_or_default();
+        let host = reference.resolve_registry().split(':').next().unwrap_or_default();
         let address = host.parse::<IpAddr>().ok();
-        ensure!(!address.is_some_and(is_forbidden_address), "{host} is a link-local address");
+        check_addresses(host, &addresses_of(host).await)?;
         let local = host == "localhost" || address.is_some_and(|address| address.is_loopback());
         let auth = login.map_or(RegistryAuth::Anonymous, |login| {
             RegistryAuth::Basic(login.username, login.password)
@@ -195,6 +196,21 @@ impl Artifact {
     }
 }
 
+/// Empty if the name is unknown here, as it may be where a proxy resolves it.
+async fn addresses_of(host: &str) -> Vec<IpAddr> {
+    match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host, 0))).await {
+        Ok(Ok(found)) => found.map(|address| address.ip()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn check_addresses(host: &str, addresses: &[IpAddr]) -> anyhow::Result<()> {
+    match addresses.iter().find(|address| is_forbidden_address(**address)) {
+        Some(address) => bail!("{host} leads to {address}, a link-local or metadata address"),
+        None => Ok(()),
+    }
+}
+
 fn client(protocol: ClientProtocol) -> anyhow::Result<Client> {
     Ok(Client::try_from(ClientConfig {
         protocol,
@@ -217,5 +233,19 @@ fn explain(error: OciDistributionError) -> anyhow::Error {
             anyhow!("cannot reach the registry: {}", anyhow!(error).root_cause())
         }
         error => anyhow!("{}", error.to_string().chars().take(500).collect::<String>()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_link_local_address_rules_a_registry_out() {
+        let [usual, link_local] = ["192.0.2.1", "169.254.0.1"].map(|it| it.parse().unwrap());
+        assert!(check_addresses("registry.test", &[]).is_ok());
+        assert!(check_addresses("registry.test", &[usual]).is_ok());
+        let refusal = check_addresses("registry.test", &[usual, link_local]).unwrap_err();
+        assert!(refusal.to_string().starts_with("registry.test leads to 169.254.0.1"));
     }
 }
