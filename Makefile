@@ -17,7 +17,8 @@ SEEDS ?= 10000
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo test lint bench bench-memory soak simulate mutants dist image-root crds tools wasm-target
+.PHONY: build demo test lint bench bench-memory bench-reaction soak simulate mutants dist image-root crds
+.PHONY: tools lint-tools wasm-target
 
 build: wasm-target
 	cargo build --locked --workspace --bin rootstock --release
@@ -36,7 +37,7 @@ test: wasm-target tools
 	cargo test --locked --workspace --no-fail-fast
 
 # The Python example needs generated bindings, so its test runs mypy on it.
-lint: wasm-target tools
+lint: wasm-target lint-tools
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check tests/guests/*/src/lib.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
@@ -52,6 +53,10 @@ bench: wasm-target tools
 bench-memory: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin bench --release
 	$(CARGO_TARGET_DIR)/release/bench memory --binary $(BINARY)
+
+bench-reaction: wasm-target tools
+	cargo build --locked --workspace --bin rootstock --bin bench --release
+	$(CARGO_TARGET_DIR)/release/bench reaction --binary $(BINARY)
 
 soak: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin soak --release
@@ -78,6 +83,10 @@ crds: wasm-target
 
 tools:
 	scripts/install-test-tools
+
+lint-tools:
+	scripts/install-test-tools venv
+	@(cargo clippy --version && cargo fmt --version) >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target $(WASM))" || rustup target add $(WASM)

@@ -5,6 +5,7 @@ mod life;
 mod memory;
 mod meter;
 mod pool;
+mod reaction;
 mod report;
 mod requests;
 mod site;
@@ -38,6 +39,8 @@ enum Mode {
     Fleet(life::Plan),
     /// Idle memory, and what objects that are not the host's add to it
     Memory(memory::Plan),
+    /// How soon the host acts on a new driver, a lost leader and a dead VM
+    Reaction(reaction::Plan),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -54,6 +57,10 @@ async fn main() -> anyhow::Result<()> {
         Mode::Memory(plan) => {
             let stages = memory::run(&mut site, &plan).await;
             if args.json { serde_json::to_string_pretty(&stages)? } else { report::memory(&stages) }
+        }
+        Mode::Reaction(plan) => {
+            let all = reaction::run(&mut site, &plan).await;
+            if args.json { serde_json::to_string_pretty(&all)? } else { report::reactions(&all) }
         }
     };
     println!("{text}");

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::life::Life;
 use crate::memory::{Reading, Stage};
 use crate::meter::Cost;
+use crate::reaction::Reaction;
 
 type Row = Vec<String>;
 
@@ -79,6 +80,16 @@ pub fn memory(stages: &[Stage]) -> String {
     let head = "Stage,Objects,Host,RSS,Anonymous,Peak RSS,Added";
     let note = "In MiB. Stages add up; Added is over the restarted host of the stage before.";
     format!("{note}\n\n{}", table(head.split(','), rows))
+}
+
+pub fn reactions(reactions: &[Reaction]) -> String {
+    let rows = reactions.iter().map(|reaction| {
+        let mut sorted = reaction.seconds.clone();
+        sorted.sort_by(f64::total_cmp);
+        let cells = [0, sorted.len() / 2, sorted.len() - 1].map(|at| format!("{:.2}", sorted[at]));
+        [reaction.name.to_owned(), sorted.len().to_string()].into_iter().chain(cells).collect()
+    });
+    table("Reaction,Rounds,Least s,Median s,Most s".split(','), rows)
 }
 
 fn table<'a>(head: impl Iterator<Item = &'a str>, rows: impl Iterator<Item = Row>) -> String {

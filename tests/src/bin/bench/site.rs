@@ -1,10 +1,10 @@
 //! The host and all that surrounds it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rootstock_tests::ec2::Ec2;
-use rootstock_tests::harness::{Host, PATIENCE, World, json, secs};
+use rootstock_tests::harness::{Host, PATIENCE, World, json, secs, until};
 
 use crate::pool::Pool;
 
@@ -20,6 +20,8 @@ pub struct Site {
     pub pool: Pool,
     pub ec2: Ec2,
     pub world: World,
+    binary: PathBuf,
+    arguments: Vec<String>,
 }
 
 impl Site {
@@ -38,13 +40,17 @@ impl Site {
         ec2.class(&world, Pool::SECOND_CLASS, json!({"ami": "ami-00000002"})).await;
         let mut pool = Pool::create(&world, &ec2).await;
 
-        let builder = world.host().program(binary, &["run"]).flag("leader-elect", true);
-        // As arguments, so that those of the user come later and win.
-        let tuned = TUNED.iter().map(|(name, value)| format!("--{name}={value}"));
-        let builder = tuned.chain(arguments.iter().cloned()).fold(builder, |all, one| all.arg(one));
-        let mut host = builder.start().await;
+        let mut host = start_host(&world, binary, arguments).await;
         pool.settle(&mut host).await;
-        Self { host, pool, ec2, world }
+        Self { host, pool, ec2, world, binary: binary.into(), arguments: arguments.into() }
+    }
+
+    /// A second host like the first, with its driver loaded.
+    pub async fn start_standby(&self) -> Host {
+        let standby = start_host(&self.world, &self.binary, &self.arguments).await;
+        let loaded = async || standby.metric("rootstock_driver_info", &[]).await;
+        until("the standby has its driver", loaded).await;
+        standby
     }
 
     pub async fn scale(&mut self, replicas: usize) {
@@ -82,4 +88,11 @@ impl Site {
             assert!(Instant::now() < deadline, "the host does not catch up");
         }
     }
+}
+
+async fn start_host(world: &World, binary: &Path, arguments: &[String]) -> Host {
+    let builder = world.host().program(binary, &["run"]).flag("leader-elect", true);
+    // As arguments, so that those of the user come later and win.
+    let tuned = TUNED.iter().map(|(name, value)| format!("--{name}={value}"));
+    tuned.chain(arguments.iter().cloned()).fold(builder, |all, one| all.arg(one)).start().await
 }
