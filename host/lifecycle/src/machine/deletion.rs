@@ -38,6 +38,10 @@ pub(super) fn advance(pass: &mut Pass) {
     if !meta.has_finalizer(keys::FINALIZER) {
         return;
     }
+    // An ID that could not be stored still leads to a VM, so it must lead to its Node too.
+    if let (None, Some(id)) = (pass.node, &pass.record.provider_id) {
+        pass.node = pass.facts.cache.nodes_of_vm(id).next().map(AsRef::as_ref);
+    }
     pass.record.was_failed |= *pass.machine.phase() == Phase::Failed;
     if !std::mem::replace(&mut pass.record.deletion_began, true) {
         pass.record.retry.succeed();
@@ -90,12 +94,14 @@ fn stored_step(pass: &Pass) -> Step {
 
 fn is_drained(pass: &mut Pass) -> bool {
     let Some(node) = pass.node else { return !may_have_unseen_node(pass, Step::Drain) };
-    let meta = &pass.machine.metadata;
+    let began = pass.machine.metadata.deletion_timestamp.unwrap_or(pass.facts.now);
     if !node.spec.unschedulable && stored_step(pass) > Step::Drain && pass.record.drained.is_none()
     {
-        // The Node has surfaced late. A restart after the cordon must not take it for drained.
+        // The Node has surfaced late. Once cordoned it would pass for drained, so the step is
+        // stored first, unless the drain is forced anyway.
         show(pass, OperationState::Processing, "", Step::Drain);
-        if !pass.after_failure {
+        let is_forced = is_forced_by_label(pass) || pass.reached(began + pass.limits.drain);
+        if !(pass.after_failure && is_forced) {
             return false;
         }
     }
@@ -103,7 +109,6 @@ fn is_drained(pass: &mut Pass) -> bool {
     if resumed >= Step::Vm || pass.record.drained.as_ref() == Some(&node.metadata.uid) {
         return true;
     }
-    let began = meta.deletion_timestamp.unwrap_or(pass.facts.now);
     let terms = Terms {
         began,
         forced: is_forced_by_label(pass) || resumed == Step::Attachments,

@@ -330,3 +330,32 @@ fn a_node_that_joined_while_the_watch_was_broken_is_drained_and_removed() {
         }
     }
 }
+
+#[test]
+fn a_vm_whose_id_cannot_be_saved_is_drained_all_the_same() {
+    let mut world = World::new();
+    world.apply(machine("m"));
+    world.run_until(secs(5), |world| !world.cloud.vms.is_empty());
+    world.on(Verb::Patch).kind(Kind::Machine).refuse(500, "etcd is full");
+    world.run(mins(1));
+    world.apply(pod("p", NODE));
+    world.delete(Kind::Machine, "m");
+    world.run(mins(1));
+    world.clear_rules();
+    world.until_gone(Kind::Machine, "m", mins(1));
+    assert_nothing_left(&world);
+    assert_eq!(world.calls(Verb::Evict).len(), 1);
+}
+
+#[test]
+fn a_node_that_surfaces_while_no_status_can_be_written_is_not_taken_for_drained() {
+    let mut world = deleted_without_id(mins(2));
+    world.run(mins(1));
+    world.apply(pod("p", NODE));
+    world.stop_api(Cluster::Control);
+    world.run(mins(3));
+    world.start_api(Cluster::Control);
+    world.until_gone(Kind::Machine, "m", mins(1));
+    assert_nothing_left(&world);
+    assert_eq!(world.calls(Verb::Evict).len(), 1);
+}

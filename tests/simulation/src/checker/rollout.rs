@@ -24,8 +24,9 @@ pub(super) struct Judge {
     lost: BTreeMap<String, Timestamp>,
     /// By name, since when a Machine has been available.
     available_since: BTreeMap<String, Timestamp>,
-    /// Machines whose creation the host had given up on. No read could have told it of them.
-    latecomers: BTreeSet<String>,
+    /// Sets and Machines that the host could not reckon with: it had given up on their creation,
+    /// or a restore brought them back from deletion.
+    surprises: BTreeSet<String>,
     /// Sizes that sets have had, and until when.
     past_sizes: Vec<(String, i32, Timestamp)>,
 }
@@ -81,6 +82,12 @@ impl Judge {
             return Ok(());
         }
         self.follow_spec(world, change);
+        let is_late =
+            before.is_none() && cause.is_some_and(|cause| cause.fault == Some(LANDED_LATE));
+        let may_be_revived = change.removed && !change.by_host && change.after.meta().is_deleting();
+        if is_late || may_be_revived {
+            self.surprises.insert(change.after.key.clone());
+        }
         if let (Some(before), Some(after)) =
             (before.and_then(|before| before.set()), change.after.set())
             && before.spec.replicas != after.spec.replicas
@@ -99,9 +106,6 @@ impl Judge {
                 return self.check_deletion(world, machine);
             }
             self.lost.insert(name.to_owned(), change.at);
-        }
-        if before.is_none() && cause.is_some_and(|cause| cause.fault == Some(LANDED_LATE)) {
-            self.latecomers.insert(name.to_owned());
         }
         if before.is_none() && by_set { self.check_surge(world, name) } else { Ok(()) }
     }
@@ -148,7 +152,9 @@ impl Judge {
         let counts = |machine: &&std::sync::Arc<Machine>| {
             !machine.metadata.is_deleting()
                 && *machine.phase() != Phase::Failed
-                && !self.latecomers.contains(machine.name())
+                && ![machine.name(), set_of(machine.name())]
+                    .iter()
+                    .any(|name| self.surprises.contains(*name))
         };
         let present = world.api.machines().filter(counts).count() as i32;
         ensure(present <= limits.most, PROMISE, "pool", || {
@@ -158,6 +164,15 @@ impl Judge {
 
     /// A deployment chooses how many go.
     fn check_resize(&self, world: &World, before: &MachineSet, after: &MachineSet) -> Verdict {
+        let is_named = |pool: &std::sync::Arc<MachineDeployment>| {
+            let named =
+                pool.metadata.annotation("node.machine.sapcloud.io/trigger-deletion-by-mcm");
+            named.is_some_and(|names| names.contains(after.name()))
+        };
+        if world.api.deployments().any(is_named) {
+            // The autoscaler chose, not the host.
+            return Ok(());
+        }
         let kept = |set: &MachineSet| set.spec.replicas.min(self.available_in(world, set.name()));
         let (total, least) = (
             world.api.sets().map(|set| kept(set)).sum::<i32>(),

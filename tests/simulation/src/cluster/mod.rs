@@ -54,6 +54,9 @@ impl World {
             Kind::Budget => self.count_budgets(),
             Kind::Attachment => self.attachment_changed(change),
             Kind::Set | Kind::Deployment if change.removed => self.collect_garbage(change),
+            Kind::Set | Kind::Machine if change.by_host && change.before.is_none() => {
+                self.collect_if_ownerless(change)
+            }
             _ => {}
         }
     }
@@ -87,6 +90,15 @@ impl World {
             .filter(|child| child.meta().owner_references.iter().any(|each| each.uid == *uid));
         for child in orphaned.cloned().collect::<Vec<_>>() {
             self.api.delete(child.kind(), &child.key, "", None).ok();
+        }
+    }
+
+    /// A creation can land after its owner has gone.
+    fn collect_if_ownerless(&mut self, child: &Change) {
+        let Some(owner) = child.after.meta().controller() else { return };
+        let kind = if child.after.kind() == Kind::Set { Kind::Deployment } else { Kind::Set };
+        if self.api.get(kind, &owner.name).is_none_or(|found| found.meta().uid != owner.uid) {
+            self.api.delete(child.after.kind(), &child.after.key, "", None).ok();
         }
     }
 
