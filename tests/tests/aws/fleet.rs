@@ -52,8 +52,12 @@ async fn a_fleet_comes_up_is_repaired_rolls_and_goes_in_few_calls() {
     world.until_machines("none is left", <[Value]>::is_empty).await;
     until("the Nodes are gone", async || world.list(Kind::Node).await.is_empty()).await;
     assert_eq!((ec2.live_count(), ec2.instance_count()), (0, 2 * SIZE + 1));
-    let (calls, lookups) = (ec2.calls().len(), ec2.count("DescribeInstances"));
-    assert!(2 * calls <= 7 * ec2.instance_count(), "{calls} calls, {lookups} of them lookups");
+    let changes = ["RunInstances", "ModifyNetworkInterfaceAttribute", "TerminateInstances"];
+    let changes: usize = changes.iter().map(|action| ec2.count(action)).sum();
+    assert!(changes <= 3 * ec2.instance_count(), "{changes} changes");
+    // How many lookups merge depends on the machine's speed, which is the benchmark's business.
+    let reads = ec2.calls().len() - changes;
+    assert!(reads < ec2.instance_count(), "{reads} reads");
 }
 
 #[tokio::test]
