@@ -172,3 +172,23 @@ fn a_machine_whose_creation_lands_after_it_is_no_longer_wanted_goes_at_once() {
     world.run_until(secs(2), |world| world.machines().is_empty());
     assert!(world.cloud.is_empty());
 }
+
+#[test]
+fn a_rollback_does_not_count_on_machines_that_their_set_is_still_told_to_delete() {
+    let mut world = World::new();
+    world.apply(class("large"));
+    world.apply(deployment("pool", 1));
+    world.run(mins(2));
+    let first = world.names(Kind::Set).remove(0);
+    world.on(Verb::Delete).kind(Kind::Machine).refuse(500, "try again");
+    world.patch(Kind::Deployment, "pool", template_class("large"));
+    world.run(mins(2));
+    assert_eq!((world.set(&first).spec.replicas, world.count(Phase::Running)), (0, 2));
+
+    world.stop_host();
+    world.clear_rules();
+    world.on(Verb::Patch).named(&first).refuse(500, "try again");
+    world.patch(Kind::Deployment, "pool", template_class("small"));
+    world.start_host();
+    world.run_while(mins(1), |world| world.count(Phase::Running) >= 1);
+}

@@ -29,8 +29,10 @@ impl<'a> Slot<'a> {
         &keepers[..keepers.len().min(usize::try_from(self.size).unwrap_or(0))]
     }
 
+    /// What only a raise would keep does not count until the raise is stored, as that may fail.
     fn available(&self) -> i64 {
-        self.kept().iter().filter(|member| member.is_available()).count() as i64
+        let stored = usize::try_from(size_of(self.roster.set)).unwrap_or(0);
+        self.kept().iter().take(stored).filter(|member| member.is_available()).count() as i64
     }
 
     /// Shrinks by up to `most`, at the cost of up to `spare` available Machines. Gives the cut.
