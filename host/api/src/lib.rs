@@ -17,8 +17,8 @@ mod set;
 mod word;
 
 pub use class::*;
-pub use crd::crds;
 pub use cluster::*;
+pub use crd::crds;
 pub use decode::{DecodeError, decode};
 pub use deployment::*;
 pub use machine::*;

@@ -1,11 +1,13 @@
 //! A class whose cloud has no capacity tries one Machine at a time.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::pass::Pass;
 use crate::backoff::doubling;
 use crate::driver::Error;
 use crate::plan::Subject;
-use jiff::Timestamp;
-use std::time::Duration;
 
 const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
 const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);

@@ -1,9 +1,10 @@
 //! What a Machine's status says while its VM is being made.
 
+use rootstock_api::{OperationState, OperationType, Phase};
+
 use super::pass::Pass;
 use super::progress::Hold;
 use crate::driver::{Code, Error};
-use rootstock_api::{OperationState, OperationType, Phase};
 
 pub(super) const CREATING: &str = "Creating machine on cloud provider";
 

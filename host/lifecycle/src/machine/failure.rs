@@ -1,13 +1,15 @@
 //! When a Machine is given up: its deadlines, and the limit of one repair at a time.
 
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Machine, OperationState, OperationType, Phase, duration, keys};
+
 use super::pass::Pass;
 use super::witness::{self, Verdict};
 use crate::pairing::is_restored;
 use crate::plan::{Report, Stage};
-use jiff::Timestamp;
-use rootstock_api::{Machine, OperationState, OperationType, Phase, duration, keys};
-use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
 
 /// After a take-over or an outage, a Machine gets this long to show that it is well after all.
 const SECOND_CHANCE: Duration = Duration::from_secs(30);

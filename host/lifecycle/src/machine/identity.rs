@@ -1,9 +1,10 @@
 //! Storing which VM and which Node are a Machine's.
 
-use super::pass::Pass;
-use crate::pairing::vm_key;
 use rootstock_api::{Node, keys, whole_seconds};
 use serde_json::json;
+
+use super::pass::Pass;
+use crate::pairing::vm_key;
 
 /// Stores the provider ID and the Node's name as soon as they are known. Returns whether it
 /// planned a write.

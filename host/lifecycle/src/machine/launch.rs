@@ -1,5 +1,11 @@
 //! All that comes before a Machine has a provider ID: **one-vm**.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Phase, SecretBytes, keys, whole_seconds};
+use serde_json::json;
+
 use super::capacity;
 use super::class::{self, Obstacle};
 use super::creation_status::{show_failure, show_hold, show_waiting};
@@ -10,10 +16,6 @@ use super::{token, witness};
 use crate::action::{Action, Part, set_finalizer};
 use crate::driver::{Code, Request};
 use crate::object::Kind;
-use jiff::Timestamp;
-use rootstock_api::{Phase, SecretBytes, keys, whole_seconds};
-use serde_json::json;
-use std::time::Duration;
 
 /// Allows for the API server's clock being ahead of ours.
 const CLOCK_SKEW: Duration = Duration::from_mins(1);

@@ -1,14 +1,16 @@
 //! Asking a class's driver what it makes of the class.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use rootstock_api::MachineClass;
+
 use super::memory::Memory;
 use crate::action::{Action, Target};
 use crate::backoff::doubling;
 use crate::driver::{Answer, Call, Error, Request};
 use crate::object::Kind;
 use crate::plan::{Facts, Plan, Subject};
-use rootstock_api::MachineClass;
-use std::sync::Arc;
-use std::time::Duration;
 
 pub(super) fn validate(facts: Facts, memory: &mut Memory, name: &str, plan: &mut Plan) {
     let Some(state) = memory.classes.get_mut(name) else { return };
