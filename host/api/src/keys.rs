@@ -49,6 +49,15 @@ pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-do
 pub const SCALE_DOWN_DISABLED_BY_US: &str =
     "cluster-autoscaler.kubernetes.io/scale-down-disabled-by-mcm";
 
+// Values of [`PRESERVE`], beside `false`.
+pub const PRESERVE_NOW: &str = "now";
+pub const PRESERVE_WHEN_FAILED: &str = "when-failed";
+pub const AUTO_PRESERVED: &str = "auto-preserved";
+
+// The Node condition of an in-place update, and its reason once that has succeeded.
+pub const IN_PLACE_UPDATE: &str = "InPlaceUpdate";
+pub const UPDATE_SUCCEEDED: &str = "UpdateSuccessful";
+
 // Node taints.
 pub const STARTUP_TAINT: &str = "node.machine.sapcloud.io/instance-not-ready";
 pub const CRITICAL_COMPONENTS_TAINT: &str = "node.gardener.cloud/critical-components-not-ready";

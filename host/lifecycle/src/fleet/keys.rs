@@ -28,7 +28,6 @@ pub const MARKED_FOR_DELETION: &str = "machine.sapcloud.io/marked-for-deletion-t
 // Values.
 pub const TRUE: &str = "True";
 pub const FALSE: &str = "False";
-pub const AUTO_PRESERVED: &str = "auto-preserved";
 pub const UPDATE_SUCCESSFUL: &str = "successful";
 
 // Condition types of both kinds.
@@ -36,4 +35,3 @@ pub const REPLICA_FAILURE: &str = "ReplicaFailure";
 pub const FROZEN: &str = "Frozen";
 
 // Condition types of Machines.
-pub const IN_PLACE_UPDATE: &str = "InPlaceUpdate";

@@ -33,7 +33,7 @@ pub fn wish_for_failed(machine: &Machine, facts: Facts) -> Wish {
 
 fn wish(annotation: Option<&str>) -> Option<Wish> {
     match annotation? {
-        "now" | "when-failed" | keys::AUTO_PRESERVED => Some(Wish::Keep),
+        keys::PRESERVE_NOW | keys::PRESERVE_WHEN_FAILED | keys::AUTO_PRESERVED => Some(Wish::Keep),
         "false" => Some(Wish::Discard),
         _ => None,
     }

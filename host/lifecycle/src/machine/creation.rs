@@ -2,8 +2,8 @@
 
 use rootstock_api::{Address, Node, OperationState, OperationType, Phase, SecretBytes};
 
-use super::class::{self};
-use super::creation_status::{show_failure, show_hold, show_waiting};
+use super::class;
+use super::creation_status::{provider_message, show_failure, show_hold, show_waiting};
 use super::identity::namesake;
 use super::pass::Pass;
 use super::progress::{self, CREATE, INITIALIZE};
@@ -65,7 +65,7 @@ fn is_created(pass: &mut Pass) -> bool {
     {
         return true;
     }
-    if may_call(pass, |error| format!("Cloud provider message - {error}")) {
+    if may_call(pass, provider_message) {
         let request = Request::Create {
             machine: pass.for_driver(&[CREATE]),
             user_data: SecretBytes::default(),

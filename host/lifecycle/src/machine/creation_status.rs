@@ -8,6 +8,11 @@ use crate::driver::{Code, Error};
 
 pub(super) const CREATING: &str = "Creating machine on cloud provider";
 
+/// Upstream's words for an error of a launch.
+pub(super) fn provider_message(error: &Error) -> String {
+    format!("Cloud provider message - {error}")
+}
+
 pub(super) fn show_hold(pass: &mut Pass, describe: fn(&Error) -> String) {
     match pass.record.retry.hold.clone() {
         Some(Hold::Waiting(cause)) => show_waiting(pass, cause.to_owned()),

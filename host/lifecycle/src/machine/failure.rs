@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{Machine, OperationState, OperationType, Phase, duration, keys};
 
+use super::creation_status::provider_message;
 use super::pass::Pass;
 use super::witness::{self, Verdict};
 use crate::pairing::is_restored;
@@ -146,7 +147,7 @@ pub(super) fn fail_if_never_joined(pass: &mut Pass) -> bool {
         }
         Some(error) => {
             let (description, code) =
-                (format!("{timed_out} Cloud provider message - {error}"), error.code);
+                (format!("{timed_out} {}", provider_message(error)), error.code);
             pass.set_operation_with_code(
                 OperationType::Create,
                 OperationState::Failed,

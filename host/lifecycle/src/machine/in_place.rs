@@ -7,12 +7,12 @@ use super::node_edit::{self, Condition};
 use super::pass::Pass;
 use crate::object::Kind;
 
-pub(super) const CONDITION: &str = "InPlaceUpdate";
+pub(super) const CONDITION: &str = keys::IN_PLACE_UPDATE;
 const CANDIDATE: &str = "CandidateForUpdate";
 const SELECTED: &str = "SelectedForUpdate";
 const DRAINED: &str = "DrainSuccessful";
 const READY: &str = "ReadyForUpdate";
-const SUCCEEDED: &str = "UpdateSuccessful";
+const SUCCEEDED: &str = keys::UPDATE_SUCCEEDED;
 const FAILED: &str = "UpdateFailed";
 
 pub(super) fn advance(pass: &mut Pass) {

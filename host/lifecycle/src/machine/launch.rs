@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::capacity;
 use super::class::{self, Obstacle};
-use super::creation_status::{show_failure, show_hold, show_waiting};
+use super::creation_status::{provider_message, show_failure, show_hold, show_waiting};
 use super::entropy::hash_number;
 use super::pass::Pass;
 use super::progress::{self, CREATE};
@@ -65,13 +65,13 @@ pub(super) fn advance(pass: &mut Pass) {
         return pass.patch_machine(mark, "no earlier launch can still appear");
     }
     if let Some(error) = capacity::wait(pass) {
-        show_failure(pass, error.code, format!("Cloud provider message - {error}"));
+        show_failure(pass, error.code, provider_message(&error));
         if pass.record.last_launch.is_some() {
             look_only(pass);
         }
         return;
     }
-    show_hold(pass, |error| format!("Cloud provider message - {error}"));
+    show_hold(pass, provider_message);
     if pass.reached(pass.record.retry.at) {
         send_launch(pass);
     }

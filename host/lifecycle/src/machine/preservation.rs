@@ -9,9 +9,9 @@ use super::node_edit::{self, Condition};
 use super::pass::Pass;
 
 const CONDITION: &str = "Preserved";
-const NOW: &str = "now";
-const WHEN_FAILED: &str = "when-failed";
-const AUTO: &str = "auto-preserved";
+const NOW: &str = keys::PRESERVE_NOW;
+const WHEN_FAILED: &str = keys::PRESERVE_WHEN_FAILED;
+const AUTO: &str = keys::AUTO_PRESERVED;
 /// In the condition's message, the record that no further drain is needed.
 const DRAINED: &str = "Preserved node drained successfully. ";
 const NOT_DRAINED: &str = "Preserved node could not be drained. ";

@@ -59,7 +59,7 @@ fn has_succeeded(node: &Node) -> bool {
 /// The Node's updater and the machine half both say so.
 fn is_updated(pool: &Pool, machine: &Machine) -> bool {
     let mut conditions = machine.status.conditions.iter();
-    conditions.any(|it| it.kind == keys::IN_PLACE_UPDATE && it.reason == "UpdateSuccessful")
+    conditions.any(|it| it.kind == keys::IN_PLACE_UPDATE && it.reason == keys::UPDATE_SUCCEEDED)
         && *machine.phase() != Phase::InPlaceUpdating
         && pool.node_of(machine).is_some_and(has_succeeded)
 }
