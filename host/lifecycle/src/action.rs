@@ -100,6 +100,9 @@ impl Action {
 
     /// Adds or removes one finalizer. `None` if it is as wanted.
     pub fn finalizer(kind: Kind, meta: &Meta, finalizer: &str, wanted: bool) -> Option<Self> {
+        if meta.has_finalizer(finalizer) == wanted {
+            return None;
+        }
         let mut after = meta.clone();
         set_finalizer(&mut after, finalizer, wanted);
         let wrapped = |meta: &Meta| json!({"metadata": {"finalizers": meta.finalizers}});

@@ -15,10 +15,11 @@ use crate::plan::{Facts, Plan, Report, Subject};
 use crate::settings::Settings;
 use crate::{fleet, machine};
 
-/// A pass over a set reads all its Machines, so larger sets gather changes for longer.
-const PASS_GAP_PER_MACHINE: Duration = Duration::from_micros(500);
-const PASS_GAP_MIN: Duration = Duration::from_millis(20);
-const PASS_GAP_MAX: Duration = Duration::from_secs(3);
+/// Changes gather for this long between passes over a set or deployment that found nothing to do.
+const PASS_GAP: Duration = Duration::from_millis(20);
+/// Each step of a rollout writes to two sets, so a larger pool takes fewer and larger steps.
+const ROLLOUT_GAP_PER_MACHINE: Duration = Duration::from_micros(500);
+const LONGEST_ROLLOUT_GAP: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub enum Observation {
@@ -237,12 +238,17 @@ impl Engine {
     }
 
     fn pass_gap(&self, subject: &Subject) -> Option<Duration> {
-        let size = match subject {
-            Subject::Set(name) => self.cache.sets.get(name)?.status.replicas,
-            Subject::Deployment(name) => self.cache.deployments.get(name)?.status.replicas,
+        let rolling = match subject {
+            Subject::Set(name) => self.cache.sets.get(name).map(|_| 0)?,
+            Subject::Deployment(name) => {
+                let status = &self.cache.deployments.get(name)?.status;
+                if status.updated_replicas == status.replicas { 0 } else { status.replicas }
+            }
             _ => return None,
         };
-        Some((PASS_GAP_PER_MACHINE * size.unsigned_abs()).clamp(PASS_GAP_MIN, PASS_GAP_MAX))
+        Some(
+            (ROLLOUT_GAP_PER_MACHINE * rolling.unsigned_abs()).clamp(PASS_GAP, LONGEST_ROLLOUT_GAP),
+        )
     }
 
     /// Puts into the cache what a reply shows, ahead of the watch.

@@ -1,5 +1,7 @@
 //! Which sets and deployments a change concerns.
 
+use std::sync::Arc;
+
 use rootstock_api::{
     Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Selector,
 };
@@ -14,6 +16,7 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
     let mut subjects = Vec::new();
     match change {
         Change::Machine(old, new) => {
+            recount(memory, old.as_ref(), new.as_ref());
             let (old, new) = (old.as_deref(), new.as_deref());
             note_machine(memory, old, new);
             if old.zip(new).is_none_or(|(old, new)| machine_differs(old, new)) {
@@ -26,6 +29,11 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
                 old.as_ref().map(|it| &it.metadata),
                 new.as_ref().map(|it| &it.metadata),
             );
+            if let Some(old) = old
+                && new.as_ref().is_none_or(|new| new.metadata.uid != old.metadata.uid)
+            {
+                memory.censuses.remove(&old.metadata.uid);
+            }
             for set in old.iter().chain(new) {
                 subjects.push(Subject::Set(set.metadata.name.clone()));
                 add_deployments(cache, set, &mut subjects);
@@ -47,14 +55,27 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
         }
         Change::Node(Some(old), Some(new)) if !node_differs(old, new) => {}
         Change::Node(old, new) => {
-            let machines = old.iter().chain(new).flat_map(|node| cache.claimants_of(node));
-            machines.for_each(|machine| add_owners(cache, machine, &mut subjects));
+            for machine in old.iter().chain(new).flat_map(|node| cache.claimants_of(node)) {
+                for census in memory.censuses_for(&machine.metadata) {
+                    census.node_changed(&machine.metadata.name);
+                }
+                add_owners(cache, machine, &mut subjects);
+            }
         }
         _ => {}
     }
     subjects.sort();
     subjects.dedup();
     subjects
+}
+
+fn recount(memory: &mut Memory, old: Option<&Arc<Machine>>, new: Option<&Arc<Machine>>) {
+    if let Some(Machine { metadata, .. }) = old.map(AsRef::as_ref) {
+        memory.censuses_for(metadata).into_iter().for_each(|census| census.remove(&metadata.name));
+    }
+    if let Some(new) = new {
+        memory.censuses_for(&new.metadata).into_iter().for_each(|census| census.add(new));
+    }
 }
 
 /// Takes note of what passes, which see only the latest state, could miss.

@@ -5,14 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rootstock_api::{MachineDeployment, MachineSet, Meta};
 
+use super::census::Census;
 use super::keys;
 use super::parent::Parent;
+use crate::action::Target;
 use crate::object::Kind;
 
 pub struct Memory {
     pub(super) random: fastrand::Rng,
     pub(super) sets: BTreeMap<String, SetMemory>,
     pub(super) deployments: BTreeMap<String, DeploymentMemory>,
+    /// By the UID of the set.
+    pub(super) censuses: BTreeMap<String, Census>,
     /// UIDs of sets and deployments that were seen being deleted without their children. The garbage
     /// collector's finalizer can go before the cache shows that the children have been released.
     pub(super) orphaning: BTreeSet<String>,
@@ -26,6 +30,7 @@ impl Memory {
             random: fastrand::Rng::with_seed(seed),
             sets: BTreeMap::new(),
             deployments: BTreeMap::new(),
+            censuses: BTreeMap::new(),
             orphaning: BTreeSet::new(),
             preserved_before: BTreeSet::new(),
         }
@@ -33,6 +38,14 @@ impl Memory {
 
     pub(super) fn of_set(&self, set: &Meta) -> Option<&SetMemory> {
         self.sets.get(&set.name).filter(|known| known.parent.target.uid == set.uid)
+    }
+
+    /// Those that may count `machine`: its owner's, or all if it has none.
+    pub(super) fn censuses_for(&mut self, machine: &Meta) -> Vec<&mut Census> {
+        match machine.controller() {
+            Some(owner) => Vec::from_iter(self.censuses.get_mut(&owner.uid)),
+            None => self.censuses.values_mut().collect(),
+        }
     }
 }
 
@@ -48,8 +61,8 @@ pub struct SetMemory {
     /// The names of Machines whose creation is under way or in doubt. Each is asked for again
     /// before any new name, so a request that lands late makes no Machine too many.
     pub unborn: BTreeSet<String>,
-    /// UIDs of Machines whose deletion is under way or in doubt.
-    pub condemned: BTreeMap<String, Cause>,
+    /// Machines whose deletion is under way or in doubt.
+    pub condemned: BTreeMap<Target, Cause>,
     /// Doubles while creations succeed.
     pub batch: usize,
     pub refusal: Option<Refusal>,

@@ -5,10 +5,15 @@
 //! in API objects alone, and write no Machine status.
 
 mod affected;
+mod census;
+#[cfg(test)]
+mod census_tests;
 mod deployment;
 mod edit;
 mod keys;
 mod limits;
+mod marking;
+mod member;
 mod memory;
 mod ownership;
 mod parent;

@@ -29,11 +29,28 @@ pub fn set_controller(edit: &mut Edit, child: &Meta, controller: Option<&Target>
     edit.set(&["metadata", "ownerReferences"], (!owners.is_empty()).then_some(owners)).guard();
 }
 
-/// The objects that a parent has, or is about to have, a claim on.
-pub struct Family<'a, T> {
-    /// Those that it owns and those that it is to adopt, so that neither is ever made again.
-    pub children: Vec<&'a T>,
-    pub claims: Claims<'a>,
+/// A parent's claim on an object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tie {
+    Child,
+    /// It is to be adopted. It counts already, so that it is not made again.
+    Orphan,
+    /// It is owned but no longer selected, and so is to be released.
+    Stray,
+}
+
+impl Tie {
+    pub fn between(parent: &Meta, selector: Option<&Selector>, child: &Meta) -> Option<Self> {
+        let selector = selector.filter(|_| !parent.is_deleting() && !child.is_deleting());
+        let is_selected = selector.map(|selector| selector.matches(&child.labels));
+        match (child.controller(), is_selected) {
+            (Some(owner), _) if owner.uid != parent.uid => None,
+            (Some(_), Some(false)) => Some(Self::Stray),
+            (Some(_), _) => Some(Self::Child),
+            (None, Some(true)) => Some(Self::Orphan),
+            (None, _) => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -42,24 +59,17 @@ pub struct Claims<'a> {
     release: Vec<&'a Meta>,
 }
 
-impl<'a, T: rootstock_api::Resource> Family<'a, T> {
-    pub fn of(
-        parent: &Meta,
-        selector: Option<&Selector>,
-        owned: impl Iterator<Item = &'a T>,
-        unowned: impl Iterator<Item = &'a T>,
-    ) -> Self {
-        let Some(selector) = selector.filter(|_| !parent.is_deleting()) else {
-            return Self { children: owned.collect(), claims: Claims::default() };
-        };
-        let matches = |child: &T| selector.matches(&child.meta().labels);
-        let (mut children, strays): (Vec<_>, Vec<_>) =
-            owned.partition(|child| child.meta().is_deleting() || matches(child));
-        let orphans: Vec<_> =
-            unowned.filter(|child| !child.meta().is_deleting() && matches(child)).collect();
-        children.extend(&orphans);
-        let metas = |objects: Vec<&'a T>| objects.into_iter().map(T::meta).collect();
-        Self { children, claims: Claims { adopt: metas(orphans), release: metas(strays) } }
+impl<'a> FromIterator<(Tie, &'a Meta)> for Claims<'a> {
+    fn from_iter<I: IntoIterator<Item = (Tie, &'a Meta)>>(children: I) -> Self {
+        let mut claims = Self::default();
+        for (tie, child) in children {
+            match tie {
+                Tie::Child => {}
+                Tie::Orphan => claims.adopt.push(child),
+                Tie::Stray => claims.release.push(child),
+            }
+        }
+        claims
     }
 }
 
@@ -84,24 +94,32 @@ impl Claims<'_> {
     }
 }
 
+/// The children of a parent that is being deleted.
+pub struct Remains<I> {
+    pub kind: Kind,
+    pub is_empty: bool,
+    /// At least those without a deletion timestamp.
+    pub present: I,
+}
+
 /// Deletes the children of a parent that is being deleted, and drops its finalizer after the last.
 /// False once there is no status left to keep.
 pub fn wind_up<'a>(
     parent: &Parent,
     meta: &Meta,
-    (child_kind, children): (Kind, impl ExactSizeIterator<Item = &'a Meta>),
+    children: Remains<impl Iterator<Item = &'a Meta>>,
     orphaning: bool,
     plan: &mut Plan,
 ) -> bool {
     let Some(let_go) = Action::finalizer(parent.target.kind, meta, keys::FINALIZER, false) else {
         return false;
     };
-    if orphaning || children.len() == 0 {
+    if orphaning || children.is_empty {
         plan.act(let_go, "it has no children left to delete");
         return false;
     }
-    for child in children.filter(|child| !child.is_deleting()).take(BURST) {
-        plan.act(Action::delete(child_kind, child), "its owner is being deleted");
+    for child in children.present.filter(|child| !child.is_deleting()).take(BURST) {
+        plan.act(Action::delete(children.kind, child), "its owner is being deleted");
     }
     true
 }

@@ -1,6 +1,6 @@
 //! The counts and failures that sets and deployments report.
 
-use rootstock_api::{FailedMachine, OperationState, Phase};
+use rootstock_api::FailedMachine;
 
 use super::preservation::is_preserved_failed;
 use super::roster::Roster;
@@ -22,12 +22,13 @@ pub struct Tally {
 impl Tally {
     pub fn of<'a>(rosters: impl IntoIterator<Item = &'a Roster<'a>>) -> Self {
         let mut tally = Self::default();
-        for member in rosters.into_iter().flat_map(|roster| &roster.members) {
-            tally.replicas += 1;
-            tally.available += i32::from(member.is_available());
-            tally.ready +=
-                i32::from(member.is_available() && *member.machine.phase() == Phase::Running);
-            tally.preserved_failed += i32::from(is_preserved_failed(member.machine));
+        for roster in rosters {
+            let counts = roster.census.counts();
+            tally.replicas += narrow(roster.census.members().len() as i64);
+            tally.available += narrow(counts.available);
+            tally.ready += narrow(counts.ready);
+            tally.preserved_failed +=
+                narrow(roster.count_irregular(|member| is_preserved_failed(&member.machine)));
         }
         tally
     }
@@ -37,10 +38,9 @@ impl Tally {
 pub fn failed_machines<'a>(
     rosters: impl IntoIterator<Item = &'a Roster<'a>>,
 ) -> Vec<FailedMachine> {
+    let most = FAILURES_SIZE.div_ceil(FAILURE_OVERHEAD);
     let mut failed: Vec<_> = (rosters.into_iter())
-        .flat_map(|roster| roster.members.iter().map(|member| (member.machine, roster.set)))
-        .filter(|(machine, _)| machine.status.last_operation.state == OperationState::Failed)
-        .filter(|(machine, _)| !is_preserved_failed(machine))
+        .flat_map(|roster| roster.census.failing().take(most).map(|machine| (machine, roster.set)))
         .collect();
     failed.sort_by_key(|(machine, _)| &machine.metadata.name);
     let mut size = 0;

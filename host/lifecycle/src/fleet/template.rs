@@ -1,6 +1,6 @@
 //! Which differences between templates replace Machines, and which reach them in place.
 
-use rootstock_api::{MachineSpec, MachineTemplate, NodeTemplate, duration};
+use rootstock_api::{Machine, MachineSpec, MachineTemplate, NodeTemplate, Phase, duration};
 use serde_json::{Map, Value, json};
 
 use super::keys;
@@ -65,6 +65,20 @@ pub fn retuned(
             ..wanted.clone()
         }
     })
+}
+
+/// The spec that `machine` is to have under the template `wanted`. `None` if it has it already.
+pub fn retuned_machine(machine: &Machine, wanted: &MachineSpec) -> Option<MachineSpec> {
+    let Machine { metadata, spec, .. } = machine;
+    // What could not be decoded would look like a difference for ever.
+    if *machine.phase() == Phase::Failed || metadata.defect.is_some() {
+        return (spec.class.kind != wanted.class.kind).then(|| {
+            let mut spec = spec.clone();
+            spec.class.kind.clone_from(&wanted.class.kind);
+            spec
+        });
+    }
+    retuned(spec, wanted, metadata.annotation(keys::EFFECTIVE_CREATION_TIMEOUT).is_some())
 }
 
 fn same_duration(one: &Option<String>, other: &Option<String>) -> bool {

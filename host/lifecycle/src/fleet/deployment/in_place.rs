@@ -3,42 +3,44 @@
 //! A move takes several writes. The Machine's result label records that one is under way: it comes
 //! with the new owner, and goes once the sets are resized and the Node is tidy.
 
+use std::collections::BTreeSet;
+
 use rootstock_api::{Machine, Node, Phase};
 
-use super::node_edit::NodeEdit;
+use super::node_edit::{NodeEdit, node_of};
 use super::pool::Pool;
 use super::sizes::{Sizes, Slot};
 use crate::action::{Action, Target};
 use crate::fleet::edit::Edit;
-use crate::fleet::roster::{Member, is_moved};
+use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{BURST, keys, limits, ownership};
 use crate::object::Kind;
-use crate::plan::Plan;
+use crate::plan::{Facts, Plan};
 
-/// How many more Nodes may be selected.
-pub struct Selection(i64);
+/// Whether an update has begun and is not yet tidied up. Such a Machine is never checked off.
+pub fn is_under_way(facts: Facts, machine: &Machine) -> bool {
+    is_moved(machine)
+        || node_of(facts, machine).is_some_and(|node| is_selected(node) || has_succeeded(node))
+}
 
-impl Selection {
-    pub fn new(pool: &Pool, sizes: &Sizes) -> Self {
-        if limits::is_manual(&pool.deployment.spec.strategy) {
-            return Self(0);
-        }
-        let old = sizes.old().flat_map(Slot::kept);
-        let selected: Vec<_> =
-            old.filter(|it| pool.node_of(it.machine).is_some_and(is_selected)).collect();
-        let about_to_drain = selected.iter().filter(|member| member.is_available()).count() as i64;
-        let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
-        Self(needed.min(sizes.spare() - about_to_drain))
+/// The old Machines whose Nodes are to be selected now, as far as there is room.
+pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
+    if limits::is_manual(&pool.deployment.spec.strategy) {
+        return BTreeSet::new();
     }
+    let selection = |member: &Member| node_of(pool.facts, &member.machine).map(is_selected);
+    let old = sizes.old().flat_map(Slot::kept_unchecked);
+    let selected: Vec<_> = old.filter(|member| selection(member) == Some(true)).collect();
+    let about_to_drain = selected.iter().filter(|member| member.is_available()).count() as i64;
+    let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
+    let room = usize::try_from(needed.min(sizes.spare() - about_to_drain)).unwrap_or(0);
+    let old = sizes.old().flat_map(|slot| slot.kept().rev());
+    let fit = old.filter(|member| member.is_available() && selection(member) == Some(false));
+    fit.take(room.min(BURST)).collect()
+}
 
-    /// Makes an old Machine's Node a candidate, and selects it if there is room.
-    pub fn consider(&mut self, member: &Member, marks: &mut NodeEdit) {
-        marks.edit.label(keys::CANDIDATE_FOR_UPDATE, Some("true"));
-        if self.0 > 0 && member.is_available() && !is_selected(marks.node) {
-            marks.edit.label(keys::SELECTED_FOR_UPDATE, Some("true")).guard();
-            self.0 -= 1;
-        }
-    }
+pub fn select(marks: &mut NodeEdit) {
+    marks.edit.label(keys::SELECTED_FOR_UPDATE, Some("true")).guard();
 }
 
 /// After a rollback, a Node whose update has not begun needs none.
@@ -61,14 +63,14 @@ fn is_updated(pool: &Pool, machine: &Machine) -> bool {
     let mut conditions = machine.status.conditions.iter();
     conditions.any(|it| it.kind == keys::IN_PLACE_UPDATE && it.reason == keys::UPDATE_SUCCEEDED)
         && *machine.phase() != Phase::InPlaceUpdating
-        && pool.node_of(machine).is_some_and(has_succeeded)
+        && node_of(pool.facts, machine).is_some_and(has_succeeded)
 }
 
 /// Hands updated Machines to the current set. False if there are none.
 pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
     let Some(current) = pool.current.as_ref().map(|roster| roster.set) else { return false };
     let owner = Target::of(Kind::Set, &current.metadata);
-    let old = sizes.old().flat_map(Slot::kept).map(|member| member.machine);
+    let old = sizes.old().flat_map(Slot::kept_unchecked).map(|member| &member.machine);
     let moves = old.filter(|machine| is_updated(pool, machine)).filter_map(|machine| {
         let mut edit = Edit::new(Kind::Machine, &machine.metadata);
         let selected_by = current.spec.selector.iter().flat_map(|selector| &selector.match_labels);
@@ -83,13 +85,15 @@ pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
 
 /// Ends the moves that are under way. False if there are none.
 pub fn tidy(pool: &Pool, plan: &mut Plan) -> bool {
-    let moved =
-        pool.rosters().flat_map(|roster| roster.present()).filter(|it| is_moved(it.machine));
+    let moved = pool
+        .rosters()
+        .flat_map(|roster| roster.census.unchecked())
+        .filter(|it| is_moved(&it.machine));
     // After a rollback, an update can end in the set where it began.
-    let stayed = pool.current.iter().flat_map(|roster| roster.present());
-    let stayed = stayed.filter(|it| !is_moved(it.machine) && is_updated(pool, it.machine));
+    let stayed = pool.current.iter().flat_map(|roster| roster.census.unchecked());
+    let stayed = stayed.filter(|it| !is_moved(&it.machine) && is_updated(pool, &it.machine));
     let steps = moved.chain(stayed).filter_map(|Member { machine, .. }| {
-        let node = pool.node_of(machine).filter(|node| has_succeeded(node));
+        let node = node_of(pool.facts, machine).filter(|node| has_succeeded(node));
         node.and_then(tidy_node).or_else(|| {
             Edit::new(Kind::Machine, &machine.metadata).label(keys::UPDATE_RESULT, None).action()
         })

@@ -1,23 +1,31 @@
 //! The taint, annotations and labels that Nodes carry during a rollout, in one patch for each Node.
 
+use std::collections::BTreeSet;
+
 use rootstock_api::{Machine, Node, Phase, StrategyType};
 
-use super::conditions;
-use super::in_place::{self, Selection};
-use super::node_edit::NodeEdit;
+use super::node_edit::{NodeEdit, node_of};
 use super::pool::Pool;
 use super::sizes::{Sizes, Slot};
+use super::{conditions, in_place};
+use crate::fleet::marking::{Marking, Shield};
+use crate::fleet::member::Member;
 use crate::fleet::parent::Parent;
 use crate::fleet::{BURST, keys, preservation};
 use crate::object::Cluster;
-use crate::plan::Plan;
+use crate::plan::{Facts, Plan};
 
-/// What becomes of the annotation that keeps the autoscaler off a Node.
-#[derive(Clone, Copy)]
-enum Shield {
-    Raise,
-    Leave,
-    Lower,
+/// Spares this pass and later ones the Machines whose Nodes need nothing.
+pub fn check_off(pool: &mut Pool) {
+    let (facts, (current, old)) = (pool.facts, markings(pool));
+    let rosters = (pool.current.iter_mut().map(|roster| (roster, current)))
+        .chain(pool.old.iter_mut().map(|roster| (roster, old)));
+    for (roster, marking) in rosters {
+        roster.census.check_off(marking, |machine| {
+            !in_place::is_under_way(facts, machine)
+                && marks(facts, machine, marking).and_then(NodeEdit::action).is_none()
+        });
+    }
 }
 
 /// Trouble with Nodes holds up no set. An in-place update, though, waits until `sets_are_sized`.
@@ -35,40 +43,67 @@ pub fn converge(
     if sets_are_sized && in_place::tidy(pool, plan) {
         return;
     }
-    let rolling = pool.has_old_machines() && !pool.is_paused();
-    if rolling && in_place && in_place::move_updated(pool, sizes, plan) {
+    let updating = in_place && is_rolling(pool);
+    if updating && in_place::move_updated(pool, sizes, plan) {
         return;
     }
-    let shield = shield(pool, rolling);
-    let edit_for = |machine: &Machine| {
-        let mut marks = NodeEdit::new(pool.node_of(machine)?);
-        // The machine half's first write to a new Node brings the shield, and ours would collide.
-        if !(pool.facts.settings.machine_half && is_arriving(machine, marks.node)) {
-            set_shield(&mut marks, machine, shield);
-        }
-        Some(marks)
-    };
-    let current = pool.current.iter().flat_map(|roster| roster.present()).filter_map(|member| {
-        let mut marks = edit_for(member.machine)?;
-        marks.remove_taint(keys::PREFER_NO_SCHEDULE);
-        in_place::withdraw_candidacy(&mut marks);
-        marks.action()
-    });
-    let mut selection = (rolling && in_place).then(|| Selection::new(pool, sizes));
+    let (facts, (current, old)) = (pool.facts, markings(pool));
+    let chosen = if updating { in_place::choose(pool, sizes) } else { BTreeSet::new() };
     // Old Machines that are about to go are not worth a write.
-    let old = sizes.old().filter(|_| rolling).flat_map(Slot::kept).filter_map(|member| {
-        let mut marks = edit_for(member.machine)?;
-        if *pool.strategy() != StrategyType::Recreate {
-            marks.add_taint(keys::PREFER_NO_SCHEDULE, keys::TRUE, "PreferNoSchedule");
-        }
-        if let Some(selection) = &mut selection {
-            selection.consider(member, &mut marks);
+    let others = sizes.old().flat_map(Slot::kept_unchecked).filter(|it| !chosen.contains(it));
+    let old = chosen.iter().copied().chain(others).filter_map(|member| {
+        let mut marks = marks(facts, &member.machine, old)?;
+        if chosen.contains(member) {
+            in_place::select(&mut marks);
         }
         marks.action()
     });
+    let current = (pool.current.iter().flat_map(|roster| roster.census.unchecked().iter().rev()))
+        .filter_map(|Member { machine, .. }| marks(facts, machine, current)?.action());
     for action in old.chain(current).take(BURST) {
         plan.act(action, "keep the marks of the rollout");
     }
+}
+
+fn is_rolling(pool: &Pool) -> bool {
+    pool.has_old_machines() && !pool.is_paused()
+}
+
+/// For the current set, and for the old ones.
+fn markings(pool: &Pool) -> (Marking, Marking) {
+    let (rolling, strategy) = (is_rolling(pool), pool.strategy());
+    let shield = shield(pool, rolling);
+    let tainted = *strategy != StrategyType::Recreate;
+    let candidate = *strategy == StrategyType::InPlaceUpdate;
+    let old =
+        if rolling { Marking::Old { shield, tainted, candidate } } else { Marking::Untouched };
+    (Marking::Current(shield), old)
+}
+
+fn marks<'a>(facts: Facts<'a>, machine: &Machine, marking: Marking) -> Option<NodeEdit<'a>> {
+    let mut marks = NodeEdit::new(node_of(facts, machine)?);
+    let shield = match marking {
+        Marking::Untouched => return None,
+        Marking::Current(shield) => {
+            marks.remove_taint(keys::PREFER_NO_SCHEDULE);
+            in_place::withdraw_candidacy(&mut marks);
+            shield
+        }
+        Marking::Old { shield, tainted, candidate } => {
+            if tainted {
+                marks.add_taint(keys::PREFER_NO_SCHEDULE, keys::TRUE, "PreferNoSchedule");
+            }
+            if candidate {
+                marks.edit.label(keys::CANDIDATE_FOR_UPDATE, Some("true"));
+            }
+            shield
+        }
+    };
+    // The machine half's first write to a new Node brings the shield, and ours would collide.
+    if !(facts.settings.machine_half && is_arriving(machine, marks.node)) {
+        set_shield(&mut marks, machine, shield);
+    }
+    Some(marks)
 }
 
 fn is_arriving(machine: &Machine, node: &Node) -> bool {

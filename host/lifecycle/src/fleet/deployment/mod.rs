@@ -18,6 +18,7 @@ use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector};
 use self::pool::Pool;
 use super::edit::Edit;
 use super::memory::{DeploymentMemory, Memory};
+use super::ownership::Remains;
 use super::{keys, ownership, validation};
 use crate::action::Finished;
 use crate::object::{Cluster, Kind};
@@ -41,26 +42,25 @@ pub fn plan_deployment(
         None => DeploymentMemory::new(deployment),
     };
     if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
-        decide(facts, memory, &mut known, deployment, &mut plan);
+        let mut pool = Pool::open(facts, memory, deployment);
+        decide(memory, &mut known, &mut pool, &mut plan);
+        pool.close(memory);
     }
     memory.deployments.insert(name.to_owned(), known);
     plan
 }
 
-fn decide(
-    facts: Facts,
-    memory: &Memory,
-    known: &mut DeploymentMemory,
-    deployment: &MachineDeployment,
-    plan: &mut Plan,
-) {
-    let meta = &deployment.metadata;
-    let pool = Pool::new(facts, memory, deployment);
+fn decide(memory: &Memory, known: &mut DeploymentMemory, pool: &mut Pool, plan: &mut Plan) {
+    let (facts, deployment, meta) = (pool.facts, pool.deployment, &pool.deployment.metadata);
     if meta.is_deleting() {
-        let sets: Vec<_> = pool.rosters().map(|roster| &roster.set.metadata).collect();
+        let sets = Remains {
+            kind: Kind::Set,
+            is_empty: pool.rosters().next().is_none(),
+            present: pool.rosters().map(|roster| &roster.set.metadata),
+        };
         let orphaning = memory.orphaning.contains(&meta.uid);
-        if ownership::wind_up(&known.parent, meta, (Kind::Set, sets.into_iter()), orphaning, plan) {
-            status::publish(&pool, known, status::Pass::default(), plan);
+        if ownership::wind_up(&known.parent, meta, sets, orphaning, plan) {
+            status::publish(pool, known, status::Pass::default(), plan);
         }
     } else if let Err(problem) = validation::check_deployment(deployment, facts.settings) {
         known.parent.complain(meta, "InvalidSpec", problem, plan);
@@ -68,8 +68,9 @@ fn decide(
         refuse_to_select_all(known, deployment, plan);
     } else if let Some(problem) = pool.unreadable_set() {
         known.parent.complain(meta, "InvalidSpec", problem, plan);
-    } else if prepare(&pool, known, plan) {
-        steer(&pool, known, plan);
+    } else if prepare(pool, known, plan) {
+        marks::check_off(pool);
+        steer(pool, known, plan);
     }
 }
 

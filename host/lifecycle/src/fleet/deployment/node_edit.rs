@@ -1,10 +1,16 @@
 //! Gathers the changes to one Node into one patch.
 
-use rootstock_api::{Node, Taint};
+use rootstock_api::{Machine, Node, Taint};
 
 use crate::action::Action;
 use crate::fleet::edit::Edit;
 use crate::object::Kind;
+use crate::plan::Facts;
+
+/// Unless it is being deleted.
+pub fn node_of<'a>(facts: Facts<'a>, machine: &Machine) -> Option<&'a Node> {
+    facts.cache.node_of(machine).map(AsRef::as_ref).filter(|node| !node.metadata.is_deleting())
+}
 
 pub struct NodeEdit<'a> {
     pub node: &'a Node,

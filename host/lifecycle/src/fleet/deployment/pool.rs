@@ -1,12 +1,15 @@
 //! A deployment with its sets and their Machines, as one pass sees them.
 
-use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType};
+use std::sync::Arc;
+
+use rootstock_api::{MachineDeployment, MachineSet, StrategyType};
 
 use crate::fleet::keys;
 use crate::fleet::limits::Limits;
+use crate::fleet::member::{age_order, time_annotation};
 use crate::fleet::memory::Memory;
-use crate::fleet::ownership::{Claims, Family};
-use crate::fleet::roster::{Roster, age_order, time_annotation};
+use crate::fleet::ownership::{Claims, Tie};
+use crate::fleet::roster::Roster;
 use crate::fleet::tally::Tally;
 use crate::fleet::template::Identity;
 use crate::plan::Facts;
@@ -23,33 +26,39 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(facts: Facts<'a>, memory: &Memory, deployment: &'a MachineDeployment) -> Self {
-        let Family { children: mut sets, claims } = Family::<MachineSet>::of(
-            &deployment.metadata,
-            deployment.spec.selector.as_ref(),
-            facts.cache.sets_owned_by(&deployment.metadata.uid).map(AsRef::as_ref),
-            facts.cache.sets_without_owner().map(AsRef::as_ref),
-        );
+    pub fn open(facts: Facts<'a>, memory: &mut Memory, deployment: &'a MachineDeployment) -> Self {
+        let (meta, selector) = (&deployment.metadata, deployment.spec.selector.as_ref());
+        let tied = || {
+            let sets = facts.cache.sets_owned_by(&meta.uid).chain(facts.cache.sets_without_owner());
+            sets.filter_map(|set| Some((Tie::between(meta, selector, &set.metadata)?, set)))
+        };
+        let claims = tied().map(|(tie, set)| (tie, &set.metadata)).collect();
+        let mut sets: Vec<_> =
+            tied().filter(|(tie, _)| *tie != Tie::Stray).map(|(_, set)| set).collect();
         sets.sort_by_key(|set| age_order(&set.metadata));
         let identity = Identity::of(&deployment.spec.template);
-        let is_current = |set: &&MachineSet| {
+        let is_current = |set: &&Arc<MachineSet>| {
             (deployment.metadata.is_deleting() || !set.metadata.is_deleting())
                 && Identity::of(&set.spec.template) == identity
         };
         let current = sets.iter().position(is_current).map(|index| sets.remove(index));
         let scaler_time = time_annotation(&deployment.metadata, keys::SCALER_TIME);
-        let roster = |set: &'a MachineSet| {
+        let mut roster = |set: &'a Arc<MachineSet>| {
             let scaler_time = scaler_time.max(time_annotation(&set.metadata, keys::SCALER_TIME));
-            Roster::new(facts, memory, set, scaler_time)
+            Roster::open(facts, memory, set, scaler_time)
         };
         Self {
             facts,
             deployment,
             limits: Limits::of(deployment),
-            current: current.map(roster),
+            current: current.map(&mut roster),
             old: sets.into_iter().map(roster).collect(),
             claims,
         }
+    }
+
+    pub fn close(self, memory: &mut Memory) {
+        self.current.into_iter().chain(self.old).for_each(|roster| roster.close(memory));
     }
 
     /// The current set first.
@@ -78,15 +87,6 @@ impl<'a> Pool<'a> {
             && !self.has_old_machines()
             && replicas == wanted
             && available + preserved_failed == wanted
-    }
-
-    /// Unless it is being deleted.
-    pub fn node_of(&self, machine: &Machine) -> Option<&'a Node> {
-        self.facts
-            .cache
-            .node_of(machine)
-            .map(AsRef::as_ref)
-            .filter(|node| !node.metadata.is_deleting())
     }
 
     pub fn frozen_sets(&self) -> impl Iterator<Item = &'a MachineSet> {

@@ -6,8 +6,8 @@ use super::history;
 use super::pool::{Pool, number_annotation};
 use super::sizes::{Sizes, Slot};
 use crate::fleet::edit::Edit;
+use crate::fleet::member::Fate;
 use crate::fleet::parent::{Announcement, Parent};
-use crate::fleet::roster::Fate;
 use crate::fleet::{keys, tally, template};
 use crate::object::Kind;
 use crate::plan::Plan;
@@ -82,7 +82,7 @@ fn follow_deployment(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
 
 fn wind_down(edit: &mut Edit, pool: &Pool, slot: &Slot) {
     // The set deletes a Machine that the autoscaler named only once it has the time of that request.
-    if slot.roster.members.iter().any(|member| member.fate == Fate::Marked)
+    if slot.roster.count_irregular(|member| member.fate == Fate::Marked) > 0
         && let Some(time) = pool.deployment.metadata.annotation(keys::SCALER_TIME)
     {
         edit.annotate(keys::SCALER_TIME, Some(time));

@@ -8,7 +8,8 @@ use rootstock_api::StrategyType;
 
 use super::pool::{Pool, number_annotation, size_of};
 use crate::fleet::keys;
-use crate::fleet::roster::{Fate, Member, Roster, age_order};
+use crate::fleet::member::{Fate, Member, age_order};
+use crate::fleet::roster::Roster;
 
 pub struct Sizes<'a> {
     pool: &'a Pool<'a>,
@@ -23,24 +24,32 @@ pub struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    /// The Machines that the set keeps at this size.
-    pub fn kept(&self) -> &'a [Member<'a>] {
-        let keepers = self.roster.keepers();
-        &keepers[..keepers.len().min(usize::try_from(self.size).unwrap_or(0))]
+    /// The Machines that the set keeps at this size, from the first to go to the last.
+    pub fn kept(&self) -> impl DoubleEndedIterator<Item = &'a Member> + use<'a> {
+        self.roster.kept_at(self.size, self.roster.present())
+    }
+
+    /// From the last to go to the first.
+    pub fn kept_unchecked(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
+        self.roster.kept_at(self.size, self.roster.census.unchecked()).rev()
+    }
+
+    fn kept_count(&self) -> i64 {
+        self.roster.keepers().min(self.size)
     }
 
     /// What only a raise would keep does not count until the raise is stored, as that may fail.
     fn available(&self) -> i64 {
-        let stored = usize::try_from(size_of(self.roster.set)).unwrap_or(0);
-        self.kept().iter().take(stored).filter(|member| member.is_available()).count() as i64
+        let going = self.roster.going_at(self.size.min(size_of(self.roster.set)));
+        self.roster.census.counts().available - going.filter(|it| it.is_available()).count() as i64
     }
 
     /// Shrinks by up to `most`, at the cost of up to `spare` available Machines. Gives the cut.
     fn cut(&mut self, most: i64, spare: &mut i64) -> i64 {
         let (before, kept) = (self.size, self.kept());
         let floor = (before - most.max(0)).max(0);
-        self.size = floor.max(kept.len() as i64);
-        for member in kept.iter().rev().take((self.size - floor) as usize) {
+        self.size = floor.max(self.kept_count());
+        for member in kept.take((self.size - floor) as usize) {
             if member.is_available() && *spare <= 0 {
                 break;
             }
@@ -98,12 +107,12 @@ impl<'a> Sizes<'a> {
         self.scale_sole_active_set();
         for slot in self.old_mut() {
             if !paused || slot.roster.set.metadata.label(keys::SCALE_UP_DISABLED).is_some() {
-                slot.size = slot.kept().len() as i64;
+                slot.size = slot.kept_count();
             }
         }
         let current = self.slots[0].roster;
-        if current.members.iter().any(|member| member.fate == Fate::Moved) {
-            self.raise_current(current.keepers().len() as i64);
+        if current.count_irregular(|member| member.fate == Fate::Moved) > 0 {
+            self.raise_current(current.keepers());
         }
         self.cut_old(self.total() - self.pool.limits.most());
         let old: i64 =
@@ -163,7 +172,7 @@ impl<'a> Sizes<'a> {
         let mut slots: Vec<_> = self.slots.iter_mut().map(|slot| (slot.size, slot)).collect();
         slots.sort_by_key(|(size, slot)| (Reverse(*size), age_order(&slot.roster.set.metadata)));
         for (_, slot) in &mut slots {
-            let named = slot.roster.count(|member| member.fate == Fate::Marked);
+            let named = slot.roster.count_irregular(|member| member.fate == Fate::Marked);
             excess -= slot.cut(named.min(excess), &mut spare);
         }
         for (size, slot) in &mut slots {
@@ -212,8 +221,8 @@ impl<'a> Sizes<'a> {
     /// rollout would otherwise stand still, and not for a template that mostly fails.
     pub fn floor(&self) -> i64 {
         let parked = |slot: &Slot| {
-            let failed =
-                slot.kept().iter().filter(|member| member.is_kept_though_failed()).count() as i64;
+            let irregular = slot.roster.kept_at(slot.size, slot.roster.census.irregular());
+            let failed = irregular.filter(|member| member.is_kept_though_failed()).count() as i64;
             if slot.is_current { failed.min(slot.available()) } else { failed }
         };
         let limits = self.pool.limits;

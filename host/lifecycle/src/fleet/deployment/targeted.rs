@@ -3,14 +3,14 @@
 //! The Machines are marked first. Only then do the smaller size and the time of the request reach
 //! the set, in one write, so it never picks another Machine.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use rootstock_api::{Machine, Phase, whole_seconds};
 
 use super::pool::Pool;
 use crate::fleet::edit::Edit;
-use crate::fleet::roster::time_annotation;
+use crate::fleet::member::{Fate, time_annotation};
 use crate::fleet::{BURST, keys};
 use crate::object::Kind;
 use crate::plan::Plan;
@@ -54,19 +54,17 @@ pub fn mark(pool: &Pool, plan: &mut Plan) -> bool {
 }
 
 /// The well-formed entries that name a Machine of this deployment which is not on its way out.
-fn open_requests<'a>(pool: &Pool<'a>, list: &'a str) -> Vec<Request<'a>> {
-    let mut machines: BTreeMap<&str, &Machine> =
-        (pool.rosters().flat_map(|roster| roster.present()))
-            .filter(|member| *member.machine.phase() != Phase::Failed)
-            .map(|member| (member.machine.metadata.name.as_str(), member.machine))
-            .collect();
+fn open_requests<'a>(pool: &'a Pool, list: &'a str) -> Vec<Request<'a>> {
+    let mut seen = BTreeSet::new();
     let request = |entry: &'a str| {
         let (name, time) =
             entry.split_once('~').map_or((entry, None), |(name, time)| (name, Some(time)));
         if time.is_some_and(|time| time.parse::<Timestamp>().is_err()) {
             return None;
         }
-        Some(Request { machine: machines.remove(name)?, time })
+        let member = pool.rosters().find_map(|roster| roster.census.members().get(name))?;
+        let is_open = member.fate != Fate::Leaving && *member.machine.phase() != Phase::Failed;
+        (is_open && seen.insert(name)).then_some(Request { machine: &member.machine, time })
     };
     list.split(',').map(str::trim).filter_map(request).collect()
 }

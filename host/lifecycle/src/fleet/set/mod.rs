@@ -9,8 +9,10 @@ mod upkeep;
 
 use rootstock_api::{MachineDeployment, MachineSet};
 
+use super::member::time_annotation;
 use super::memory::{Memory, SetMemory};
-use super::roster::{Roster, time_annotation};
+use super::ownership::Remains;
+use super::roster::Roster;
 use super::{keys, ownership, validation};
 use crate::action::Finished;
 use crate::cache::Cache;
@@ -30,7 +32,10 @@ pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Fin
     };
     if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
         known.condemned.clear();
-        decide(facts, memory, &mut known, set, &mut plan);
+        let scaler_time = time_annotation(&set.metadata, keys::SCALER_TIME);
+        let roster = Roster::open(facts, memory, set, scaler_time);
+        decide(facts, memory, &mut known, &roster, &mut plan);
+        roster.close(memory);
     }
     memory.sets.insert(name.to_owned(), known);
     plan
@@ -40,34 +45,36 @@ fn decide(
     facts: Facts,
     memory: &mut Memory,
     known: &mut SetMemory,
-    set: &MachineSet,
+    roster: &Roster,
     plan: &mut Plan,
 ) {
-    let meta = &set.metadata;
-    let roster = Roster::new(facts, memory, set, time_annotation(meta, keys::SCALER_TIME));
+    let (set, meta) = (roster.set, &roster.set.metadata);
     if meta.is_deleting() {
-        let machines =
-            (Kind::Machine, roster.members.iter().map(|member| &member.machine.metadata));
+        let machines = Remains {
+            kind: Kind::Machine,
+            is_empty: roster.census.members().is_empty(),
+            present: roster.present().iter().map(|member| &member.machine.metadata),
+        };
         let orphaning = memory.orphaning.contains(&meta.uid);
         if ownership::wind_up(&known.parent, meta, machines, orphaning, plan) {
-            status::publish(facts, known, &roster, status::Notes::default(), plan);
+            status::publish(facts, known, roster, status::Notes::default(), plan);
         }
         return;
     }
     if let Err(problem) = validation::check_set(set) {
         return known.parent.complain(meta, "InvalidSpec", problem, plan);
     }
-    if roster.claims.settle(&known.parent, meta, Kind::Machine, plan) {
+    if roster.claims().settle(&known.parent, meta, Kind::Machine, plan) {
         return;
     }
     let deployment = deployment_of(facts.cache, set)
         .filter(|deployment| validation::check_deployment(deployment, facts.settings).is_ok());
-    let frozen = freeze::check(facts, known, &roster, deployment, plan);
-    let waiting = removal::remove(facts, known, &roster, plan);
+    let frozen = freeze::check(facts, known, roster, deployment, plan);
+    let waiting = removal::remove(facts, known, roster, plan);
     let may_grow = frozen.is_none() && creation::is_allowed(set, deployment);
-    creation::create(facts, known, &mut memory.random, &roster, may_grow, plan);
-    upkeep::keep_up(known, &roster, plan);
-    status::publish(facts, known, &roster, status::Notes { frozen, waiting }, plan);
+    creation::create(facts, known, &mut memory.random, roster, may_grow, plan);
+    upkeep::keep_up(known, roster, plan);
+    status::publish(facts, known, roster, status::Notes { frozen, waiting }, plan);
 }
 
 /// The set's owner, or else the deployment that is about to adopt it.

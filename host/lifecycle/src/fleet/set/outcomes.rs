@@ -43,7 +43,7 @@ pub fn learn(known: &mut SetMemory, cache: &Cache, finished: &[Finished], plan: 
                     "SuccessfulDelete",
                     format!("Deleted machine: {}", target.name),
                 );
-                if known.condemned.get(&target.uid) == Some(&Cause::IllHealth) {
+                if known.condemned.get(target) == Some(&Cause::IllHealth) {
                     plan.reports.push(Report::StaleMachineDeleted);
                 }
                 deleted += 1;

@@ -5,10 +5,11 @@ use std::time::Duration;
 use rootstock_api::{Machine, OperationType, Phase, whole_seconds};
 
 use super::outcomes::FAILED_DELETE;
-use crate::action::Action;
+use crate::action::{Action, Target};
 use crate::backoff::doubling;
+use crate::fleet::member::{Fate, Member};
 use crate::fleet::memory::{Cause, Replacements, SetMemory};
-use crate::fleet::roster::{Fate, Member, Roster};
+use crate::fleet::roster::Roster;
 use crate::fleet::{BURST, preservation};
 use crate::object::Kind;
 use crate::plan::{Facts, Plan};
@@ -25,28 +26,26 @@ pub fn remove(
     roster: &Roster,
     plan: &mut Plan,
 ) -> Option<String> {
-    let surplus = roster.count(|member| !matches!(member.fate, Fate::Leaving | Fate::Moved))
+    let (present, irregular) = (roster.present(), roster.census.irregular());
+    let surplus = present.len() as i64
+        - roster.count_irregular(|member| member.fate == Fate::Moved)
         - i64::from(roster.set.spec.replicas);
     let surplus = usize::try_from(surplus).unwrap_or(0);
-    let unwanted = roster.present().len() - roster.keepers().len();
-    let mut going: Vec<_> = roster.present().iter().rev().take(surplus.max(unwanted)).collect();
-    let to_replace = going.split_off(surplus);
-    let (stillborn, others): (Vec<_>, Vec<_>) =
-        to_replace.into_iter().partition(|it| never_joined(it));
+    let to_replace = irregular.iter().take_while(|member| member.fate < Fate::Wanted).skip(surplus);
+    let (stillborn, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
     let (released, held) = known.replacements.release(stillborn, facts);
-    for member in going.into_iter().chain(others).chain(released).take(BURST) {
+    for member in present.iter().take(surplus).chain(others).chain(released).take(BURST) {
         let (meta, cause) = (&member.machine.metadata, cause(member));
-        known.condemned.insert(meta.uid.clone(), cause);
+        known.condemned.insert(Target::of(Kind::Machine, meta), cause);
         plan.act(Action::delete(Kind::Machine, meta), explain(cause));
     }
     if known.condemned.is_empty() {
         known.refusal.take_if(|refusal| refusal.reason == FAILED_DELETE);
     }
-    let expiries =
-        roster.present().iter().filter_map(|member| preservation::expiry(member.machine));
+    let expiries = irregular.iter().filter_map(|member| preservation::expiry(&member.machine));
     expiries.filter(|expiry| *expiry > facts.now).for_each(|expiry| plan.wake_at(expiry));
 
-    let example = held.first()?.machine;
+    let example = &held.first()?.machine;
     plan.wake_at(known.replacements.not_before);
     Some(waiting(&known.replacements, example))
 }
@@ -55,9 +54,9 @@ impl Replacements {
     /// Splits Machines that never joined into those to replace now and those that must wait.
     fn release<'a>(
         &mut self,
-        failed: Vec<&'a Member<'a>>,
+        failed: Vec<&'a Member>,
         facts: Facts,
-    ) -> (Vec<&'a Member<'a>>, Vec<&'a Member<'a>>) {
+    ) -> (Vec<&'a Member>, Vec<&'a Member>) {
         let is_new = |member: &&Member| !self.released.contains(&member.machine.metadata.uid);
         if facts.now >= self.not_before && failed.iter().any(is_new) {
             let longest = facts.settings.max_replacement_backoff;

@@ -6,7 +6,7 @@ use rootstock_api::{
 };
 
 use crate::fleet::memory::SetMemory;
-use crate::fleet::roster::{Fate, Roster};
+use crate::fleet::roster::Roster;
 use crate::fleet::tally::{self, Tally};
 use crate::fleet::{keys, preservation};
 use crate::plan::{Facts, Plan};
@@ -56,18 +56,11 @@ pub fn publish(
 fn counted(roster: &Roster) -> MachineSetStatus {
     let set = roster.set;
     let tally = Tally::of([roster]);
-    let template_labels = &set.spec.template.metadata.labels;
-    let fully_labeled = roster.count(|member| {
-        template_labels
-            .iter()
-            .all(|(key, value)| member.machine.metadata.labels.get(key) == Some(value))
-    });
-    let auto_preserved = roster.count(|member| {
-        member.fate != Fate::Leaving && preservation::is_auto_preserved(member.machine)
-    });
+    let auto_preserved =
+        roster.count_irregular(|member| preservation::is_auto_preserved(&member.machine));
     MachineSetStatus {
         replicas: tally.replicas,
-        fully_labeled_replicas: tally::narrow(fully_labeled),
+        fully_labeled_replicas: tally::narrow(roster.census.counts().fully_labeled),
         ready_replicas: tally.ready,
         available_replicas: tally.available,
         preserved_failed_replicas: tally.preserved_failed,

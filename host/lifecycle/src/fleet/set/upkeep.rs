@@ -1,28 +1,31 @@
 //! Changes to the Machines that stay: the template's in-place fields, and auto-preservation.
 
-use rootstock_api::{Machine, MachineSpec, Phase};
-
+use crate::action::Target;
 use crate::fleet::edit::Edit;
+use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::memory::SetMemory;
-use crate::fleet::roster::{Fate, Member, Roster, age_order};
+use crate::fleet::roster::Roster;
 use crate::fleet::{BURST, keys, preservation, template};
 use crate::object::Kind;
 use crate::plan::Plan;
 
 pub fn keep_up(known: &SetMemory, roster: &Roster, plan: &mut Plan) {
+    let is_condemned = |member: &Member| {
+        known.condemned.contains_key(&Target::of(Kind::Machine, &member.machine.metadata))
+    };
     let staying = || {
-        roster
-            .keepers()
-            .iter()
-            .filter(|member| !known.condemned.contains_key(&member.machine.metadata.uid))
+        let irregular = roster.census.irregular().iter().rev();
+        irregular.filter(|member| member.fate >= Fate::Wanted && !is_condemned(member))
     };
     let over_limit =
         over_preservation_limit(staying(), roster.set.spec.auto_preserve_failed_machine_max);
-    let edits = staying().filter_map(|&Member { machine, fate }| {
+    let edits = staying().filter_map(|Member { machine, fate }| {
         let mut edit = Edit::new(Kind::Machine, &machine.metadata);
-        retune(&mut edit, machine, &roster.set.spec.template.spec);
+        if let Some(retuned) = template::retuned_machine(machine, &roster.set.spec.template.spec) {
+            edit.change(&["spec"], &machine.spec, &retuned);
+        }
         let mut reason = "the set's template has changed";
-        if fate == Fate::ToPreserve {
+        if *fate == Fate::ToPreserve {
             // Somebody may just have annotated it otherwise.
             edit.annotate(keys::PRESERVE, Some(keys::AUTO_PRESERVED)).guard();
             reason = "it has failed, and the set has room to preserve it";
@@ -39,24 +42,13 @@ pub fn keep_up(known: &SetMemory, roster: &Roster, plan: &mut Plan) {
 
 /// The oldest of the auto-preserved, in order.
 fn over_preservation_limit<'a>(
-    members: impl Iterator<Item = &'a Member<'a>>,
+    members: impl Iterator<Item = &'a Member>,
     limit: i32,
 ) -> Vec<(jiff::Timestamp, &'a str)> {
-    let preserved = members.filter(|member| preservation::is_auto_preserved(member.machine));
+    let preserved = members.filter(|member| preservation::is_auto_preserved(&member.machine));
     let mut preserved: Vec<_> =
         preserved.map(|member| age_order(&member.machine.metadata)).collect();
     preserved.sort();
     preserved.truncate(preserved.len().saturating_sub(usize::try_from(limit).unwrap_or(0)));
     preserved
-}
-
-fn retune(edit: &mut Edit, machine: &Machine, wanted: &MachineSpec) {
-    let Machine { metadata, spec, .. } = machine;
-    let own_timeout = metadata.annotation(keys::EFFECTIVE_CREATION_TIMEOUT).is_some();
-    // What could not be decoded would look like a difference for ever.
-    if *machine.phase() == Phase::Failed || metadata.defect.is_some() {
-        edit.change(&["spec", "class", "kind"], &spec.class.kind, &wanted.class.kind);
-    } else if let Some(retuned) = template::retuned(spec, wanted, own_timeout) {
-        edit.change(&["spec"], spec, &retuned);
-    }
 }

@@ -1,0 +1,164 @@
+//! One Machine of a set: what is to become of it, and its place in the order in which Machines go.
+//!
+//! The set deletes by this order and the deployment foresees by it, so that a shrink costs exactly
+//! the availability that was allowed for.
+
+use std::cmp::{Ordering, Reverse};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rootstock_api::{Machine, Meta, Phase};
+
+use super::keys;
+use super::preservation::{self, Wish};
+use crate::plan::Facts;
+
+const DEFAULT_PRIORITY: i64 = 3;
+
+/// In the order in which Machines go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    /// It has a deletion timestamp.
+    Leaving,
+    /// Its deletion has been sent.
+    Condemned,
+    /// The autoscaler has named it.
+    Marked,
+    /// It has failed, and nobody wants it kept.
+    Spent,
+    Wanted,
+    /// It has failed, and the set is about to preserve it.
+    ToPreserve,
+    Preserved,
+    /// An in-place update has just brought it here, perhaps ahead of the room for it.
+    Moved,
+}
+
+impl Fate {
+    /// Of a Machine whose deletion has not been sent. Those that were marked for deletion up to
+    /// `scaler_time` are to go.
+    pub fn of(machine: &Machine, facts: Facts, scaler_time: Option<Timestamp>) -> Self {
+        let meta = &machine.metadata;
+        let is_marked = |scaler_time| {
+            meta.annotation(keys::PRIORITY) == Some("1")
+                && time_annotation(meta, keys::MARKED_FOR_DELETION)
+                    .is_some_and(|at| at <= scaler_time)
+        };
+        match machine.phase() {
+            _ if scaler_time.is_some_and(is_marked) => Self::Marked,
+            // Upstream writes this phase even if its request to delete was refused.
+            Phase::Terminating => Self::Spent,
+            Phase::Failed => match preservation::wish_for_failed(machine, facts) {
+                Wish::Keep => Self::Preserved,
+                Wish::Discard => Self::Spent,
+                Wish::None => Self::ToPreserve,
+            },
+            _ if is_moved(machine) => Self::Moved,
+            _ if preservation::expiry(machine).is_some_and(|end| end > facts.now) => {
+                Self::Preserved
+            }
+            _ => Self::Wanted,
+        }
+    }
+
+    /// Whether [`Self::of`] gives `Wanted` whatever the time, the Node and the autoscaler do.
+    pub fn is_surely_wanted(machine: &Machine) -> bool {
+        machine.metadata.annotation(keys::MARKED_FOR_DELETION).is_none()
+            && !matches!(machine.phase(), Phase::Terminating | Phase::Failed)
+            && !is_moved(machine)
+            && preservation::expiry(machine).is_none()
+    }
+}
+
+/// The least goes first.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub machine: Arc<Machine>,
+    pub fate: Fate,
+}
+
+impl Member {
+    pub fn name(&self) -> &str {
+        &self.machine.metadata.name
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.fate != Fate::Leaving
+            && matches!(self.machine.phase(), Phase::Running | Phase::Available)
+    }
+
+    pub fn is_kept_though_failed(&self) -> bool {
+        self.fate > Fate::Wanted && *self.machine.phase() == Phase::Failed
+    }
+
+    fn deletion_order(&self) -> impl Ord + '_ {
+        let Self { machine, fate } = self;
+        let meta = &machine.metadata;
+        let preservation = (*fate == Fate::Preserved).then(|| {
+            let expiry = preservation::expiry(machine).unwrap_or(Timestamp::MAX);
+            (!preservation::is_auto_preserved(machine), expiry)
+        });
+        let priority = meta.annotation(keys::PRIORITY).and_then(|priority| priority.parse().ok());
+        let marked = time_annotation(meta, keys::MARKED_FOR_DELETION).unwrap_or(Timestamp::MAX);
+        let phase = match machine.phase() {
+            Phase::Failed => 1,
+            Phase::CrashLoopBackOff => 2,
+            Phase::Unknown => 3,
+            Phase::Pending => 4,
+            Phase::Available => 5,
+            Phase::Running => 6,
+            _ => 0,
+        };
+        (fate, preservation, priority.unwrap_or(DEFAULT_PRIORITY), marked, phase, age_order(meta))
+    }
+}
+
+impl Ord for Member {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.deletion_order().cmp(&other.deletion_order())
+    }
+}
+
+impl PartialOrd for Member {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Member {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Member {}
+
+/// The newest failures get the places that are free. `members` must hold all that have a place.
+pub fn limit_auto_preservation(members: &mut [Member], limit: i32) {
+    let holders = members.iter().filter(|member| member.fate >= Fate::Wanted);
+    let taken = holders.filter(|member| preservation::is_auto_preserved(&member.machine)).count();
+    let free = usize::try_from(limit).unwrap_or(0).saturating_sub(taken);
+    let mut hopefuls: Vec<_> =
+        members.iter_mut().filter(|it| it.fate == Fate::ToPreserve).collect();
+    hopefuls.sort_by(|one, other| newest_first(one).cmp(&newest_first(other)));
+    for member in hopefuls.into_iter().skip(free) {
+        member.fate = Fate::Spent;
+    }
+}
+
+fn newest_first(member: &Member) -> impl Ord + '_ {
+    Reverse(age_order(&member.machine.metadata))
+}
+
+/// Oldest first.
+pub fn age_order(meta: &Meta) -> (Timestamp, &str) {
+    (meta.created(), &meta.name)
+}
+
+pub fn time_annotation(meta: &Meta, key: &str) -> Option<Timestamp> {
+    meta.annotation(key)?.parse().ok()
+}
+
+pub fn is_moved(machine: &Machine) -> bool {
+    machine.metadata.label(keys::UPDATE_RESULT) == Some(keys::UPDATE_SUCCESSFUL)
+}
