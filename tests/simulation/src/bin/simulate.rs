@@ -9,6 +9,10 @@ use std::time::Instant;
 
 use rootstock_simulation::seeded;
 
+/// A third of a seed's time would go to the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USAGE: &str = "usage: simulate [FIRST [SEEDS]]   (defaults: 0 and 10000; a single seed prints its whole trace)";
 /// No new seed is begun after this many have failed.
 const MAX_FAILURES: usize = 50;
