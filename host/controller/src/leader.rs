@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio_util::task::AbortOnDropHandle;
@@ -12,6 +13,8 @@ use crate::host::Host;
 use crate::lease::Elector;
 use crate::options::Options;
 use crate::{server, term};
+
+const HEAP_TRIM_PERIOD: Duration = Duration::from_secs(10);
 
 /// Runs the controller until `stop` ends, and then releases its leases.
 ///
@@ -25,6 +28,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
         () = &mut stop => return Ok(()),
     };
     let _servers = server::serve(&host.options, &host.metrics, &host.pulse).await?;
+    let _trimmer = AbortOnDropHandle::new(tokio::spawn(trim_heap()));
 
     let mut terms = pin!(serve_terms(&host));
     tokio::select! {
@@ -33,6 +37,14 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
     }
     tracing::info!("stopping");
     terms.await
+}
+
+/// Without this, the process would stay as large as it was at its busiest.
+async fn trim_heap() {
+    loop {
+        tokio::time::sleep(HEAP_TRIM_PERIOD).await;
+        rootstock_sandbox::release_freed_memory();
+    }
 }
 
 async fn serve_terms(host: &Arc<Host>) -> anyhow::Result<()> {

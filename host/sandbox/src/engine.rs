@@ -10,6 +10,7 @@ use wasmtime::{Config, Engine};
 
 use crate::bindings::{self, DriverPre};
 use crate::driver::{Described, Prepared};
+use crate::heap::release_freed_memory;
 use crate::instance::Instance;
 use crate::network::Clients;
 use crate::redact::one_line;
@@ -110,14 +111,4 @@ async fn off_thread<T: Send + 'static>(
         .spawn(move || drop(sender.send(work())))
         .map_err(|error| LoadError::Compile(error.to_string()))?;
     receiver.await.unwrap_or_else(|_| Err(LoadError::Compile("the compiler crashed".into())))
-}
-
-/// glibc would keep the compiler's scratch memory for the life of the process.
-#[allow(unsafe_code)]
-fn release_freed_memory() {
-    // SAFETY: `malloc_trim` has no preconditions and takes the allocator's own locks.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

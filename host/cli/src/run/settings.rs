@@ -44,7 +44,7 @@ pub struct SettingFlags {
     /// Extra groups of bootstrap tokens, separated by commas
     #[arg(long, value_name = "LIST")]
     bootstrap_token_auth_extra_groups: Option<String>,
-    /// Longest wait between probes of a class that has no capacity
+    /// Longest wait between probes of a class that has no capacity; more than 2m counts as 2m
     #[arg(long, value_parser = duration, go_duration = usual().resource_exhausted_retry)]
     resource_exhausted_retry: Duration,
     /// How often the cloud is asked about a silent Machine, or a deletion that found nothing is repeated
@@ -66,7 +66,7 @@ pub struct SettingFlags {
     /// How far below that limit a set thaws
     #[arg(long, help_heading = "Safety", value_name = "N", default_value_t = usual().safety_down, value_parser = clap::value_parser!(i32).range(0..))]
     safety_down: i32,
-    /// Period of the check for too many Machines
+    /// How long a set may stay at its limit of Machines before it freezes
     #[arg(long, help_heading = "Safety", value_parser = duration, go_duration = usual().overshooting_period)]
     machine_safety_overshooting_period: Duration,
     /// Period of the sweep for VMs without a Machine

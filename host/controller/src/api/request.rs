@@ -82,9 +82,15 @@ impl Request {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
         };
+        // Unknown fields are dropped either way. Finding them costs the server a slower decoder,
+        // for warnings that nobody reads.
+        let uri = match self.method {
+            Method::PATCH | Method::POST => self.uri + "?fieldValidation=Ignore",
+            _ => self.uri,
+        };
         http::Request::builder()
             .method(self.method)
-            .uri(self.uri)
+            .uri(uri)
             .header(http::header::ACCEPT, "application/json")
             .header(http::header::CONTENT_TYPE, content_type)
             .body(self.body.into())

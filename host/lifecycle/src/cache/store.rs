@@ -89,11 +89,19 @@ impl<T: Resource> Store<T> {
         if outdated || self.buried.contains(&meta.uid) {
             return None;
         }
-        let before = self.take(&key);
-        for (index, value) in (self.indexer)(&object) {
-            self.indexes.entry(index).or_default().entry(value).or_default().insert(key.clone());
+        let before = self.objects.insert(key.clone(), Arc::clone(&object));
+        let (old, new) = (before.as_deref().map(self.indexer), (self.indexer)(&object));
+        if old.as_ref() != Some(&new) {
+            self.unindex(&key, old.unwrap_or_default());
+            for (index, value) in new {
+                self.indexes
+                    .entry(index)
+                    .or_default()
+                    .entry(value)
+                    .or_default()
+                    .insert(key.clone());
+            }
         }
-        self.objects.insert(key, Arc::clone(&object));
         Some((before, Some(object)))
     }
 
@@ -135,12 +143,16 @@ impl<T: Resource> Store<T> {
 
     fn take(&mut self, key: &str) -> Option<Arc<T>> {
         let object = self.objects.remove(key)?;
-        for (index, value) in (self.indexer)(&object) {
+        self.unindex(key, (self.indexer)(&object));
+        Some(object)
+    }
+
+    fn unindex(&mut self, key: &str, entries: Vec<(Index, String)>) {
+        for (index, value) in entries {
             let values = self.indexes.entry(index).or_default();
             if values.get_mut(&value).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
                 values.remove(&value);
             }
         }
-        Some(object)
     }
 }
