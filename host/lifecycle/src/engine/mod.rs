@@ -285,12 +285,17 @@ impl Engine {
     }
 
     fn refreshed(&mut self, kind: Kind) -> Vec<Subject> {
-        let ended_staleness = self.cache.stale.remove(&kind) && !self.cache.is_stale();
-        if ended_staleness && self.settings.machine_half {
-            machine::held_back(&self.cache)
-        } else {
-            Vec::new()
+        let mut woken = Vec::new();
+        if !self.cache.stale.remove(&kind) {
+            return woken;
         }
+        if kind == Kind::Machine && self.settings.fleet_half {
+            woken.extend(fleet::held_back(&self.cache));
+        }
+        if !self.cache.is_stale() && self.settings.machine_half {
+            woken.extend(machine::held_back(&self.cache));
+        }
+        woken
     }
 
     fn react_to(&mut self, changes: Vec<Change>, now: Timestamp) {

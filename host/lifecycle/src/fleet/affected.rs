@@ -69,6 +69,14 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
     subjects
 }
 
+/// All that may have put off a shrink while the watch on Machines was broken.
+pub fn held_back(cache: &Cache) -> Vec<Subject> {
+    let sets = cache.sets.iter().map(|set| Subject::Set(set.metadata.name.clone()));
+    let deployments =
+        cache.deployments.iter().map(|it| Subject::Deployment(it.metadata.name.clone()));
+    sets.chain(deployments).collect()
+}
+
 fn recount(memory: &mut Memory, old: Option<&Arc<Machine>>, new: Option<&Arc<Machine>>) {
     if let Some(Machine { metadata, .. }) = old.map(AsRef::as_ref) {
         memory.censuses_for(metadata).into_iter().for_each(|census| census.remove(&metadata.name));

@@ -24,7 +24,7 @@ mod tally;
 mod template;
 mod validation;
 
-pub use affected::affected;
+pub use affected::{affected, held_back};
 pub use deployment::plan_deployment;
 pub use memory::Memory;
 pub use set::plan_set;

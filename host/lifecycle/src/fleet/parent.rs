@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::action::{Action, Finished, Outcome, Part, Target, merge_diff};
 use crate::object::{Cluster, Kind};
-use crate::plan::Plan;
+use crate::plan::{Facts, Plan};
 
 /// How long counts that are still moving may wait to be written.
 const STATUS_DELAY: Duration = Duration::from_secs(2);
@@ -129,6 +129,17 @@ impl Parent {
             self.last_complaint = complaint;
             plan.warn(self.target.clone(), reason, message);
         }
+    }
+
+    /// Whether Machines may be given up, and if not, says so. While their watch is broken, those
+    /// that are counted on to stay may have gone.
+    pub fn may_shrink(&mut self, facts: Facts, meta: &Meta, plan: &mut Plan) -> bool {
+        let is_blind = facts.cache.stale.contains(&Kind::Machine);
+        if is_blind {
+            let message = "No Machine is given up while the watch on Machines is broken";
+            self.complain(meta, "WatchStale", message.to_owned(), plan);
+        }
+        !is_blind
     }
 
     /// Whether to write a status that `differs`. Unless it is `urgent`, changes gather for a while.

@@ -53,10 +53,15 @@ fn is_silent(pass: &Pass) -> bool {
         })
 }
 
-pub(super) fn has_joined(pass: &Pass) -> bool {
-    pass.node.is_some()
-        || !pass.machine.status.conditions.is_empty()
-        || pass.machine.metadata.annotations.contains_key(keys::JOIN_DURATION)
+/// On Azure a new VM has the ID of a lost one, and so pairs with the Node which that left behind.
+fn has_joined(pass: &Pass) -> bool {
+    let Some(node) = pass.node else {
+        return !pass.machine.status.conditions.is_empty()
+            || pass.machine.metadata.annotations.contains_key(keys::JOIN_DURATION);
+    };
+    let silent_since = node.condition("Ready").and_then(|ready| ready.last_transition_time);
+    let last_heard = silent_since.unwrap_or(node.metadata.created());
+    pass.record.last_launch.is_none_or(|launch| launch <= last_heard)
 }
 
 /// A time by which any launch for this Machine had been sent.

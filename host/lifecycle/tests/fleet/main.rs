@@ -12,6 +12,7 @@ mod marks;
 mod pool;
 mod preservation;
 mod random;
+mod rare_sequences;
 mod replacement;
 mod rollout;
 mod sets;

@@ -144,3 +144,15 @@ fn without_a_target_cluster_a_launch_that_the_cloud_gives_up_fails() {
     world.until_phase("m", Phase::Failed, secs(5));
     assert_mentions(&world.description("m"), "allocation failed");
 }
+
+#[test]
+fn the_node_of_a_lost_vm_does_not_cut_the_absence_window_of_the_next_one() {
+    let mut world = on(Flavour::Azure);
+    let stale = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+    world.apply(node("stale", "azure:///westeurope/m").with(stale));
+    world.run(mins(2));
+    world.cloud.visibility_lag = secs(100);
+    world.apply(machine("m"));
+    world.run_while(secs(100), |world| world.count(Phase::Failed) == 0);
+    assert_eq!(world.cloud.live().count(), 1);
+}

@@ -137,5 +137,7 @@ fn is_proven_absent(world: &World, name: &str, file: &File) -> bool {
     let is_old = |vm: &crate::Vm| {
         world.since(vm.launched) + CLOUD_DELAY + TIMING >= vm.flavour.absence_window()
     };
-    is_lasting && vm_of(world, name).is_some_and(|vm| vm.registered || is_old(vm))
+    // A new leader cannot tell that a Node is that of an earlier VM with the same ID.
+    let has_joined = world.cloud.vms.iter().any(|vm| vm.machine_name == name && vm.registered);
+    is_lasting && (has_joined || vm_of(world, name).is_some_and(is_old))
 }

@@ -67,6 +67,8 @@ fn check_machine(
         "has no working Node",
     )?;
     demand(node.is_some_and(|node| node.spec.taints.is_empty()), "has a tainted Node")?;
+    let is_selected = node.and_then(|node| node.metadata.label(keys::SELECTED_FOR_UPDATE));
+    demand(is_selected.is_none(), "has a Node that is selected for an update")?;
     let keeps_class =
         pool.is_some_and(|pool| pool.spec.strategy.kind == StrategyType::InPlaceUpdate);
     demand(

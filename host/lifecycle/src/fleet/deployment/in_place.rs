@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use rootstock_api::{Machine, Node, Phase};
+use rootstock_api::{Machine, Node, Phase, StrategyType};
 
 use super::node_edit::{NodeEdit, node_of};
 use super::pool::Pool;
@@ -16,6 +16,10 @@ use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{BURST, keys, limits, ownership};
 use crate::object::Kind;
 use crate::plan::{Facts, Plan};
+
+pub fn is_running(pool: &Pool) -> bool {
+    *pool.strategy() == StrategyType::InPlaceUpdate && pool.is_rolling()
+}
 
 /// Whether an update has begun and is not yet tidied up. Such a Machine is never checked off.
 pub fn is_under_way(facts: Facts, machine: &Machine) -> bool {

@@ -43,13 +43,13 @@ pub fn converge(
     if sets_are_sized && in_place::tidy(pool, plan) {
         return;
     }
-    let updating = in_place && is_rolling(pool);
+    let updating = in_place::is_running(pool);
     if updating && in_place::move_updated(pool, sizes, plan) {
         return;
     }
     let (facts, (current, old)) = (pool.facts, markings(pool));
     let chosen = if updating { in_place::choose(pool, sizes) } else { BTreeSet::new() };
-    // Old Machines that are about to go are not worth a write.
+    // Machines that are about to go are not worth a write.
     let others = sizes.old().flat_map(Slot::kept_unchecked).filter(|it| !chosen.contains(it));
     let old = chosen.iter().copied().chain(others).filter_map(|member| {
         let mut marks = marks(facts, &member.machine, old)?;
@@ -58,20 +58,17 @@ pub fn converge(
         }
         marks.action()
     });
-    let current = (pool.current.iter().flat_map(|roster| roster.census.unchecked().iter().rev()))
-        .filter_map(|Member { machine, .. }| marks(facts, machine, current)?.action());
+    let current =
+        (sizes.slots.iter().filter(|slot| slot.is_current).flat_map(Slot::kept_unchecked))
+            .filter_map(|Member { machine, .. }| marks(facts, machine, current)?.action());
     for action in old.chain(current).take(BURST) {
         plan.act(action, "keep the marks of the rollout");
     }
 }
 
-fn is_rolling(pool: &Pool) -> bool {
-    pool.has_old_machines() && !pool.is_paused()
-}
-
 /// For the current set, and for the old ones.
 fn markings(pool: &Pool) -> (Marking, Marking) {
-    let (rolling, strategy) = (is_rolling(pool), pool.strategy());
+    let (rolling, strategy) = (pool.is_rolling(), pool.strategy());
     let shield = shield(pool, rolling);
     let tainted = *strategy != StrategyType::Recreate;
     let candidate = *strategy == StrategyType::InPlaceUpdate;

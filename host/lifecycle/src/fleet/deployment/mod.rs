@@ -90,9 +90,12 @@ fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
         pass.collisions = Some(new_set::create(pool, plan));
     } else {
         let sizes = sizes::next(pool);
-        set_upkeep::apply(pool, &sizes, &mut known.parent, plan);
-        pass.sets_are_sized = plan.steps.is_empty();
-        marks::converge(pool, &sizes, pass.sets_are_sized, &known.parent, plan);
+        let gives_up = sizes.shrinks_a_set() || in_place::is_running(pool);
+        if !gives_up || known.parent.may_shrink(pool.facts, &pool.deployment.metadata, plan) {
+            set_upkeep::apply(pool, &sizes, &mut known.parent, plan);
+            pass.sets_are_sized = plan.steps.is_empty();
+            marks::converge(pool, &sizes, pass.sets_are_sized, &known.parent, plan);
+        }
     }
     mirror_sets(pool, plan);
     if pass.sets_are_sized {

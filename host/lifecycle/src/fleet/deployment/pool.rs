@@ -79,6 +79,10 @@ impl<'a> Pool<'a> {
         self.old.iter().any(|roster| size_of(roster.set) > 0 || roster.occupied() > 0)
     }
 
+    pub fn is_rolling(&self) -> bool {
+        self.has_old_machines() && !self.is_paused()
+    }
+
     /// Whether the current set has all Machines, and each is available or preserved.
     pub fn is_complete(&self) -> bool {
         let Tally { replicas, available, preserved_failed, .. } = Tally::of(&self.current);

@@ -105,8 +105,10 @@ impl<'a> Sizes<'a> {
     fn update_in_place(&mut self) {
         let paused = self.pool.is_paused();
         self.scale_sole_active_set();
-        for slot in self.old_mut() {
-            if !paused || slot.roster.set.metadata.label(keys::SCALE_UP_DISABLED).is_some() {
+        for slot in &mut self.slots {
+            // After a rollback the current set is one that has lost Machines, and must not refill.
+            let was_old = slot.roster.set.metadata.label(keys::SCALE_UP_DISABLED).is_some();
+            if was_old || !(paused || slot.is_current) {
                 slot.size = slot.kept_count();
             }
         }
@@ -115,8 +117,8 @@ impl<'a> Sizes<'a> {
             self.raise_current(current.keepers());
         }
         self.cut_old(self.total() - self.pool.limits.most());
-        let old: i64 =
-            self.old().map(|slot| slot.size.max(slot.roster.present().len() as i64)).sum();
+        let coming = |roster: &Roster| roster.present().len() as i64 + roster.unborn;
+        let old: i64 = self.old().map(|slot| slot.size.max(coming(slot.roster))).sum();
         self.raise_current(self.pool.limits.replicas - old);
         if !paused {
             self.raise_current(self.current_size() + self.room());
@@ -233,6 +235,10 @@ impl<'a> Sizes<'a> {
     /// How many available Machines may be given up.
     pub fn spare(&self) -> i64 {
         self.slots.iter().map(Slot::available).sum::<i64>() - self.floor()
+    }
+
+    pub fn shrinks_a_set(&self) -> bool {
+        self.slots.iter().any(|slot| slot.size < size_of(slot.roster.set))
     }
 
     fn total(&self) -> i64 {

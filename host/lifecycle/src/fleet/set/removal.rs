@@ -34,7 +34,11 @@ pub fn remove(
     let to_replace = irregular.iter().take_while(|member| member.fate < Fate::Wanted).skip(surplus);
     let (stillborn, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
     let (released, held) = known.replacements.release(stillborn, facts);
-    for member in present.iter().take(surplus).chain(others).chain(released).take(BURST) {
+    let may_go = |member: &&Member| {
+        member.fate < Fate::Wanted || known.parent.may_shrink(facts, &roster.set.metadata, plan)
+    };
+    let going: Vec<_> = present.iter().take(surplus.min(BURST)).take_while(may_go).collect();
+    for member in going.into_iter().chain(others).chain(released).take(BURST) {
         let (meta, cause) = (&member.machine.metadata, cause(member));
         known.condemned.insert(Target::of(Kind::Machine, meta), cause);
         plan.act(Action::delete(Kind::Machine, meta), explain(cause));

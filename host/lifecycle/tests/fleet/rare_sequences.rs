@@ -1,0 +1,83 @@
+//! Orders of events that are rare, and costly if they go wrong.
+
+use crate::in_place::{finish_updates, in_place};
+use crate::pool::*;
+
+fn available(world: &World) -> usize {
+    world.machines().iter().filter(|machine| is_available(machine)).count()
+}
+
+#[test]
+fn a_set_deletes_no_surplus_while_the_watch_on_machines_is_broken() {
+    let mut world = lone_set(3);
+    world.break_watch(Kind::Machine);
+    let last_to_go = world.machine_names().pop().unwrap();
+    world.delete(Kind::Machine, &last_to_go);
+    world.patch(Kind::Set, "pool", spec(json!({"replicas": 2})));
+    world.run_while(mins(3), |world| available(world) == 2);
+    assert!(world.reasons().contains(&"WatchStale"));
+
+    world.patch(Kind::Set, "pool", spec(json!({"replicas": 1})));
+    world.run(mins(1));
+    world.resume_watch(Kind::Machine);
+    world.run_until(secs(5), |world| available(world) == 1);
+}
+
+#[test]
+fn a_rollout_gives_up_no_machine_while_the_watch_on_machines_is_broken() {
+    for strategy in [rolling(0, 1), in_place("Auto", 0, 1)] {
+        let mut world = pool(3, strategy);
+        world.break_watch(Kind::Machine);
+        let victim = world.machine_names().remove(1);
+        world.delete(Kind::Machine, &victim);
+        world.roll("large");
+        world.run_while(mins(3), |world| available(world) == 2);
+
+        world.resume_watch(Kind::Machine);
+        for _ in 0..12 {
+            world.run(mins(1));
+            finish_updates(&mut world, "successful");
+        }
+        world.converge("large");
+    }
+}
+
+#[test]
+fn a_held_shrink_goes_on_when_the_watch_is_back_with_no_news() {
+    let mut world = plain_pool(3);
+    world.break_watch(Kind::Machine);
+    world.scale(1);
+    world.run(mins(1));
+    let deployment = world.deployment("pool");
+    assert!(deployment.status.observed_generation < deployment.metadata.generation);
+    world.resume_watch(Kind::Machine);
+    world.run_until(secs(5), |world| available(world) == 1);
+}
+
+#[test]
+fn an_in_place_update_leaves_room_for_an_old_machine_whose_creation_is_under_way() {
+    let mut world = pool(2, in_place("Auto", 0, 1));
+    let start = world.history().len();
+    world.on(Verb::Create).kind(Kind::Machine).times(1).delay(secs(8));
+    let victim = world.machine_names().remove(0);
+    world.delete(Kind::Machine, &victim);
+    world.run(secs(1));
+    world.roll("large");
+    world.run(mins(1));
+    assert_eq!(world.extremes_since(start).most_present, 2);
+}
+
+#[test]
+fn a_rollback_in_the_midst_of_a_move_does_not_replace_the_moved_machine() {
+    let mut world = pool(2, in_place("Auto", 0, 1));
+    let start = world.history().len();
+    world.roll("large");
+    world.run(mins(1));
+    world.on(Verb::Patch).kind(Kind::Machine).when(is_fleet_write).times(1).slow_reply(secs(5));
+    finish_updates(&mut world, "successful");
+    world.run(secs(1));
+    assert_eq!(world.machines_of("large").len(), 1);
+    world.roll("small");
+    world.run(mins(1));
+    assert_eq!(world.extremes_since(start).most_present, 2);
+}
