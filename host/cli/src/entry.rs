@@ -53,9 +53,9 @@ pub fn print_completions<Cli: CommandFactory>(
 
 fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     rootstock_sandbox::install_tls_provider();
-    // A pod sees all of its node's cores, and each thread costs memory.
+    // One worker keeps up with any API server, and a second spends its time on being woken.
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
     let result = runtime.block_on(work);
     // Tasks are dropped, but a compilation or a name lookup is not waited for.

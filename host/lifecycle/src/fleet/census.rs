@@ -100,7 +100,7 @@ impl Census {
         }
         if tie != Tie::Stray {
             let fate = if meta.is_deleting() { Fate::Leaving } else { Fate::Wanted };
-            self.enter(Member { machine: Arc::clone(machine), fate });
+            self.enter(Member::new(machine, fate));
         }
     }
 
@@ -178,7 +178,7 @@ impl Census {
         self.counts.fully_labeled += step * i64::from(is_labeled);
     }
 
-    fn is_regular(&self, Member { machine, fate }: &Member) -> bool {
+    fn is_regular(&self, Member { machine, fate, .. }: &Member) -> bool {
         *fate == Fate::Wanted
             && Fate::is_surely_wanted(machine)
             && !preservation::is_auto_preserved(machine)

@@ -75,9 +75,50 @@ impl Fate {
 pub struct Member {
     pub machine: Arc<Machine>,
     pub fate: Fate,
+    rank: Rank,
+}
+
+/// What decides the order between the fate and the name, most weighty first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// Whether somebody asked for it, and its end.
+    preservation: Option<(bool, Timestamp)>,
+    priority: i64,
+    marked: Timestamp,
+    phase: u8,
+    created: Timestamp,
+}
+
+impl Rank {
+    fn of(machine: &Machine, fate: Fate) -> Self {
+        let meta = &machine.metadata;
+        let priority = meta.annotation(keys::PRIORITY).and_then(|priority| priority.parse().ok());
+        Self {
+            preservation: (fate == Fate::Preserved).then(|| {
+                let expiry = preservation::expiry(machine).unwrap_or(Timestamp::MAX);
+                (!preservation::is_auto_preserved(machine), expiry)
+            }),
+            priority: priority.unwrap_or(DEFAULT_PRIORITY),
+            marked: time_annotation(meta, keys::MARKED_FOR_DELETION).unwrap_or(Timestamp::MAX),
+            phase: match machine.phase() {
+                Phase::Failed => 1,
+                Phase::CrashLoopBackOff => 2,
+                Phase::Unknown => 3,
+                Phase::Pending => 4,
+                Phase::Available => 5,
+                Phase::Running => 6,
+                _ => 0,
+            },
+            created: meta.created(),
+        }
+    }
 }
 
 impl Member {
+    pub fn new(machine: &Arc<Machine>, fate: Fate) -> Self {
+        Self { machine: Arc::clone(machine), fate, rank: Rank::of(machine, fate) }
+    }
+
     pub fn name(&self) -> &str {
         &self.machine.metadata.name
     }
@@ -90,32 +131,12 @@ impl Member {
     pub fn is_kept_though_failed(&self) -> bool {
         self.fate > Fate::Wanted && *self.machine.phase() == Phase::Failed
     }
-
-    fn deletion_order(&self) -> impl Ord + '_ {
-        let Self { machine, fate } = self;
-        let meta = &machine.metadata;
-        let preservation = (*fate == Fate::Preserved).then(|| {
-            let expiry = preservation::expiry(machine).unwrap_or(Timestamp::MAX);
-            (!preservation::is_auto_preserved(machine), expiry)
-        });
-        let priority = meta.annotation(keys::PRIORITY).and_then(|priority| priority.parse().ok());
-        let marked = time_annotation(meta, keys::MARKED_FOR_DELETION).unwrap_or(Timestamp::MAX);
-        let phase = match machine.phase() {
-            Phase::Failed => 1,
-            Phase::CrashLoopBackOff => 2,
-            Phase::Unknown => 3,
-            Phase::Pending => 4,
-            Phase::Available => 5,
-            Phase::Running => 6,
-            _ => 0,
-        };
-        (fate, preservation, priority.unwrap_or(DEFAULT_PRIORITY), marked, phase, age_order(meta))
-    }
 }
 
 impl Ord for Member {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.deletion_order().cmp(&other.deletion_order())
+        let by_rank = (self.fate, &self.rank).cmp(&(other.fate, &other.rank));
+        by_rank.then_with(|| self.name().cmp(other.name()))
     }
 }
 
@@ -142,7 +163,7 @@ pub fn limit_auto_preservation(members: &mut [Member], limit: i32) {
         members.iter_mut().filter(|it| it.fate == Fate::ToPreserve).collect();
     hopefuls.sort_by(|one, other| newest_first(one).cmp(&newest_first(other)));
     for member in hopefuls.into_iter().skip(free) {
-        member.fate = Fate::Spent;
+        *member = Member::new(&member.machine, Fate::Spent);
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Roster<'a> {
                 Fate::ToPreserve if was_preserved() => Fate::Spent,
                 fate => fate,
             };
-            Member { fate, ..member.clone() }
+            Member::new(&member.machine, fate)
         };
         let others = census.irregular().iter().filter(|member| !condemned.contains(member));
         let mut members: Vec<_> = condemned.iter().copied().chain(others).map(judged).collect();

@@ -19,7 +19,7 @@ pub fn keep_up(known: &SetMemory, roster: &Roster, plan: &mut Plan) {
     };
     let over_limit =
         over_preservation_limit(staying(), roster.set.spec.auto_preserve_failed_machine_max);
-    let edits = staying().filter_map(|Member { machine, fate }| {
+    let edits = staying().filter_map(|Member { machine, fate, .. }| {
         let mut edit = Edit::new(Kind::Machine, &machine.metadata);
         if let Some(retuned) = template::retuned_machine(machine, &roster.set.spec.template.spec) {
             edit.change(&["spec"], &machine.spec, &retuned);
