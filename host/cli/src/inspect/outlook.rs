@@ -89,7 +89,7 @@ fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
 
 fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
     let update =
-        machine.status.conditions.iter().find(|condition| condition.kind == "InPlaceUpdate");
+        machine.status.conditions.iter().find(|condition| condition.kind == keys::IN_PLACE_UPDATE);
     let is_outdated = |set: &&MachineSet| {
         set.metadata.annotation("deployment.machine.sapcloud.io/prefer-no-schedule").is_some()
     };
