@@ -53,6 +53,7 @@ pub fn print_completions<Cli: CommandFactory>(
 
 fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     rootstock_sandbox::install_tls_provider();
+    rootstock_sandbox::limit_kept_memory();
     // One worker keeps up with any API server, and a second spends its time on being woken.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();

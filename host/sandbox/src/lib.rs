@@ -35,5 +35,5 @@ pub use driver::Driver;
 pub use engine::Sandbox;
 pub use error::{CallError, Fault, FaultKind, LoadError};
 pub use grants::{Grants, HostPattern, Limits, PatternError};
-pub use heap::release_freed_memory;
+pub use heap::{limit_kept_memory, release_freed_memory};
 pub use network::{Exchange, Fence, Network, Observer, install_tls_provider, is_forbidden_address};

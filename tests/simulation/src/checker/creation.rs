@@ -1,19 +1,17 @@
 //! **one-vm** and **initialized-first**.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rootstock_api::{Machine, Node};
 
 use super::{Verdict, ensure, is_restored, vm_under};
+use crate::Change;
 use crate::prelude::*;
-use crate::{Change, Vm};
 
 #[derive(Default)]
 pub(super) struct Judge {
     /// Machine names.
     initialized: BTreeSet<String>,
-    /// By name, the UIDs of a Machine: restores give it several.
-    uids: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Judge {
@@ -21,9 +19,7 @@ impl Judge {
         let name = request.name();
         match (request.verb, &request.outcome) {
             (Verb::CreateVm, _) => {
-                let uids = self.uids.get(name);
-                let is_own = |vm: &&Vm| uids.is_some_and(|uids| uids.contains(&vm.machine_uid));
-                let live = world.cloud.live().filter(is_own).count();
+                let live = world.cloud.live().filter(|vm| vm.machine_name == name).count();
                 ensure(live <= 1, "one-vm", name, || format!("{name} has {live} live VMs"))?;
             }
             (Verb::InitializeVm, Outcome::Driver(answer)) => {
@@ -43,16 +39,7 @@ impl Judge {
         Ok(())
     }
 
-    pub(super) fn change(&mut self, world: &World, change: &Change) -> Verdict {
-        if let (None, Some(machine)) = (&change.before, change.after.machine()) {
-            let uids = self.uids.entry(machine.name().to_owned()).or_default();
-            // A creation that lands late can take the name of a Machine that was removed by force.
-            // That is another Machine, and the first one's VM is the sweep's.
-            if change.by_host {
-                uids.clear();
-            }
-            uids.insert(machine.metadata.uid.clone());
-        }
+    pub(super) fn change(&self, world: &World, change: &Change) -> Verdict {
         let Some(before) = change.before.as_ref().filter(|_| change.by_host) else { return Ok(()) };
         if let (Some(before), Some(after)) = (before.machine(), change.after.machine()) {
             self.machine_changed(before, after)?;
