@@ -98,9 +98,14 @@ fn note_machine(memory: &mut Memory, old: Option<&Machine>, new: Option<&Machine
         (Some(old), _) => drop(memory.preserved_before.remove(&old.metadata.uid)),
         (None, _) => {}
     }
-    let Some(new) = new else { return };
-    let owner = new.metadata.controller();
+    let Some(latest) = new.or(old) else { return };
+    let owner = latest.metadata.controller();
     let Some(set) = owner.and_then(|owner| memory.sets.get_mut(&owner.name)) else { return };
+    let Some(new) = new else {
+        // A second Machine of this name would be mistaken for the owner of the first one's VM.
+        set.unborn.remove(&latest.metadata.name);
+        return;
+    };
     if old.and_then(|old| old.metadata.controller()) != owner {
         set.overshoot.intruded |= !set.unborn.contains(&new.metadata.name);
     }

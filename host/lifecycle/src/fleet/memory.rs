@@ -116,6 +116,8 @@ pub struct DeploymentMemory {
     pub parent: Parent,
     /// What came of the last attempt to create a set, until the status says so.
     pub creation: Option<Creation>,
+    /// Sets whose resize got no answer, with the version that it was locked to.
+    pub lost_resizes: BTreeMap<Target, String>,
 }
 
 #[derive(Clone)]
@@ -126,6 +128,10 @@ pub enum Creation {
 
 impl DeploymentMemory {
     pub fn new(deployment: &MachineDeployment) -> Self {
-        Self { parent: Parent::new(Kind::Deployment, &deployment.metadata), creation: None }
+        Self {
+            parent: Parent::new(Kind::Deployment, &deployment.metadata),
+            creation: None,
+            lost_resizes: BTreeMap::new(),
+        }
     }
 }

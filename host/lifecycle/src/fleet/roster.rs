@@ -83,6 +83,11 @@ impl<'a> Roster<'a> {
         self.census.members().len() as i64 + self.unborn
     }
 
+    /// How many Machines there are or may be, without those on their way out.
+    pub fn standing(&self) -> i64 {
+        self.present().len() as i64 + self.unborn
+    }
+
     /// How many stay if there is room.
     pub fn keepers(&self) -> i64 {
         self.present().len() as i64 - self.count_irregular(|member| member.fate < Fate::Wanted)

@@ -81,3 +81,42 @@ fn a_rollback_in_the_midst_of_a_move_does_not_replace_the_moved_machine() {
     world.run(mins(1));
     assert_eq!(world.extremes_since(start).most_present, 2);
 }
+
+#[test]
+fn a_paused_pool_does_not_grow_past_old_machines_that_are_yet_to_be_deleted() {
+    let mut world = pool(1, recreate());
+    world.roll("large");
+    world.converge("large");
+    world.on(Verb::Delete).kind(Kind::Machine).refuse(500, "try again");
+    world.roll("small");
+    world.run(secs(5));
+    world.edit(spec(json!({"paused": true})));
+    world.run_while(mins(1), |world| world.machines().len() == 1);
+
+    world.clear_rules();
+    world.run_until(mins(3), |world| world.machines_of("small").len() == 1);
+}
+
+#[test]
+fn the_name_of_a_machine_that_came_and_went_is_not_asked_for_again() {
+    let mut world = lone_set(0);
+    world.on(Verb::Create).kind(Kind::Machine).times(1).lose_reply();
+    world.patch(Kind::Set, "pool", spec(json!({"replicas": 1})));
+    world.run_until(secs(1), |world| world.cloud.live().count() == 1);
+    let first = world.machine_names().remove(0);
+    world.erase(Kind::Machine, &first);
+    world.run_until(secs(5), |world| world.machines().len() == 1);
+    assert_ne!(world.machine_names(), [first]);
+}
+
+#[test]
+fn a_resize_that_got_no_answer_cannot_land_after_the_plan_has_changed() {
+    let mut world = plain_pool(2);
+    let set = world.names(Kind::Set).remove(0);
+    world.on(Verb::Patch).kind(Kind::Set).times(1).land_late(secs(8));
+    world.scale(3);
+    world.run(Duration::from_millis(100));
+    world.scale(2);
+    world.run_while(mins(1), |world| world.set(&set).spec.replicas == 2);
+    assert!(world.requests().iter().any(|request| request.fault.is_some()));
+}

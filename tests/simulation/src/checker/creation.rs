@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rootstock_api::{Machine, Node};
 
-use super::{Verdict, ensure, is_restored, vm_under};
+use super::{Verdict, ensure, is_restored, vm_under, vms_of};
 use crate::Change;
 use crate::prelude::*;
 
@@ -19,7 +19,7 @@ impl Judge {
         let name = request.name();
         match (request.verb, &request.outcome) {
             (Verb::CreateVm, _) => {
-                let live = world.cloud.live().filter(|vm| vm.machine_name == name).count();
+                let live = vms_of(world, name).filter(|vm| vm.is_live()).count();
                 ensure(live <= 1, "one-vm", name, || format!("{name} has {live} live VMs"))?;
             }
             (Verb::InitializeVm, Outcome::Driver(answer)) => {

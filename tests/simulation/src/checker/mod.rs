@@ -9,6 +9,7 @@ mod rollout;
 mod sweep;
 
 use rootstock_api::{Machine, Node};
+use rootstock_lifecycle::Kind;
 
 use crate::{Vm, World};
 
@@ -75,6 +76,18 @@ impl Checker {
 
 fn vm_of<'a>(world: &'a World, machine: &str) -> Option<&'a Vm> {
     world.cloud.vms.iter().rfind(|vm| vm.machine_name == machine)
+}
+
+/// A creation that lands late can take the name of a Machine that was removed by force. That makes
+/// another Machine, and the VMs of the first are the sweep's. A restore makes the same Machine.
+fn vms_of<'a>(world: &'a World, machine: &'a str) -> impl Iterator<Item = &'a Vm> {
+    let is_of_namesake = move |vm: &Vm| {
+        let births =
+            world.versions(Kind::Machine, machine).filter(|change| change.before.is_none());
+        let mut later = births.skip_while(|birth| birth.after.meta().uid != vm.machine_uid).skip(1);
+        later.any(|birth| birth.by_host)
+    };
+    world.cloud.vms.iter().filter(move |vm| vm.machine_name == machine && !is_of_namesake(vm))
 }
 
 /// In these runs no two VMs share a Node name, but those of one Machine.

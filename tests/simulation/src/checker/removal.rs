@@ -8,7 +8,7 @@ use rootstock_api::{Machine, Node};
 use rootstock_lifecycle::Subject;
 
 use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
-use super::{Verdict, ensure, node_of, vm_of, vm_under};
+use super::{Verdict, ensure, node_of, vm_of, vm_under, vms_of};
 use crate::prelude::*;
 use crate::{Change, Vm};
 
@@ -179,11 +179,7 @@ impl Judge {
             format!("{name} was let go without the driver's last word")
         })?;
         let was_there = |made: Timestamp| Some(made) < ended;
-        let has_vm = world
-            .cloud
-            .vms
-            .iter()
-            .any(|vm| vm.machine_name == name && vm.costs_money() && was_there(vm.launched));
+        let has_vm = vms_of(world, name).any(|vm| vm.costs_money() && was_there(vm.launched));
         let has_nic = world.cloud.nics.get(name).is_some_and(|(_, made)| was_there(*made));
         ensure(!has_vm && !has_nic, "no-leak", name, || {
             format!("{name} was let go, and its VM or NIC is still there")

@@ -3,6 +3,7 @@
 mod conditions;
 mod history;
 mod in_place;
+mod lost_resize;
 mod marks;
 mod new_set;
 mod node_edit;
@@ -37,11 +38,14 @@ pub fn plan_deployment(
         Some(mut known) => {
             known.parent.learn(&finished, &mut plan);
             new_set::learn(&mut known, &finished, &mut plan);
+            lost_resize::learn(&mut known, &finished);
             known
         }
         None => DeploymentMemory::new(deployment),
     };
-    if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
+    if !lost_resize::void(facts, &mut known, &mut plan)
+        && !known.parent.resolve_doubts(Cluster::Control, &mut plan)
+    {
         let mut pool = Pool::open(facts, memory, deployment);
         decide(memory, &mut known, &mut pool, &mut plan);
         pool.close(memory);

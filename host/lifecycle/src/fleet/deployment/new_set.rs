@@ -72,7 +72,7 @@ fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
 }
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
-    let is_status = |it: &&Finished| matches!(it.action, Action::Patch { part: Part::Status, .. });
+    let is_status = |it: &&Finished| matches!(&it.action, Action::Patch { part: Part::Status, target, .. } if target.kind == Kind::Deployment);
     if finished.iter().filter(is_status).any(|it| matches!(it.outcome, Outcome::Object(_))) {
         known.creation = None;
     }

@@ -117,8 +117,7 @@ impl<'a> Sizes<'a> {
             self.raise_current(current.keepers());
         }
         self.cut_old(self.total() - self.pool.limits.most());
-        let coming = |roster: &Roster| roster.present().len() as i64 + roster.unborn;
-        let old: i64 = self.old().map(|slot| slot.size.max(coming(slot.roster))).sum();
+        let old: i64 = self.old().map(|slot| slot.size.max(slot.roster.standing())).sum();
         self.raise_current(self.pool.limits.replicas - old);
         if !paused {
             self.raise_current(self.current_size() + self.room());
@@ -138,28 +137,36 @@ impl<'a> Sizes<'a> {
             return self.old_mut().for_each(|slot| slot.size = 0);
         }
         self.shrink_in_proportion();
-        let room = self.room();
+        let (room, most_alone) = (self.room(), self.most_alone());
         let living = self.slots.iter_mut().filter(|slot| !slot.roster.set.metadata.is_deleting());
         // The current set, or else the newest, of those that may grow.
         let favourite = living
             .filter(|slot| slot.size > 0 || active == 0 || (active > 1 && slot.is_current))
             .max_by_key(|slot| (slot.is_current, age_order(&slot.roster.set.metadata)));
         if let Some(slot) = favourite {
-            slot.size = if active > 1 { replicas.min(slot.size + room) } else { replicas };
+            let most = if active > 1 { slot.size + room } else { most_alone(slot) };
+            slot.size = replicas.min(most);
         }
     }
 
-    /// With one set in use, a change of `replicas` is no rollout step, and waits for nothing.
+    /// With one set in use, a change of `replicas` is no rollout step, and waits for no drain.
     /// An old set never grows, as its new Machines would only have to be replaced.
     fn scale_sole_active_set(&mut self) {
-        let replicas = self.pool.limits.replicas;
+        let (replicas, most_alone) = (self.pool.limits.replicas, self.most_alone());
         let mut active = self.slots.iter_mut().filter(|slot| slot.size > 0);
         if let (Some(slot), None) = (active.next(), active.next()) {
             let desired = number_annotation(slot.roster.set, keys::DESIRED_REPLICAS);
             let rescaled = desired.is_some_and(|desired| desired != replicas);
-            slot.size =
-                if slot.is_current && rescaled { replicas } else { slot.size.min(replicas) };
+            let most = if slot.is_current && rescaled { most_alone(slot) } else { slot.size };
+            slot.size = replicas.min(most);
         }
+    }
+
+    /// How large the only set in use may be, beside what the others have yet to delete.
+    fn most_alone(&self) -> impl Fn(&Slot) -> i64 + use<> {
+        let standing: i64 = self.slots.iter().map(|slot| slot.roster.standing()).sum();
+        let free = self.pool.limits.most() - standing;
+        move |slot| slot.size.max(slot.roster.standing() + free)
     }
 
     /// Brings the sum of the sizes down to the limit, keeping the sets' shares as far as
