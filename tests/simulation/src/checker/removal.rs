@@ -192,7 +192,8 @@ impl Judge {
         let was_blind = cause.is_some_and(|cause| cause.while_stale)
             && vm_of(world, name).is_some_and(|vm| self.may_force(world, vm));
         let is_known = machine.provider_id().is_some() && !was_blind;
-        ensure(!(is_known && node_of(world, name).is_some_and(is_left)), "no-leak", name, || {
+        let node = vms_of(world, name).last().and_then(|vm| world.api.node(&vm.node_name));
+        ensure(!(is_known && node.is_some_and(|node| is_left(node))), "no-leak", name, || {
             format!("{name} was let go, and its Node is still there")
         })
     }

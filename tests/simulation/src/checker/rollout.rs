@@ -136,15 +136,18 @@ impl Judge {
             .then(|| self.in_step_since.unwrap_or(change.at));
     }
 
+    fn surely_available_in(&self, set: &str) -> i32 {
+        self.available_since.keys().filter(|name| set_of(name) == set).count() as i32
+    }
+
     /// With those that the host may not yet know to be lost.
     fn available_in(&self, world: &World, set: &str) -> i32 {
-        let now = self.available_since.keys().filter(|name| set_of(name) == set).count();
         let lately = self
             .lost
             .iter()
             .filter(|(name, at)| set_of(name) == set && world.since(**at) < BLINDNESS)
             .count();
-        (now + lately) as i32
+        self.surely_available_in(set) + lately as i32
     }
 
     fn check_surge(&self, world: &World, name: &str) -> Verdict {
@@ -178,7 +181,9 @@ impl Judge {
             world.api.sets().map(|set| kept(set)).sum::<i32>(),
             self.limits.map_or(0, |limits| limits.least_available),
         );
-        ensure(kept(after) >= kept(before) || total >= least, PROMISE, "pool", || {
+        let costs_nothing =
+            after.spec.replicas >= before.spec.replicas.min(self.surely_available_in(after.name()));
+        ensure(costs_nothing || total >= least, PROMISE, "pool", || {
             format!(
                 "cutting {} to {} leaves {total} available, and {least} must be",
                 after.name(),
