@@ -13,7 +13,7 @@ use crate::{Change, Vm};
 pub(super) struct Judge {
     /// By the host's term and provider ID.
     sightings: BTreeMap<(u64, String), Sightings>,
-    /// By name, when a Machine was last removed.
+    /// By provider ID, or by name if it had none, when a Machine was last removed.
     removed: BTreeMap<String, Timestamp>,
 }
 
@@ -50,8 +50,9 @@ impl Judge {
     }
 
     pub(super) fn change(&mut self, change: &Change) {
-        if change.removed && change.after.kind() == Kind::Machine {
-            self.removed.insert(change.after.key.clone(), change.at);
+        if let Some(machine) = change.after.machine().filter(|_| change.removed) {
+            let claim = machine.provider_id().unwrap_or(machine.name());
+            self.removed.insert(claim.to_owned(), change.at);
         }
     }
 
@@ -59,7 +60,8 @@ impl Judge {
     fn seen_ownerless(&self, term: u64, provider_id: &str, name: &str) -> &[Timestamp] {
         let times =
             self.sightings.get(&(term, provider_id.to_owned())).map_or(&[][..], |seen| &seen.times);
-        let lost_owner = self.removed.get(name).copied().unwrap_or_default();
+        let lost_owner =
+            self.removed.get(provider_id).max(self.removed.get(name)).copied().unwrap_or_default();
         &times[times.partition_point(|at| *at + CLOUD_DELAY + secs(1) < lost_owner)..]
     }
 
