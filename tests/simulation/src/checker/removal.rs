@@ -155,9 +155,12 @@ impl Judge {
             .api
             .pods()
             .find(|pod| pod.spec.node_name == node.name() && !pod.metadata.is_deleting());
+        let ready = node.condition("Ready").filter(|ready| ready.status == "True");
+        let was_ready = (ready.and_then(|ready| ready.last_transition_time))
+            .is_some_and(|since| since + BLINDNESS < request.sent);
         let is_spared = pod.is_none()
             || self.may_force(world, vm)
-            || (request.subject == Subject::Sweep && !node.is_ready());
+            || (request.subject == Subject::Sweep && !was_ready);
         ensure(is_spared, "bounded-rollout", name, || {
             format!("the VM of {name} was deleted under a pod that was never evicted")
         })
