@@ -90,6 +90,11 @@ fn check_nothing_is_left_over(world: &World) -> Result<(), Breach> {
             format!("the NIC of {name} is left over")
         })?;
     }
+    for class in world.all(Kind::Class).filter(|class| !class.meta().finalizers.is_empty()) {
+        let name = &class.key;
+        let is_used = world.api.machines().any(|machine| machine.spec.class.name == *name);
+        ensure(is_used, "convergence", name, || format!("the unused class {name} is still held"))?;
+    }
     for node in world.api.nodes() {
         let (name, meta) = (node.name(), &node.metadata);
         let is_owned = world.api.machines().any(|machine| machine.node_name() == Some(name));
