@@ -11,7 +11,7 @@ mod sweep;
 use rootstock_api::{Machine, Node};
 use rootstock_lifecycle::Kind;
 
-use crate::{Vm, World};
+use crate::{Request, Vm, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
@@ -97,6 +97,13 @@ fn vm_under<'a>(world: &'a World, node: &str) -> Option<&'a Vm> {
 
 fn node_of<'a>(world: &'a World, machine: &str) -> Option<&'a Node> {
     world.api.node(&vm_of(world, machine)?.node_name).map(AsRef::as_ref)
+}
+
+/// Whether the Node is Ready, and had been for so long that the host knew it when it sent `request`.
+fn was_known_ready(node: &Node, request: &Request) -> bool {
+    let ready = node.condition("Ready").filter(|ready| ready.status == "True");
+    let since = ready.and_then(|ready| ready.last_transition_time);
+    since.is_some_and(|since| since + bounds::BLINDNESS < request.sent)
 }
 
 fn is_restored(machine: &Machine, node: &Node) -> bool {

@@ -8,7 +8,7 @@ use rootstock_api::{Machine, Node};
 use rootstock_lifecycle::Subject;
 
 use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
-use super::{Verdict, ensure, node_of, vm_of, vm_under, vms_of};
+use super::{Verdict, ensure, node_of, vm_of, vm_under, vms_of, was_known_ready};
 use crate::prelude::*;
 use crate::{Change, Vm};
 
@@ -155,12 +155,9 @@ impl Judge {
             .api
             .pods()
             .find(|pod| pod.spec.node_name == node.name() && !pod.metadata.is_deleting());
-        let ready = node.condition("Ready").filter(|ready| ready.status == "True");
-        let was_ready = (ready.and_then(|ready| ready.last_transition_time))
-            .is_some_and(|since| since + BLINDNESS < request.sent);
         let is_spared = pod.is_none()
             || self.may_force(world, vm)
-            || (request.subject == Subject::Sweep && !was_ready);
+            || (request.subject == Subject::Sweep && !was_known_ready(node, request));
         ensure(is_spared, "bounded-rollout", name, || {
             format!("the VM of {name} was deleted under a pod that was never evicted")
         })

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
-use super::{Verdict, ensure};
+use super::bounds::{CLOUD_DELAY, TIMING};
+use super::{Verdict, ensure, was_known_ready};
 use crate::prelude::*;
 use crate::{Change, Vm};
 
@@ -102,14 +102,8 @@ impl Judge {
             .any(|class| class.meta().annotation(keys::ALLOW_ORPHAN_DELETION).is_some());
         let among_few = self.sightings[&(request.term, vm.provider_id.clone())].among_few;
         demand(among_few || is_allowed, "as one of too many")?;
-        let ready = world
-            .api
-            .node(&vm.node_name)
-            .and_then(|node| node.condition("Ready"))
-            .filter(|ready| ready.status == "True");
-        let was_ready = ready
-            .and_then(|ready| ready.last_transition_time)
-            .is_some_and(|since| since + BLINDNESS < request.sent);
+        let was_ready =
+            world.api.node(&vm.node_name).is_some_and(|node| was_known_ready(node, request));
         demand(
             !was_ready || world.since(first_seen) + TIMING >= settings.orphan_ready_wait,
             "within the hour, though its Node is Ready",

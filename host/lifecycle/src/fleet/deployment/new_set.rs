@@ -72,7 +72,10 @@ fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
 }
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
-    let is_status = |it: &&Finished| matches!(&it.action, Action::Patch { part: Part::Status, target, .. } if target.kind == Kind::Deployment);
+    let is_status = |it: &&Finished| match &it.action {
+        Action::Patch { part: Part::Status, target, .. } => target.kind == Kind::Deployment,
+        _ => false,
+    };
     if finished.iter().filter(is_status).any(|it| matches!(it.outcome, Outcome::Object(_))) {
         known.creation = None;
     }
