@@ -33,6 +33,7 @@ demo: wasm-target
 	$(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))/rootstock dev --demo
 
 test: wasm-target tools
+	python3 -B -m unittest discover --start-directory scripts
 	cargo build --locked --workspace --bin rootstock
 	cargo test --locked --workspace --no-fail-fast
 
@@ -43,8 +44,8 @@ lint: wasm-target lint-tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
 	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
-	$(TOOLS)/venv/bin/ruff check --no-cache examples tests
-	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find tests -name '*.py')
+	$(TOOLS)/venv/bin/ruff check --no-cache examples scripts tests
+	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find scripts tests -name '*.py')
 
 bench: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin bench --release
