@@ -38,26 +38,36 @@ struct Limits {
 }
 
 impl Limits {
+    /// As for a Deployment of pods: a percentage of surge is rounded up and one of unavailability
+    /// down, and if both come to nothing, one Machine may be unavailable.
     fn of(pool: &MachineDeployment) -> Self {
         let (replicas, strategy) = (pool.spec.replicas, &pool.spec.strategy);
-        let number = |value: &Option<IntOrString>| {
-            if let Some(IntOrString::Int(count)) = value { *count as i32 } else { 0 }
-        };
-        match (&strategy.kind, &strategy.rolling_update, &strategy.in_place_update) {
-            (StrategyType::RollingUpdate, Some(bounds), _) if !pool.metadata.is_deleting() => {
-                Self {
-                    most: replicas + number(&bounds.max_surge),
-                    least_available: replicas - number(&bounds.max_unavailable),
-                }
-            }
-            (_, rolling, in_place) => {
-                let surge = rolling
-                    .as_ref()
-                    .map(|bounds| &bounds.max_surge)
-                    .or(in_place.as_ref().map(|bounds| &bounds.max_surge));
-                Self { most: replicas + surge.map_or(0, number), least_available: 0 }
-            }
+        let (surge, unavailable) =
+            match (&strategy.kind, &strategy.rolling_update, &strategy.in_place_update) {
+                (StrategyType::RollingUpdate, Some(it), _) => (&it.max_surge, &it.max_unavailable),
+                (StrategyType::InPlaceUpdate, _, Some(it)) => (&it.max_surge, &it.max_unavailable),
+                _ => return Self { most: replicas, least_available: 0 },
+            };
+        let surge = in_machines(surge.as_ref(), replicas).ceil() as i32;
+        let unavailable = in_machines(unavailable.as_ref(), replicas).floor() as i32;
+        let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
+        let has_floor =
+            strategy.kind == StrategyType::RollingUpdate && !pool.metadata.is_deleting();
+        Self {
+            most: replicas + surge,
+            least_available: if has_floor { replicas - unavailable } else { 0 },
         }
+    }
+}
+
+fn in_machines(bound: Option<&IntOrString>, replicas: i32) -> f64 {
+    match bound {
+        Some(IntOrString::Int(count)) => *count as f64,
+        Some(IntOrString::String(text)) => {
+            let percent: f64 = text.trim_end_matches('%').parse().unwrap_or_default();
+            percent * f64::from(replicas) / 100.0
+        }
+        None => 0.0,
     }
 }
 

@@ -86,9 +86,21 @@ impl Scenario {
 }
 
 fn strategy(random: &mut Rng) -> Value {
-    let surge = random.u32(..=2);
-    let bounds =
-        json!({"maxSurge": surge, "maxUnavailable": random.u32(u32::from(surge == 0)..=1)});
+    let mut bound = |counts, percents: &[u32]| {
+        if random.u32(..3) == 0 {
+            json!(format!("{}%", percents[random.usize(..percents.len())]))
+        } else {
+            json!(random.u32(counts))
+        }
+    };
+    // With up to four Machines, these round to every count, and some to none at all.
+    let surge = bound(0..=2, &[0, 10, 34, 50, 100]);
+    let unavailable = if surge == 0 || surge == "0%" {
+        bound(1..=1, &[10, 34, 50, 75, 100])
+    } else {
+        bound(0..=1, &[0, 10, 34, 50, 75, 100])
+    };
+    let bounds = json!({"maxSurge": surge, "maxUnavailable": unavailable});
     match random.u32(..8) {
         0 => json!({"type": "Recreate"}),
         1 => {
