@@ -32,6 +32,7 @@ pub mod objects;
 mod rules;
 mod script;
 pub mod seeded;
+mod transcript;
 mod watches;
 mod world;
 

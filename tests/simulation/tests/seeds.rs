@@ -29,10 +29,28 @@ fn the_promises_hold_for_the_second_hundred_seeds() {
 
 #[test]
 fn a_seed_replays_exactly_and_differs_from_the_next() {
-    let traces = || (0..10).map(|seed| seeded::run(seed).full_trace()).collect::<Vec<_>>();
-    let first = traces();
-    assert!(first == traces());
+    let digests = || (0..10).map(|seed| seeded::run(seed).world.digests()).collect::<Vec<_>>();
+    let first = digests();
+    assert_eq!(first, digests());
     assert_eq!(BTreeSet::from_iter(first).len(), 10);
+}
+
+#[test]
+fn a_digest_covers_bodies_secrets_and_times() {
+    let digest = |zone: &str, access_key: &str, start: Duration| {
+        let mut world = World::new();
+        world.patch(Kind::Secret, "cloud", data("spare", access_key));
+        world.run(start);
+        let template = json!({"spec": {"template": annotation("zone", zone)}});
+        world.apply(set("pool", 1).with(template));
+        world.run(secs(1));
+        world.digests()[0].clone()
+    };
+    let plain = digest("a", "one", secs(0));
+    assert_eq!(plain, digest("a", "one", secs(0)));
+    assert_ne!(plain, digest("b", "one", secs(0)));
+    assert_ne!(plain, digest("a", "two", secs(0)));
+    assert_ne!(plain, digest("a", "one", Duration::from_millis(1)));
 }
 
 #[test]

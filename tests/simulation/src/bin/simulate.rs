@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +14,10 @@ use rootstock_simulation::seeded;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: simulate [FIRST [SEEDS]]   (defaults: 0 and 10000; a single seed prints its whole trace)";
+const USAGE: &str = "\
+usage: simulate [FIRST [SEEDS]]             judge seeds (defaults: 0 and 10000); one alone prints its trace
+       simulate --digests [FIRST [SEEDS]]   print each seed with the digests of its transcript
+       simulate --transcript SEED           print all that the host did, in full";
 /// No new seed is begun after this many have failed.
 const MAX_FAILURES: usize = 50;
 
@@ -32,18 +36,59 @@ struct Failure {
 }
 
 fn main() -> ExitCode {
-    let numbers: Result<Vec<u64>, _> = std::env::args().skip(1).map(|word| word.parse()).collect();
+    let mut words: Vec<String> = std::env::args().skip(1).collect();
+    let option = words.first().is_some_and(|word| word.starts_with('-')).then(|| words.remove(0));
+    let numbers: Result<Vec<u64>, _> = words.iter().map(|word| word.parse()).collect();
     let (first, count) = match numbers.as_deref() {
         Ok([]) => (0, 10_000),
         Ok(&[first]) => (first, 10_000),
         Ok(&[first, count]) if count > 0 => (first, count),
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
+        _ => return usage(),
     };
-    let holds = if count == 1 { replay(first) } else { survey(first, count) };
-    if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    match option.as_deref() {
+        None => {
+            let holds = if count == 1 { replay(first) } else { survey(first, count) };
+            return if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        }
+        Some("--digests") => print_digests(first, count),
+        Some("--transcript") if words.len() == 1 => {
+            print!("{}", seeded::run(first).world.transcript());
+        }
+        Some(_) => return usage(),
+    }
+    ExitCode::SUCCESS
+}
+
+fn usage() -> ExitCode {
+    eprintln!("{USAGE}");
+    ExitCode::from(2)
+}
+
+/// On all cores. Each core stops when `take` breaks.
+fn run_seeds(first: u64, count: u64, take: impl Fn(&seeded::Run) -> ControlFlow<()> + Sync) {
+    let next = AtomicU64::new(0);
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
+            scope.spawn(|| {
+                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                    .take_while(|offset| *offset < count)
+                    .try_for_each(|offset| take(&seeded::run(first.wrapping_add(offset))))
+            });
+        }
+    });
+}
+
+fn print_digests(first: u64, count: u64) {
+    let lines = Mutex::new(BTreeMap::new());
+    run_seeds(first, count, |run| {
+        let verdict = run.breach.as_ref().map_or("holds", |breach| breach.promise);
+        let line = format!("{} {verdict}", run.world.digests().join(" "));
+        lines.lock().expect("no thread panics").insert(run.seed, line);
+        ControlFlow::Continue(())
+    });
+    for (seed, line) in lines.into_inner().expect("no thread panics") {
+        println!("{seed} {line}");
+    }
 }
 
 fn replay(seed: u64) -> bool {
@@ -57,20 +102,10 @@ fn replay(seed: u64) -> bool {
 }
 
 fn survey(first: u64, count: u64) -> bool {
-    let (began, next, tally) = (Instant::now(), AtomicU64::new(0), Mutex::new(Tally::default()));
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
-            scope.spawn(|| {
-                while let Some(offset) =
-                    Some(next.fetch_add(1, Ordering::Relaxed)).filter(|offset| *offset < count)
-                {
-                    let run = seeded::run(first.wrapping_add(offset));
-                    if tally.lock().expect("no thread panics").add(&run) >= MAX_FAILURES {
-                        break;
-                    }
-                }
-            });
-        }
+    let (began, tally) = (Instant::now(), Mutex::new(Tally::default()));
+    run_seeds(first, count, |run| {
+        let failures = tally.lock().expect("no thread panics").add(run);
+        if failures < MAX_FAILURES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     let tally = tally.into_inner().expect("no thread panics");
     tally.print_failures();
