@@ -7,18 +7,18 @@ use http::Method;
 use rootstock_lifecycle::{Action, ApiError, Cluster, Kind, Object, Outcome, Part, Target};
 use serde_json::{Value, json};
 
-use crate::api::{Api, Collection, Pages, Request, unreadable};
-use crate::bucket::Bucket;
-use crate::fence::Gate;
+use crate::client::{ApiClient, Collection, Pages, Request, unreadable};
+use crate::fence::FenceCheck;
 use crate::metrics::RequestMetrics;
 use crate::options::{Kubeconfig, Options};
+use crate::token_bucket::TokenBucket;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Clusters {
-    pub control: Api,
-    target: Option<Api>,
+    pub control: ApiClient,
+    target: Option<ApiClient>,
     namespace: String,
 }
 
@@ -33,21 +33,22 @@ impl Clusters {
             Some(api) if options.target.as_ref() == Some(&options.control) => api.clone(),
             _ => open(&options.control, "control", metrics).await?,
         };
-        let limited =
-            |api: Api| api.with_rate(Some(Bucket::new(options.api_qps, options.api_burst)));
+        let limited = |api: ApiClient| {
+            api.with_rate(Some(TokenBucket::new(options.api_qps, options.api_burst)))
+        };
         let namespace = options.settings.namespace.clone();
         Ok(Self { control: limited(control), target: target.map(limited), namespace })
     }
 
-    pub fn behind(&self, gate: &Gate) -> Self {
+    pub fn fenced(&self, is_open: &FenceCheck) -> Self {
         Self {
-            control: self.control.behind(gate.clone()),
-            target: self.target.as_ref().map(|api| api.behind(gate.clone())),
+            control: self.control.fenced(is_open.clone()),
+            target: self.target.as_ref().map(|api| api.fenced(is_open.clone())),
             namespace: self.namespace.clone(),
         }
     }
 
-    pub fn api(&self, kind: Kind) -> Result<&Api, ApiError> {
+    pub fn api(&self, kind: Kind) -> Result<&ApiClient, ApiError> {
         match kind.cluster() {
             Cluster::Control => Ok(&self.control),
             Cluster::Target => self.target.as_ref().ok_or_else(|| invalid("no target cluster")),
@@ -161,8 +162,8 @@ async fn open(
     kubeconfig: &Kubeconfig,
     role: &str,
     metrics: &RequestMetrics,
-) -> anyhow::Result<Api> {
-    Api::open(kubeconfig, metrics).await.with_context(|| match kubeconfig {
+) -> anyhow::Result<ApiClient> {
+    ApiClient::open(kubeconfig, metrics).await.with_context(|| match kubeconfig {
         Kubeconfig::File(path) => format!("cannot use the kubeconfig {}", path.display()),
         Kubeconfig::InCluster => {
             format!("--{role}-kubeconfig names no file, and there is no pod's service account")

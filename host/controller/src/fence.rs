@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-/// Says whether a request may be sent.
-pub(crate) type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
+/// Says whether a fence is open, and so whether a request may be sent.
+pub(crate) type FenceCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 
-/// Open until a deadline that each renewal of the leases moves on. Once shut, it stays shut.
+/// Open until a deadline that each renewal of the leases moves on. Once closed, it stays so.
 #[derive(Clone)]
 pub(crate) struct Fence(Arc<watch::Sender<State>>);
 
@@ -17,7 +17,7 @@ pub(crate) struct Fence(Arc<watch::Sender<State>>);
 enum State {
     Open,
     OpenUntil(Instant),
-    Shut,
+    Closed,
 }
 
 impl State {
@@ -25,7 +25,7 @@ impl State {
         match self {
             Self::Open => true,
             Self::OpenUntil(deadline) => Instant::now() < deadline,
-            Self::Shut => false,
+            Self::Closed => false,
         }
     }
 }
@@ -39,7 +39,7 @@ impl Fence {
         Self(Arc::new(watch::Sender::new(State::OpenUntil(deadline))))
     }
 
-    pub fn gate(&self) -> Gate {
+    pub fn check(&self) -> FenceCheck {
         let fence = self.clone();
         Arc::new(move || fence.is_open())
     }
@@ -52,16 +52,16 @@ impl Fence {
     /// Keeps it open for `time` from `start`.
     pub fn extend(&self, start: Instant, time: Duration) {
         self.0.send_modify(|state| {
-            *state = if state.is_open() { State::OpenUntil(start + time) } else { State::Shut };
+            *state = if state.is_open() { State::OpenUntil(start + time) } else { State::Closed };
         });
     }
 
-    pub fn shut(&self) {
-        self.0.send_replace(State::Shut);
+    pub fn close(&self) {
+        self.0.send_replace(State::Closed);
     }
 
     /// Ends when the fence is no longer open.
-    pub async fn fallen(&self) {
+    pub async fn closed(&self) {
         let mut states = self.0.subscribe();
         loop {
             let state = *states.borrow_and_update();

@@ -1,4 +1,4 @@
-//! What outlasts a term of leadership.
+//! What lasts as long as the process, whether it leads or stands by.
 
 use std::sync::{Arc, Mutex};
 
@@ -9,25 +9,25 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::clusters::Clusters;
 use crate::drivers::{DriverContext, Drivers};
 use crate::events::Recorder;
-use crate::fence::{Fence, Gate};
+use crate::fence::{Fence, FenceCheck};
 use crate::lock;
 use crate::metrics::{Metrics, RequestMetrics};
 use crate::options::Options;
-use crate::server::Pulse;
+use crate::server::LoopMonitor;
 
 pub(crate) struct Host {
     pub options: Options,
     pub clusters: Clusters,
     pub metrics: Arc<Metrics>,
-    pub pulse: Pulse,
+    pub monitor: LoopMonitor,
     pub stop: CancellationToken,
     /// The fleet half has none. A standby keeps its own ready.
     pub drivers: Option<RunningDrivers>,
-    pub office: Arc<Mutex<Option<Office>>>,
+    pub leadership: Arc<Mutex<Option<Leadership>>>,
 }
 
-/// What the present term lends the drivers. A standby and a dry run have none.
-pub(crate) struct Office {
+/// What the drivers need in order to write. A standby and a dry run have none.
+pub(crate) struct Leadership {
     pub fence: Fence,
     pub recorder: Recorder,
 }
@@ -43,32 +43,32 @@ impl Host {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
         let (requests, mut registry) = (RequestMetrics::default(), Registry::default());
         let clusters = Clusters::open(&options, &requests).await?;
-        let office = Arc::default();
-        let start = || start_drivers(&options, &clusters, &office, &mut registry);
+        let leadership = Arc::default();
+        let start = || start_drivers(&options, &clusters, &leadership, &mut registry);
         let drivers = options.settings.machine_half.then(start).transpose()?;
         let metrics = Arc::new(Metrics::new(&options.settings.namespace, requests, registry));
-        let (pulse, stop) = Default::default();
-        Ok(Self { options, clusters, metrics, pulse, stop, drivers, office })
+        let (monitor, stop) = Default::default();
+        Ok(Self { options, clusters, metrics, monitor, stop, drivers, leadership })
     }
 }
 
 fn start_drivers(
     options: &Options,
     clusters: &Clusters,
-    office: &Arc<Mutex<Option<Office>>>,
+    leadership: &Arc<Mutex<Option<Leadership>>>,
     metrics: &mut Registry,
 ) -> anyhow::Result<RunningDrivers> {
-    let (for_gate, for_events, stop) =
-        (Arc::clone(office), Arc::clone(office), CancellationToken::new());
-    let gate: Gate =
-        Arc::new(move || lock(&for_gate).as_ref().is_some_and(|now| now.fence.is_open()));
+    let (for_fence, for_events, stop) =
+        (Arc::clone(leadership), Arc::clone(leadership), CancellationToken::new());
+    let is_open: FenceCheck =
+        Arc::new(move || lock(&for_fence).as_ref().is_some_and(|now| now.fence.is_open()));
     let context = DriverContext {
-        client: clusters.control.behind(Arc::clone(&gate)).client(),
+        client: clusters.control.fenced(Arc::clone(&is_open)).client(),
         namespace: options.settings.namespace.clone(),
-        fence: gate,
+        fence: is_open,
         events: Arc::new(move |event| {
-            if let Some(office) = &*lock(&for_events) {
-                office.recorder.record(event);
+            if let Some(leadership) = &*lock(&for_events) {
+                leadership.recorder.record(event);
             }
         }),
         metrics,

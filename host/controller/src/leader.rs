@@ -1,4 +1,4 @@
-//! The controller's life: stand by, lead for a term, and again, until it is stopped.
+//! The controller's life: stand by, lead, and again, until it is stopped.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::events::Note;
+use crate::events::PendingEvent;
 use crate::fence::Fence;
 use crate::host::Host;
 use crate::lease::Elector;
 use crate::options::Options;
-use crate::{server, term};
+use crate::{reconciler, server};
 
 const HEAP_TRIM_PERIOD: Duration = Duration::from_secs(10);
 
@@ -27,16 +27,16 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
         host = Host::start(options) => Arc::new(host?),
         () = &mut stop => return Ok(()),
     };
-    let _servers = server::serve(&host.options, &host.metrics, &host.pulse).await?;
+    let _servers = server::serve(&host.options, &host.metrics, &host.monitor).await?;
     let _trimmer = AbortOnDropHandle::new(tokio::spawn(trim_heap()));
 
-    let mut terms = pin!(serve_terms(&host));
+    let mut leading = pin!(lead_when_elected(&host));
     tokio::select! {
-        result = &mut terms => return result,
+        result = &mut leading => return result,
         () = stop => host.stop.cancel(),
     }
     tracing::info!("stopping");
-    terms.await
+    leading.await
 }
 
 /// Without this, the process would stay as large as it was at its busiest.
@@ -47,15 +47,15 @@ async fn trim_heap() {
     }
 }
 
-async fn serve_terms(host: &Arc<Host>) -> anyhow::Result<()> {
+async fn lead_when_elected(host: &Arc<Host>) -> anyhow::Result<()> {
     let api = host.clusters.control.with_rate(None);
     let mut elector =
         host.options.election.map(|timing| Elector::new(&api, &host.options.settings, timing));
     while !host.stop.is_cancelled() {
         match &mut elector {
-            None => spawn_term(host, Fence::without_deadline(), Vec::new()).await?,
+            None => spawn_reconciler(host, Fence::without_deadline(), Vec::new()).await?,
             Some(elector) => {
-                let result = elected_term(host, elector).await;
+                let result = win_and_lead(host, elector).await;
                 elector.release().await;
                 result?;
             }
@@ -64,12 +64,13 @@ async fn serve_terms(host: &Arc<Host>) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn elected_term(host: &Arc<Host>, elector: &mut Elector) -> anyhow::Result<()> {
+async fn win_and_lead(host: &Arc<Host>, elector: &mut Elector) -> anyhow::Result<()> {
     let Some(fence) = host.stop.run_until_cancelled(elector.win()).await else { return Ok(()) };
     tracing::info!("leading as {}", elector.identity);
-    let notes = elector.leases().map(|(name, uid)| Note::elected(name, uid, &elector.identity));
-    let term = spawn_term(host, fence.clone(), notes.collect());
-    let (result, ()) = tokio::join!(term, elector.keep(&fence));
+    let events =
+        elector.leases().map(|(name, uid)| PendingEvent::elected(name, uid, &elector.identity));
+    let reconciling = spawn_reconciler(host, fence.clone(), events.collect());
+    let (result, ()) = tokio::join!(reconciling, elector.keep(&fence));
     if result.is_ok() && !host.stop.is_cancelled() {
         tracing::warn!("no longer leading");
     }
@@ -77,7 +78,11 @@ async fn elected_term(host: &Arc<Host>, elector: &mut Elector) -> anyhow::Result
 }
 
 /// In a task of its own, so that a long plan cannot delay the renewal of the leases.
-async fn spawn_term(host: &Arc<Host>, fence: Fence, notes: Vec<Note>) -> anyhow::Result<()> {
-    let task = tokio::spawn(term::serve(Arc::clone(host), fence, notes));
+async fn spawn_reconciler(
+    host: &Arc<Host>,
+    fence: Fence,
+    events: Vec<PendingEvent>,
+) -> anyhow::Result<()> {
+    let task = tokio::spawn(reconciler::run(Arc::clone(host), fence, events));
     AbortOnDropHandle::new(task).await.context("the controller has a fault")?
 }

@@ -2,8 +2,7 @@
 //!
 //! [`run`] is the whole controller. `examples/embedded` starts it with a driver of its own.
 
-mod api;
-mod bucket;
+mod client;
 mod clusters;
 pub mod drivers;
 mod events;
@@ -13,8 +12,9 @@ mod leader;
 mod lease;
 mod metrics;
 mod options;
+mod reconciler;
 mod server;
-mod term;
+mod token_bucket;
 mod watcher;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

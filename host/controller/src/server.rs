@@ -21,39 +21,39 @@ use crate::metrics::{Halves, Metrics, Snapshot};
 use crate::options::Options;
 
 /// How often the engine's loop shows that it is alive, however idle it is.
-pub(crate) const HEARTBEAT: Duration = Duration::from_secs(10);
+pub(crate) const ALIVE_PERIOD: Duration = Duration::from_secs(10);
 const STALLED_AFTER: Duration = Duration::from_mins(1);
 const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(5);
 
 /// The server's view of the engine's loop. A standby has none.
 #[derive(Clone, Default)]
-pub(crate) struct Pulse(Arc<Mutex<Option<Loop>>>);
+pub(crate) struct LoopMonitor(Arc<Mutex<Option<Loop>>>);
 
 struct Loop {
-    last_beat: Instant,
+    last_alive: Instant,
     scrapes: mpsc::Sender<oneshot::Sender<Snapshot>>,
 }
 
-impl Pulse {
+impl LoopMonitor {
     /// The loop is to answer each scrape that arrives here.
-    pub fn begin(&self) -> mpsc::Receiver<oneshot::Sender<Snapshot>> {
+    pub fn attach(&self) -> mpsc::Receiver<oneshot::Sender<Snapshot>> {
         let (scrapes, receiver) = mpsc::channel(4);
-        *lock(&self.0) = Some(Loop { last_beat: Instant::now(), scrapes });
+        *lock(&self.0) = Some(Loop { last_alive: Instant::now(), scrapes });
         receiver
     }
 
-    pub fn beat(&self) {
+    pub fn mark_alive(&self) {
         if let Some(running) = &mut *lock(&self.0) {
-            running.last_beat = Instant::now();
+            running.last_alive = Instant::now();
         }
     }
 
-    pub fn end(&self) {
+    pub fn detach(&self) {
         *lock(&self.0) = None;
     }
 
     fn is_stalled(&self) -> bool {
-        lock(&self.0).as_ref().is_some_and(|running| running.last_beat.elapsed() > STALLED_AFTER)
+        lock(&self.0).as_ref().is_some_and(|running| running.last_alive.elapsed() > STALLED_AFTER)
     }
 
     async fn snapshot(&self) -> Option<Snapshot> {
@@ -67,7 +67,7 @@ impl Pulse {
 
 #[derive(Clone)]
 struct Port {
-    pulse: Pulse,
+    monitor: LoopMonitor,
     metrics: Arc<Metrics>,
     halves: Halves,
 }
@@ -76,7 +76,7 @@ struct Port {
 pub(crate) async fn serve(
     options: &Options,
     metrics: &Arc<Metrics>,
-    pulse: &Pulse,
+    monitor: &LoopMonitor,
 ) -> anyhow::Result<JoinSet<()>> {
     let (fleet, machines) = (options.settings.fleet_half, options.settings.machine_half);
     let ports = [
@@ -94,7 +94,7 @@ pub(crate) async fn serve(
             .route("/healthz", get(health))
             .route("/metrics", get(scrape))
             .route("/configz", get(async || ([(CONTENT_TYPE, "application/json")], "{}")))
-            .with_state(Port { pulse: pulse.clone(), metrics: Arc::clone(metrics), halves });
+            .with_state(Port { monitor: monitor.clone(), metrics: Arc::clone(metrics), halves });
         // It never ends: a failed accept is tried again.
         servers.spawn(async move { drop(axum::serve(listener, router).await) });
     }
@@ -117,15 +117,15 @@ async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 
 /// An outage is no ill health: a restart would not mend it.
 async fn health(State(port): State<Port>) -> (StatusCode, &'static str) {
-    if port.pulse.is_stalled() {
+    if port.monitor.is_stalled() {
         (StatusCode::INTERNAL_SERVER_ERROR, "Unhealthy")
     } else {
         (StatusCode::OK, "OK")
     }
 }
 
-async fn scrape(State(Port { pulse, metrics, halves }): State<Port>) -> Response {
-    let snapshot = tokio::time::timeout(SNAPSHOT_DEADLINE, pulse.snapshot()).await.ok().flatten();
+async fn scrape(State(Port { monitor, metrics, halves }): State<Port>) -> Response {
+    let snapshot = tokio::time::timeout(SNAPSHOT_DEADLINE, monitor.snapshot()).await.ok().flatten();
     metrics.failed_scrapes.inc_by(snapshot.is_none().into());
     let render = move || metrics.render(halves, snapshot.unwrap_or_default());
     match tokio::task::spawn_blocking(render).await {

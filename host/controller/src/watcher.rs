@@ -8,7 +8,7 @@ use rootstock_lifecycle::{ApiError, Engine, Kind, Object, Observation};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::api::{Api, Change, Changes, Collection, Pages};
+use crate::client::{ApiClient, Change, Changes, Collection, Pages};
 use crate::metrics::WatchMetrics;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -19,10 +19,10 @@ const SECRET_BYTES_PER_LIST: usize = 2 << 20;
 
 /// The cluster's storage has been restored to an earlier state, so versions no longer tell which
 /// of two states is the newer.
-pub(crate) struct Rewound;
+pub(crate) struct StorageRestored;
 
 pub(crate) struct Watcher {
-    pub api: Api,
+    pub api: ApiClient,
     pub kind: Kind,
     pub collection: Collection,
     pub timeout: Duration,
@@ -41,7 +41,7 @@ struct Position {
 
 enum Break {
     Failed(ApiError),
-    Rewound,
+    StorageRestored,
 }
 
 impl From<ApiError> for Break {
@@ -51,14 +51,14 @@ impl From<ApiError> for Break {
 }
 
 impl Watcher {
-    pub async fn run(self) -> Rewound {
+    pub async fn run(self) -> StorageRestored {
         let resource = self.kind.plural();
         let mut position = Position::default();
         let (mut retry, mut last_message) = (FIRST_RETRY, String::new());
         loop {
             let started = Instant::now();
             let Err(Break::Failed(error)) = self.follow(&mut position).await else {
-                return Rewound;
+                return StorageRestored;
             };
             self.metrics.failures.inc();
             if !std::mem::replace(&mut position.stale, true) {
@@ -120,7 +120,7 @@ impl Watcher {
                 let decoded = page
                     .into_iter()
                     .filter_map(|item| item.inspect_err(|defect| warn_of(defect)).ok());
-                objects.extend(decoded.map(|object| lightened(object, &mut secret_bytes)));
+                objects.extend(decoded.map(|object| within_budget(object, &mut secret_bytes)));
             }
             pages.version
         } else {
@@ -128,7 +128,7 @@ impl Watcher {
         };
         let number = version.parse().unwrap_or(0);
         if number < position.version.parse().unwrap_or(0) {
-            return Err(Break::Rewound);
+            return Err(Break::StorageRestored);
         }
         (position.version, position.can_resume) = (version, true);
         self.report(Observation::Listed { kind: self.kind, objects, version: number }).await;
@@ -168,7 +168,7 @@ fn warn_of(defect: &str) {
     tracing::warn!("ignoring {defect}");
 }
 
-fn lightened(mut object: Object, kept: &mut usize) -> Object {
+fn within_budget(mut object: Object, kept: &mut usize) -> Object {
     if let Object::Secret(secret) = &mut object {
         let size: usize = secret.data.values().map(|value| value.0.len()).sum();
         if *kept + size <= SECRET_BYTES_PER_LIST {

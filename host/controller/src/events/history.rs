@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 
 use jiff::Timestamp;
 
-use super::Note;
-use crate::bucket::Bucket;
+use super::PendingEvent;
+use crate::token_bucket::TokenBucket;
 
 /// client-go's limits, here for each reason, so that a repeating Event hides no other.
 const BURST: u32 = 25;
@@ -29,16 +29,16 @@ pub(super) struct Series {
 pub(super) struct History {
     hasher: RandomState,
     series: HashMap<u64, (Timestamp, Series)>,
-    allowances: HashMap<u64, (Timestamp, Bucket)>,
+    allowances: HashMap<u64, (Timestamp, TokenBucket)>,
 }
 
 impl History {
     /// `None` if the object has had too many such Events.
-    pub fn admit(&mut self, note: &Note, now: Timestamp) -> Option<Series> {
-        let about = &note.about;
-        let subject = (&about.kind, &about.name, &about.uid, note.reason, note.warning);
-        let key = self.hasher.hash_one((subject, &note.message));
-        let series = recall(&mut self.series, key, now, || Series {
+    pub fn admit(&mut self, event: &PendingEvent, now: Timestamp) -> Option<Series> {
+        let about = &event.about;
+        let subject = (&about.kind, &about.name, &about.uid, event.reason, event.warning);
+        let key = self.hasher.hash_one((subject, &event.message));
+        let series = get_or_insert(&mut self.series, key, now, || Series {
             first: now,
             last: now,
             count: 0,
@@ -47,7 +47,8 @@ impl History {
         });
         (series.last, series.count) = (now, series.count.saturating_add(1));
         let key = self.hasher.hash_one(subject);
-        let allowance = recall(&mut self.allowances, key, now, || Bucket::new(PER_SECOND, BURST));
+        let allowance =
+            get_or_insert(&mut self.allowances, key, now, || TokenBucket::new(PER_SECOND, BURST));
         let admitted = allowance.try_take().then_some(*series);
         series.sent_before |= admitted.is_some();
         admitted
@@ -55,7 +56,7 @@ impl History {
 }
 
 /// A full map forgets the half that was used longest ago.
-fn recall<T>(
+fn get_or_insert<T>(
     map: &mut HashMap<u64, (Timestamp, T)>,
     key: u64,
     now: Timestamp,

@@ -1,6 +1,6 @@
 //! Leader election on upstream's two leases, which are held together or not at all.
 
-mod record;
+mod known;
 mod watch;
 
 use std::time::Duration;
@@ -12,9 +12,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use self::record::Record;
+use self::known::KnownLease;
 use self::watch::watch;
-use crate::api::{Api, Collection};
+use crate::client::{ApiClient, Collection};
 use crate::fence::Fence;
 use crate::options::Election;
 
@@ -25,16 +25,16 @@ pub(crate) const MACHINE_LEASE: &str = "machine-controller";
 const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Elector {
-    api: Api,
-    leases: Collection,
+    api: ApiClient,
+    collection: Collection,
     timing: Election,
     pub identity: String,
     /// In the order in which they are taken.
-    records: Vec<Record>,
+    known: Vec<KnownLease>,
 }
 
 impl Elector {
-    pub fn new(api: &Api, settings: &Settings, timing: Election) -> Self {
+    pub fn new(api: &ApiClient, settings: &Settings, timing: Election) -> Self {
         let leases = Collection::new("coordination.k8s.io/v1", "leases", &settings.namespace);
         let wanted = [(settings.fleet_half, FLEET_LEASE), (settings.machine_half, MACHINE_LEASE)];
         let names = wanted.into_iter().filter_map(|(wanted, name)| wanted.then_some(name));
@@ -43,16 +43,16 @@ impl Elector {
         Self {
             // One hung request must leave time for another.
             api: api.with_deadline(timing.renew_deadline / 2),
-            records: names.map(|name| Record::new(name, leases.clone())).collect(),
+            known: names.map(|name| KnownLease::new(name, leases.clone())).collect(),
             identity: format!("{}_{suffix:016x}", host.nodename().to_string_lossy()),
-            leases,
+            collection: leases,
             timing,
         }
     }
 
     /// The name and UID of each lease.
     pub fn leases(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.records.iter().map(|record| (record.name, record.uid()))
+        self.known.iter().map(|lease| (lease.name, lease.uid()))
     }
 
     /// Waits until all leases are won.
@@ -63,12 +63,12 @@ impl Elector {
         loop {
             let obstacle = match self.try_to_win().await {
                 Ok(Some(fence)) => return fence,
-                Ok(None) => Ok(self.rivals()),
+                Ok(None) => Ok(self.other_holders()),
                 Err(error) => Err(error),
             };
             match &obstacle {
                 _ if last_obstacle.as_ref() == Some(&obstacle) => {}
-                Ok(rivals) => tracing::info!("standing by: {rivals}"),
+                Ok(other_holders) => tracing::info!("standing by: {other_holders}"),
                 Err(error) if error.is_conflict() => {
                     tracing::debug!("another was quicker: {error}")
                 }
@@ -78,11 +78,11 @@ impl Elector {
             }
             last_obstacle = Some(obstacle);
             if watches.is_empty() {
-                for record in &self.records {
+                for lease in &self.known {
                     watches.spawn(watch(
                         self.api.clone(),
-                        self.leases.clone(),
-                        record.name,
+                        self.collection.clone(),
+                        lease.name,
                         sender.clone(),
                     ));
                 }
@@ -91,17 +91,16 @@ impl Elector {
         }
     }
 
-    /// Renews the leases until one is lost or `fence` falls, and leaves it shut.
+    /// Renews the leases until one is lost or `fence` closes, and leaves it closed.
     pub async fn keep(&mut self, fence: &Fence) {
-        let api = self.api.behind(fence.gate());
+        let api = self.api.fenced(fence.check());
         let renewals = async {
             let mut started = Instant::now();
             loop {
                 sleep_until(started + self.timing.retry_period).await;
                 started = Instant::now();
-                let renew =
-                    |record| renew(record, &api, &self.identity, self.timing.lease_duration);
-                let results = join_all(self.records.iter_mut().map(renew)).await;
+                let renew = |lease| renew(lease, &api, &self.identity, self.timing.lease_duration);
+                let results = join_all(self.known.iter_mut().map(renew)).await;
                 if results.contains(&Ok(false)) {
                     return;
                 }
@@ -113,21 +112,21 @@ impl Elector {
         };
         tokio::select! {
             biased;
-            () = fence.fallen() => {}
-            () = renewals => fence.shut(),
+            () = fence.closed() => {}
+            () = renewals => fence.close(),
         }
     }
 
     /// Gives up whichever leases are this process's. Nothing may be acting on them any more.
     pub async fn release(&mut self) {
-        let releases = self.records.iter_mut().map(|record| async {
+        let releases = self.known.iter_mut().map(|lease| async {
             loop {
-                record.read(&self.api).await?;
-                if record.holder() != self.identity {
+                lease.read(&self.api).await?;
+                if lease.holder() != self.identity {
                     return Ok(());
                 }
                 // A renewal that was cut short may still arrive in between.
-                match record.release(&self.api).await {
+                match lease.release(&self.api).await {
                     Err(error) if error.is_conflict() => {}
                     result => return result,
                 }
@@ -144,15 +143,15 @@ impl Elector {
 
     /// Takes none unless all are free: one that is held idle would block half of upstream.
     async fn try_to_win(&mut self) -> Result<Option<Fence>, ApiError> {
-        let reads = join_all(self.records.iter_mut().map(|record| record.read(&self.api))).await;
+        let reads = join_all(self.known.iter_mut().map(|lease| lease.read(&self.api))).await;
         reads.into_iter().collect::<Result<(), _>>()?;
-        if self.barred_until().is_some() {
+        if self.taken_until().is_some() {
             return Ok(None);
         }
         let fence = Fence::until(Instant::now() + self.timing.renew_deadline);
-        for index in 0..self.records.len() {
+        for index in 0..self.known.len() {
             let taken =
-                self.records[index].hold(&self.api, &self.identity, self.timing.lease_duration);
+                self.known[index].hold(&self.api, &self.identity, self.timing.lease_duration);
             if let Err(error) = taken.await {
                 self.release().await;
                 return Err(error);
@@ -164,16 +163,16 @@ impl Elector {
     /// Ends after the retry period, or as soon as the leases look free.
     async fn wait_for_a_chance(&mut self, watched: &mut mpsc::Receiver<Value>) {
         let retry = Instant::now() + self.timing.retry_period;
-        let mut wake = self.barred_until().map_or(retry, |free| free.min(retry));
+        let mut wake = self.taken_until().map_or(retry, |free| free.min(retry));
         loop {
             tokio::select! {
                 () = sleep_until(wake) => return,
-                Some(lease) = watched.recv() => {
-                    let was_barred = self.barred_until().is_some();
-                    self.records.iter_mut().for_each(|record| record.note_from_watch(&lease));
-                    match self.barred_until() {
+                Some(seen) = watched.recv() => {
+                    let was_taken = self.taken_until().is_some();
+                    self.known.iter_mut().for_each(|lease| lease.note_from_watch(&seen));
+                    match self.taken_until() {
                         Some(free) => wake = free.min(retry),
-                        None if was_barred => return,
+                        None if was_taken => return,
                         None => {}
                     }
                 }
@@ -181,31 +180,31 @@ impl Elector {
         }
     }
 
-    fn barred_until(&self) -> Option<Instant> {
-        self.records.iter().filter_map(|record| record.barred_until(&self.identity)).max()
+    fn taken_until(&self) -> Option<Instant> {
+        self.known.iter().filter_map(|lease| lease.taken_until(&self.identity)).max()
     }
 
-    fn rivals(&self) -> String {
-        let barred = self.records.iter().filter(|each| each.barred_until(&self.identity).is_some());
-        let rivals =
-            barred.map(|each| format!("lease {} is held by {:?}", each.name, each.holder()));
-        rivals.collect::<Vec<_>>().join(", ")
+    fn other_holders(&self) -> String {
+        let taken = self.known.iter().filter(|each| each.taken_until(&self.identity).is_some());
+        let other_holders =
+            taken.map(|each| format!("lease {} is held by {:?}", each.name, each.holder()));
+        other_holders.collect::<Vec<_>>().join(", ")
     }
 }
 
 /// False if another has taken the lease.
 async fn renew(
-    record: &mut Record,
-    api: &Api,
+    lease: &mut KnownLease,
+    api: &ApiClient,
     identity: &str,
     time: Duration,
 ) -> Result<bool, ApiError> {
-    match record.hold(api, identity, time).await {
-        Err(error) if error.is_conflict() || error.is_not_found() => record.read(api).await?,
+    match lease.hold(api, identity, time).await {
+        Err(error) if error.is_conflict() || error.is_not_found() => lease.read(api).await?,
         result => return result.map(|()| true),
     }
-    if record.holder() != identity {
+    if lease.holder() != identity {
         return Ok(false);
     }
-    record.hold(api, identity, time).await.map(|()| true)
+    lease.hold(api, identity, time).await.map(|()| true)
 }

@@ -9,12 +9,17 @@ use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until};
 
-use crate::api::{Api, Changes, Collection, unreadable};
+use crate::client::{ApiClient, Changes, Collection, unreadable};
 
 const LONGEST_WATCH: Duration = Duration::from_mins(1);
 const SHORTEST_WATCH: Duration = Duration::from_secs(5);
 
-pub(super) async fn watch(api: Api, leases: Collection, name: &'static str, seen: Sender<Value>) {
+pub(super) async fn watch(
+    api: ApiClient,
+    leases: Collection,
+    name: &'static str,
+    seen: Sender<Value>,
+) {
     loop {
         let opened = Instant::now();
         if let Err(error) = follow(&api, &leases, name, &seen).await {
@@ -26,7 +31,7 @@ pub(super) async fn watch(api: Api, leases: Collection, name: &'static str, seen
 
 /// Gardener's rights allow no list, so the watch begins at the lease's own version.
 async fn follow(
-    api: &Api,
+    api: &ApiClient,
     leases: &Collection,
     name: &str,
     seen: &Sender<Value>,

@@ -1,15 +1,14 @@
 //! Prometheus metrics: upstream's names, and `rootstock_*`.
 
 mod objects;
-mod page;
 mod process;
 mod queues;
 mod stages;
 mod traffic;
+mod writer;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus_client::collector::Collector;
@@ -19,19 +18,12 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use rootstock_api::{Machine, MachineDeployment, MachineSet};
 
-use self::page::Page;
-pub(crate) use self::queues::Queue;
 use self::queues::Queues;
+pub(crate) use self::queues::{Backlog, Halves, Queue};
 use self::stages::Stages;
 use self::traffic::Watches;
 pub(crate) use self::traffic::{RequestMetrics, WatchMetrics};
-
-/// Whose metrics a port serves.
-#[derive(Clone, Copy)]
-pub(crate) struct Halves {
-    pub fleet: bool,
-    pub machines: bool,
-}
+use self::writer::Writer;
 
 /// What the engine knows at one moment. A standby's is empty.
 #[derive(Default)]
@@ -39,10 +31,7 @@ pub(crate) struct Snapshot {
     /// `None` until every kind has been listed.
     pub fleet: Option<Fleet>,
     pub frozen: bool,
-    /// One entry for each subject that waits for its turn.
-    pub due: Vec<Queue>,
-    /// The age of each job in flight.
-    pub running: Vec<(Queue, Duration)>,
+    pub backlog: Backlog,
 }
 
 pub(crate) struct Fleet {
@@ -116,47 +105,47 @@ impl fmt::Debug for Scrape {
 
 impl Collector for Scrape {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let page = &mut Page(encoder);
-        self.about_the_process(page)?;
+        let out = &mut Writer(encoder);
+        self.about_the_process(out)?;
         if self.halves.fleet {
-            self.fleet_half(page)?;
+            self.fleet_half(out)?;
         }
         if self.halves.machines {
-            self.machine_half(page)?;
+            self.machine_half(out)?;
         }
         Ok(())
     }
 }
 
 impl Scrape {
-    fn about_the_process(&self, page: &mut Page) -> fmt::Result {
+    fn about_the_process(&self, out: &mut Writer) -> fmt::Result {
         let metrics = &self.metrics;
         let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
-        page.gauges("rootstock_build_info", "The host's version.", [(version, 1)])?;
-        page.metric(
+        out.gauges("rootstock_build_info", "The host's version.", [(version, 1)])?;
+        out.metric(
             "rootstock_leader",
             "1 while this process is the one that acts.",
             &metrics.leader,
         )?;
-        page.metric(
+        out.metric(
             "rootstock_events_dropped",
             "Events that could not be written.",
             &metrics.dropped_events,
         )?;
-        page.metric(
+        out.metric(
             "rootstock_dry_run_actions",
             "Actions that a dry run reported.",
             &metrics.withheld,
         )?;
-        page.gauge(
+        out.gauge(
             "process_start_time_seconds",
             "Start, in Unix time.",
             metrics.started.as_second(),
         )?;
-        process::encode(page)?;
-        metrics.requests.encode(page)?;
-        metrics.watches.encode(page)?;
-        metrics.queues.encode(page, self.halves, &self.snapshot)?;
+        process::encode(out)?;
+        metrics.requests.encode(out)?;
+        metrics.watches.encode(out)?;
+        metrics.queues.encode(out, self.halves, &self.snapshot.backlog)?;
 
         let kinds = [
             (self.halves.fleet, "machine-controller-manager", "Machineset-count"),
@@ -166,22 +155,22 @@ impl Scrape {
         let failures = kinds.into_iter().filter(|(shown, ..)| *shown).map(|(_, binary, kind)| {
             ([("binary", binary), ("kind", kind)], metrics.failed_scrapes.clone())
         });
-        page.family("mcm_misc_scrape_failure", "Scrapes that lacked the objects.", failures)
+        out.family("mcm_misc_scrape_failure", "Scrapes that lacked the objects.", failures)
     }
 
-    fn fleet_half(&self, page: &mut Page) -> fmt::Result {
+    fn fleet_half(&self, out: &mut Writer) -> fmt::Result {
         let help = "Machines that a set deleted after they failed their health check.";
-        page.metric("mcm_machine_stale_machines", help, &self.metrics.stale_machines)?;
+        out.metric("mcm_machine_stale_machines", help, &self.metrics.stale_machines)?;
         let Some(fleet) = &self.snapshot.fleet else { return Ok(()) };
-        objects::sets(page, &fleet.sets)?;
-        objects::deployments(page, &fleet.deployments)
+        objects::sets(out, &fleet.sets)?;
+        objects::deployments(out, &fleet.deployments)
     }
 
-    fn machine_half(&self, page: &mut Page) -> fmt::Result {
+    fn machine_half(&self, out: &mut Writer) -> fmt::Result {
         let help = "1 while Machines are left alone because an API server is down.";
-        page.gauge("mcm_machine_controller_frozen", help, self.snapshot.frozen.into())?;
+        out.gauge("mcm_machine_controller_frozen", help, self.snapshot.frozen.into())?;
         let Some(fleet) = &self.snapshot.fleet else { return Ok(()) };
-        objects::machines(page, &fleet.machines)?;
-        self.metrics.stages.encode(page, &fleet.machines)
+        objects::machines(out, &fleet.machines)?;
+        self.metrics.stages.encode(out, &fleet.machines)
     }
 }

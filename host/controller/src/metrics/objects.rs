@@ -8,7 +8,7 @@ use rootstock_api::{
     RollingUpdate, StrategyType,
 };
 
-use super::page::{Labels, Page};
+use super::writer::{Labels, Writer};
 
 /// The end of a gauge's name, the field that it shows, and its value if it has one.
 type Field<T> = (&'static str, &'static str, fn(&T) -> Option<i64>);
@@ -41,8 +41,8 @@ const DEPLOYMENT_FIELDS: &[Field<MachineDeployment>] = &[
     ("status_collision_count", "status.collisionCount", |d| some(d.status.collision_count?)),
 ];
 
-pub(super) fn machines(page: &mut Page, machines: &[Arc<Machine>]) -> fmt::Result {
-    let mut kind = Objects { page, prefix: "mcm_machine", objects: machines };
+pub(super) fn machines(out: &mut Writer, machines: &[Arc<Machine>]) -> fmt::Result {
+    let mut kind = Objects { out, prefix: "mcm_machine", objects: machines };
     kind.count_and_info(|machine| {
         vec![
             ("spec_provider_id", machine.spec.provider_id.clone()),
@@ -59,8 +59,8 @@ pub(super) fn machines(page: &mut Page, machines: &[Arc<Machine>]) -> fmt::Resul
     })
 }
 
-pub(super) fn sets(page: &mut Page, sets: &[Arc<MachineSet>]) -> fmt::Result {
-    let mut kind = Objects { page, prefix: "mcm_machine_set", objects: sets };
+pub(super) fn sets(out: &mut Writer, sets: &[Arc<MachineSet>]) -> fmt::Result {
+    let mut kind = Objects { out, prefix: "mcm_machine_set", objects: sets };
     kind.count_and_info(|set| {
         vec![
             ("spec_machine_class_api_group", set.spec.machine_class.api_group.clone()),
@@ -75,8 +75,8 @@ pub(super) fn sets(page: &mut Page, sets: &[Arc<MachineSet>]) -> fmt::Result {
     kind.failed_machines(|set| &set.status.failed_machines)
 }
 
-pub(super) fn deployments(page: &mut Page, deployments: &[Arc<MachineDeployment>]) -> fmt::Result {
-    let mut kind = Objects { page, prefix: "mcm_machine_deployment", objects: deployments };
+pub(super) fn deployments(out: &mut Writer, deployments: &[Arc<MachineDeployment>]) -> fmt::Result {
+    let mut kind = Objects { out, prefix: "mcm_machine_deployment", objects: deployments };
     kind.count_and_info(|pool| vec![("spec_strategy_type", pool.spec.strategy.kind.to_string())])?;
     kind.fields(DEPLOYMENT_FIELDS)?;
     kind.conditions(|pool| {
@@ -86,7 +86,7 @@ pub(super) fn deployments(page: &mut Page, deployments: &[Arc<MachineDeployment>
 }
 
 struct Objects<'a, 'p, T> {
-    page: &'a mut Page<'p>,
+    out: &'a mut Writer<'p>,
     prefix: &'static str,
     objects: &'a [Arc<T>],
 }
@@ -94,7 +94,7 @@ struct Objects<'a, 'p, T> {
 impl<T: Resource> Objects<'_, '_, T> {
     fn count_and_info(&mut self, details: fn(&T) -> Labels) -> fmt::Result {
         let name = format!("{}_items_total", self.prefix);
-        self.page.gauge(&name, "Number of objects.", self.objects.len() as i64)?;
+        self.out.gauge(&name, "Number of objects.", self.objects.len() as i64)?;
         self.gauges("info", "Facts about each object.", |object| {
             let mut labels = details(object);
             labels.insert(0, ("createdAt", object.meta().created().as_second().to_string()));
@@ -151,7 +151,7 @@ impl<T: Resource> Objects<'_, '_, T> {
             series.dedup_by(|one, other| one.0 == other.0);
             series.into_iter().map(|(labels, value)| (identified(object.meta(), labels), value))
         });
-        self.page.gauges(&format!("{}_{name}", self.prefix), help, series)
+        self.out.gauges(&format!("{}_{name}", self.prefix), help, series)
     }
 }
 

@@ -5,20 +5,20 @@ use std::{fmt, fs};
 use prometheus_client::metrics::counter::ConstCounter;
 use rustix::process::{Resource, getrlimit};
 
-use super::page::Page;
+use super::writer::Writer;
 
 /// `USER_HZ`, which is part of Linux's interface.
 const TICKS_PER_SECOND: f64 = 100.0;
 
-pub(super) fn encode(page: &mut Page) -> fmt::Result {
+pub(super) fn encode(out: &mut Writer) -> fmt::Result {
     if let Some(limit) = getrlimit(Resource::Nofile).current {
-        page.gauge("process_max_fds", "Limit on open files.", limit as i64)?;
+        out.gauge("process_max_fds", "Limit on open files.", limit as i64)?;
     }
     if let Ok(files) = fs::read_dir("/proc/self/fd") {
-        page.gauge("process_open_fds", "Open files.", files.count() as i64)?;
+        out.gauge("process_open_fds", "Open files.", files.count() as i64)?;
     }
     if let Some(seconds) = cpu_seconds() {
-        page.metric("process_cpu_seconds", "User and system time.", &ConstCounter::new(seconds))?;
+        out.metric("process_cpu_seconds", "User and system time.", &ConstCounter::new(seconds))?;
     }
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let memories = [
@@ -28,7 +28,7 @@ pub(super) fn encode(page: &mut Page) -> fmt::Result {
     for (key, name, help) in memories {
         let mut words = status.split_whitespace().skip_while(|word| *word != key);
         if let Some(kibibytes) = words.nth(1).and_then(|word| word.parse::<i64>().ok()) {
-            page.gauge(name, help, kibibytes * 1024)?;
+            out.gauge(name, help, kibibytes * 1024)?;
         }
     }
     Ok(())

@@ -8,8 +8,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use rootstock_lifecycle::Subject;
 
-use super::page::Page;
-use super::{Halves, Snapshot};
+use super::writer::Writer;
 
 const NAMES: [&str; 8] = [
     "machinedeployment",
@@ -22,6 +21,22 @@ const NAMES: [&str; 8] = [
     "machinesafetyapiserver",
 ];
 const FLEET_QUEUES: usize = 2;
+
+/// Whose metrics a port serves.
+#[derive(Clone, Copy)]
+pub(crate) struct Halves {
+    pub fleet: bool,
+    pub machines: bool,
+}
+
+/// The work that is waiting or under way.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    /// One entry for each subject that waits for its turn.
+    pub due: Vec<Queue>,
+    /// The age of each job in flight.
+    pub running: Vec<(Queue, Duration)>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Queue(usize);
@@ -64,7 +79,7 @@ impl Queues {
         self.retries[queue.0].inc_by(failed.into());
     }
 
-    pub(super) fn encode(&self, page: &mut Page, halves: Halves, now: &Snapshot) -> fmt::Result {
+    pub(super) fn encode(&self, out: &mut Writer, halves: Halves, now: &Backlog) -> fmt::Result {
         let shown =
             |index: &usize| if *index < FLEET_QUEUES { halves.fleet } else { halves.machines };
         let queues =
@@ -75,25 +90,21 @@ impl Queues {
         };
 
         let adds = queues().map(|(name, index)| (name, self.adds[index].clone()));
-        page.family("mcm_workqueue_adds", "Requests and driver calls begun.", adds)?;
+        out.family("mcm_workqueue_adds", "Requests and driver calls begun.", adds)?;
         let retries = queues().map(|(name, index)| (name, self.retries[index].clone()));
-        page.family("mcm_workqueue_retries", "Requests and driver calls that failed.", retries)?;
+        out.family("mcm_workqueue_retries", "Requests and driver calls that failed.", retries)?;
         let durations = queues().map(|(name, index)| (name, self.durations[index].clone()));
-        page.family("mcm_workqueue_work_duration_seconds", "Time per request or call.", durations)?;
+        out.family("mcm_workqueue_work_duration_seconds", "Time per request or call.", durations)?;
 
         let depth = |index| now.due.iter().filter(|queue| queue.0 == index).count() as i64;
         let depths = queues().map(|(name, index)| (name, ConstGauge::new(depth(index))));
-        page.family("mcm_workqueue_depth", "Objects that wait for their turn.", depths)?;
+        out.family("mcm_workqueue_depth", "Objects that wait for their turn.", depths)?;
         let sum = |index| ConstGauge::new(running(index).fold(0.0, |sum, age| sum + age));
         let sums = queues().map(|(name, index)| (name, sum(index)));
-        page.family(
-            "mcm_workqueue_unfinished_work_seconds",
-            "Summed age of work in flight.",
-            sums,
-        )?;
+        out.family("mcm_workqueue_unfinished_work_seconds", "Summed age of work in flight.", sums)?;
         let oldest = |index| ConstGauge::new(running(index).fold(0.0, f64::max));
         let oldest = queues().map(|(name, index)| (name, oldest(index)));
         let name = "mcm_workqueue_longest_running_processor_seconds";
-        page.family(name, "Age of the oldest work in flight.", oldest)
+        out.family(name, "Age of the oldest work in flight.", oldest)
     }
 }

@@ -9,11 +9,11 @@ use prometheus_client::metrics::histogram::Histogram;
 use rootstock_api::{Machine, keys};
 use rootstock_lifecycle::{Place, Stage};
 
-use super::page::{Labels, Page};
+use super::writer::{Labels, Writer};
 use crate::lock;
 
 /// How long the series of a pool with no Machines stay, so that its last deletion is scraped.
-const AFTERLIFE: Duration = Duration::from_mins(15);
+const KEPT_WHEN_EMPTY: Duration = Duration::from_mins(15);
 const FAILED_JOINS: &str = "mcm_machine_num_failed_join";
 const GAUGES: [(Stage, &str); 5] = [
     (Stage::Create, "mcm_machine_create_duration_seconds"),
@@ -70,23 +70,23 @@ impl Stages {
         *entry = (new(entry.0), Instant::now());
     }
 
-    pub(super) fn encode(&self, page: &mut Page, machines: &[Arc<Machine>]) -> fmt::Result {
+    pub(super) fn encode(&self, out: &mut Writer, machines: &[Arc<Machine>]) -> fmt::Result {
         let pools: BTreeSet<&str> =
             machines.iter().filter_map(|each| each.metadata.label(keys::POOL_LABEL)).collect();
         let mut series = lock(&self.series);
         series.retain(|(_, pool, _), (_, changed)| {
-            pools.contains(&**pool) || changed.elapsed() < AFTERLIFE
+            pools.contains(&**pool) || changed.elapsed() < KEPT_WHEN_EMPTY
         });
         let named = |name: &'static str| {
             let series = series.iter().filter(move |((each, ..), _)| *each == name);
             series.map(|((.., labels), (value, _))| (labels.clone(), *value))
         };
         for (_, name) in GAUGES {
-            page.gauges(name, "The latest such stage of a Machine in this pool.", named(name))?;
+            out.gauges(name, "The latest such stage of a Machine in this pool.", named(name))?;
         }
         // Declared a gauge, as a counter would have `_total` added to upstream's name.
-        page.gauges(FAILED_JOINS, "Machines whose Node never joined.", named(FAILED_JOINS))?;
+        out.gauges(FAILED_JOINS, "Machines whose Node never joined.", named(FAILED_JOINS))?;
         let help = "From a Machine's first sign of death until its successor runs.";
-        page.metric("rootstock_machine_replacement_duration_seconds", help, &self.replacements)
+        out.metric("rootstock_machine_replacement_duration_seconds", help, &self.replacements)
     }
 }

@@ -12,7 +12,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-use super::page::{Labels, Page};
+use super::writer::{Labels, Writer};
 use crate::lock;
 
 #[derive(Clone)]
@@ -50,9 +50,9 @@ impl RequestMetrics {
         self.latencies.get_or_create(&labels).observe(took.as_secs_f64());
     }
 
-    pub(super) fn encode(&self, page: &mut Page) -> fmt::Result {
-        page.metric("rest_client_requests", "Requests to the API servers.", &self.counts)?;
-        page.metric("rest_client_request_latency_seconds", "Time per request.", &self.latencies)
+    pub(super) fn encode(&self, out: &mut Writer) -> fmt::Result {
+        out.metric("rest_client_requests", "Requests to the API servers.", &self.counts)?;
+        out.metric("rest_client_request_latency_seconds", "Time per request.", &self.latencies)
     }
 }
 
@@ -82,21 +82,21 @@ impl Watches {
         lock(&self.0).clear();
     }
 
-    pub(super) fn encode(&self, page: &mut Page) -> fmt::Result {
-        page.family("mcm_reflector_lists", "Lists begun.", self.each("name", |w| &w.lists))?;
-        page.family("mcm_reflector_watches", "Watches begun.", self.each("name", |w| &w.watches))?;
+    pub(super) fn encode(&self, out: &mut Writer) -> fmt::Result {
+        out.family("mcm_reflector_lists", "Lists begun.", self.each("name", |w| &w.lists))?;
+        out.family("mcm_reflector_watches", "Watches begun.", self.each("name", |w| &w.watches))?;
         let short = self.each("name", |w| &w.short_watches);
-        page.family("mcm_reflector_short_watches", "Watches that ended within a second.", short)?;
+        out.family("mcm_reflector_short_watches", "Watches that ended within a second.", short)?;
         let versions = self.each("name", |w| &w.version);
-        page.family("mcm_reflector_last_resource_version", "Latest version watched.", versions)?;
+        out.family("mcm_reflector_last_resource_version", "Latest version watched.", versions)?;
         let failures = self.each("resource", |w| &w.failures);
-        page.family(
+        out.family(
             "rootstock_watch_failures",
             "Lists and watches that broke or went silent.",
             failures,
         )?;
         let stale = self.each("resource", |w| &w.stale);
-        page.family("rootstock_watch_stale", "1 while changes may be going unseen.", stale)
+        out.family("rootstock_watch_stale", "1 while changes may be going unseen.", stale)
     }
 
     fn each<M: EncodeMetric + Clone>(

@@ -14,8 +14,8 @@ use super::clock::Clock;
 use super::worker::Worker;
 use crate::events::Recorder;
 use crate::host::Host;
-use crate::metrics::{Fleet, Queue, Snapshot};
-use crate::server::HEARTBEAT;
+use crate::metrics::{Backlog, Fleet, Queue, Snapshot};
+use crate::server::ALIVE_PERIOD;
 
 /// Taken in at once, so that one plan answers many changes.
 const BATCH: usize = 512;
@@ -83,7 +83,7 @@ impl<'a> EngineLoop<'a> {
             }
             self.start_jobs();
             self.publish_reports();
-            self.host.pulse.beat();
+            self.host.monitor.mark_alive();
             alarm.as_mut().reset(Instant::now() + self.time_to_wake());
         }
     }
@@ -141,9 +141,11 @@ impl<'a> EngineLoop<'a> {
 
     fn time_to_wake(&mut self) -> Duration {
         let Some(wake) = self.engine.next_wake().filter(|_| self.has_room()) else {
-            return HEARTBEAT;
+            return ALIVE_PERIOD;
         };
-        Duration::try_from(wake.duration_since(self.clock.now())).unwrap_or_default().min(HEARTBEAT)
+        Duration::try_from(wake.duration_since(self.clock.now()))
+            .unwrap_or_default()
+            .min(ALIVE_PERIOD)
     }
 
     fn publish_reports(&mut self) {
@@ -177,6 +179,7 @@ impl<'a> EngineLoop<'a> {
 
     fn snapshot(&mut self) -> Snapshot {
         let cache = self.engine.cache();
+        let running = self.in_flight.values().map(|job| (job.queue, job.began.elapsed()));
         Snapshot {
             fleet: self.unlisted.is_empty().then(|| Fleet {
                 machines: cache.machines.iter().cloned().collect(),
@@ -184,8 +187,10 @@ impl<'a> EngineLoop<'a> {
                 deployments: cache.deployments.iter().cloned().collect(),
             }),
             frozen: self.engine.is_frozen(),
-            due: self.engine.due(self.clock.now()).map(Queue::of).collect(),
-            running: self.in_flight.values().map(|job| (job.queue, job.began.elapsed())).collect(),
+            backlog: Backlog {
+                due: self.engine.due(self.clock.now()).map(Queue::of).collect(),
+                running: running.collect(),
+            },
         }
     }
 }

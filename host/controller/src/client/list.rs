@@ -4,10 +4,11 @@ use rootstock_lifecycle::{ApiError, Kind, Object};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Api, Collection, unreadable};
+use super::decode::decode;
+use super::{ApiClient, Collection, unreadable};
 
 pub(crate) struct Pages<'a> {
-    api: &'a Api,
+    api: &'a ApiClient,
     kind: Kind,
     collection: &'a Collection,
     /// `None` after the last page.
@@ -32,7 +33,7 @@ struct PageMeta {
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(api: &'a Api, kind: Kind, collection: &'a Collection) -> Self {
+    pub fn new(api: &'a ApiClient, kind: Kind, collection: &'a Collection) -> Self {
         Self { api, kind, collection, next: Some(String::new()), version: String::new() }
     }
 
@@ -74,10 +75,4 @@ fn page_size(kind: Kind) -> &'static str {
         Kind::Pod | Kind::Node => "128",
         _ => "256",
     }
-}
-
-pub(super) fn decode(kind: Kind, json: &RawValue) -> Result<Object, String> {
-    Object::decode(kind, json.get().as_bytes()).map_err(|error| {
-        format!("{} {}: {error}", kind.name(), super::stream::Identity::of(json).name)
-    })
 }

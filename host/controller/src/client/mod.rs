@@ -1,6 +1,7 @@
 //! Raw JSON requests to an API server, each with a deadline and none repeated.
 
 mod connection;
+mod decode;
 mod list;
 mod request;
 mod stream;
@@ -23,39 +24,39 @@ use self::connection::Connection;
 pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
 pub(crate) use self::stream::{Change, Changes};
-use crate::bucket::Bucket;
-use crate::fence::Gate;
+use crate::fence::FenceCheck;
 use crate::lock;
 use crate::metrics::RequestMetrics;
 use crate::options::Kubeconfig;
+use crate::token_bucket::TokenBucket;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const LONGEST_MESSAGE: usize = 1000;
 
 /// One API server. Copies share its connections, and may differ in their limits.
 #[derive(Clone)]
-pub(crate) struct Api {
+pub(crate) struct ApiClient {
     connection: Arc<Connection>,
     metrics: RequestMetrics,
-    rate: Option<Arc<Mutex<Bucket>>>,
-    gate: Option<Gate>,
+    rate: Option<Arc<Mutex<TokenBucket>>>,
+    fence: Option<FenceCheck>,
     deadline: Duration,
 }
 
-impl Api {
+impl ApiClient {
     pub async fn open(kubeconfig: &Kubeconfig, metrics: &RequestMetrics) -> anyhow::Result<Self> {
         let connection = Arc::new(Connection::open(kubeconfig).await?);
         let metrics = metrics.of_host(connection.host());
-        Ok(Self { connection, metrics, rate: None, gate: None, deadline: DEADLINE })
+        Ok(Self { connection, metrics, rate: None, fence: None, deadline: DEADLINE })
     }
 
-    pub fn with_rate(&self, rate: Option<Bucket>) -> Self {
+    pub fn with_rate(&self, rate: Option<TokenBucket>) -> Self {
         Self { rate: rate.map(|rate| Arc::new(Mutex::new(rate))), ..self.clone() }
     }
 
-    /// Writes are sent only while `gate` is open.
-    pub fn behind(&self, gate: Gate) -> Self {
-        Self { gate: Some(gate), ..self.clone() }
+    /// Writes are sent only while the fence is open.
+    pub fn fenced(&self, is_open: FenceCheck) -> Self {
+        Self { fence: Some(is_open), ..self.clone() }
     }
 
     pub fn with_deadline(&self, deadline: Duration) -> Self {
@@ -74,7 +75,7 @@ impl Api {
             .await
     }
 
-    /// A typed client over these connections and behind this gate.
+    /// A typed client over these connections and behind this fence.
     pub fn client(&self) -> kube::Client {
         let api = self.clone();
         let service = tower::service_fn(move |request| {
@@ -123,13 +124,13 @@ impl Api {
         })
     }
 
-    /// Looks at the gate whenever the request is about to advance, so a write that had to wait
+    /// Looks at the fence whenever the request is about to advance, so a write that had to wait
     /// for its connection, or for a paused process, is not sent late.
     async fn send(&self, request: http::Request<Body>) -> Result<Response<Body>, ApiError> {
-        let gate = self.gate.as_ref().filter(|_| request.method() != Method::GET);
+        let fence = self.fence.as_ref().filter(|_| request.method() != Method::GET);
         let mut response = pin!(self.connection.send(request));
         poll_fn(|context| {
-            if gate.is_some_and(|is_open| !is_open()) {
+            if fence.is_some_and(|is_open| !is_open()) {
                 let message = "this process does not hold the leases".to_owned();
                 return Poll::Ready(Err(ApiError { status: 0, message }));
             }

@@ -7,9 +7,9 @@ use prometheus_client::metrics::gauge::ConstGauge;
 
 pub(super) type Labels = Vec<(&'static str, String)>;
 
-pub(super) struct Page<'a>(pub DescriptorEncoder<'a>);
+pub(super) struct Writer<'a>(pub DescriptorEncoder<'a>);
 
-impl Page<'_> {
+impl Writer<'_> {
     /// A counter's name gains `_total`.
     pub fn metric(&mut self, name: &str, help: &str, metric: &impl EncodeMetric) -> fmt::Result {
         if metric.is_empty() {

@@ -1,4 +1,4 @@
-//! One term of leadership: a fresh engine, the watches that feed it and the jobs that it gives.
+//! What runs while this process leads: a fresh engine, the watches that feed it and the jobs that it gives.
 
 mod clock;
 mod engine_loop;
@@ -18,37 +18,41 @@ use tokio_util::task::AbortOnDropHandle;
 use self::clock::Clock;
 use self::engine_loop::EngineLoop;
 use self::worker::{DryRun, Worker};
-use crate::bucket::Bucket;
-use crate::events::{Note, Recorder};
-use crate::fence::{Fence, Gate};
-use crate::host::{Host, Office};
+use crate::events::{PendingEvent, Recorder};
+use crate::fence::{Fence, FenceCheck};
+use crate::host::{Host, Leadership};
 use crate::lock;
-use crate::watcher::{Rewound, Watcher};
+use crate::token_bucket::TokenBucket;
+use crate::watcher::{StorageRestored, Watcher};
 
 /// How long a stop waits for work in flight. The leases are released after it.
-const WIND_DOWN: Duration = Duration::from_secs(1);
+const STOP_GRACE: Duration = Duration::from_secs(1);
 /// A full queue makes the watches wait, which bounds memory.
 const QUEUED_OBSERVATIONS: usize = 512;
 
-/// Acts until the host is stopped, `fence` falls or the cache can no longer be trusted.
-/// Leaves `fence` shut.
-pub(crate) async fn serve(host: Arc<Host>, fence: Fence, notes: Vec<Note>) -> anyhow::Result<()> {
-    Term { host: &host, fence, ended: CancellationToken::new() }.serve(notes).await
+/// Acts until the host is stopped, `fence` closes or the cache can no longer be trusted.
+/// Leaves `fence` closed.
+pub(crate) async fn run(
+    host: Arc<Host>,
+    fence: Fence,
+    events: Vec<PendingEvent>,
+) -> anyhow::Result<()> {
+    Reconciler { host: &host, fence, ended: CancellationToken::new() }.run(events).await
 }
 
-struct Term<'a> {
+struct Reconciler<'a> {
     host: &'a Host,
     fence: Fence,
     ended: CancellationToken,
 }
 
-impl Term<'_> {
-    async fn serve(&self, notes: Vec<Note>) -> anyhow::Result<()> {
+impl Reconciler<'_> {
+    async fn run(&self, events: Vec<PendingEvent>) -> anyhow::Result<()> {
         let (recorder, event_writer) = self.start_recorder();
-        notes.into_iter().for_each(|note| recorder.record(note));
+        events.into_iter().for_each(|event| recorder.record(event));
         if !self.host.options.dry_run {
-            let office = Office { fence: self.fence.clone(), recorder: recorder.clone() };
-            *lock(&self.host.office) = Some(office);
+            let leadership = Leadership { fence: self.fence.clone(), recorder: recorder.clone() };
+            *lock(&self.host.leadership) = Some(leadership);
             self.host.metrics.leader.set(1);
         }
 
@@ -62,16 +66,16 @@ impl Term<'_> {
 
         tokio::select! {
             biased;
-            () = self.fence.fallen() => return Ok(()),
+            () = self.fence.closed() => return Ok(()),
             () = self.host.stop.cancelled() => {}
             Some(ended) = watchers.join_next() => {
-                let Rewound = ended?;
+                let StorageRestored = ended?;
                 tracing::warn!("a cluster has been restored to an earlier state: starting afresh");
             }
             () = self.forward_driver_changes(&sender) => {}
-            () = engine_loop.run(observations, self.host.pulse.begin()) => {}
+            () = engine_loop.run(observations, self.host.monitor.attach()) => {}
         }
-        let deadline = Instant::now() + WIND_DOWN;
+        let deadline = Instant::now() + STOP_GRACE;
         let _ = timeout_at(deadline, engine_loop.finish_jobs()).await;
         self.ended.cancel();
         let _ = timeout_at(deadline, event_writer).await;
@@ -79,14 +83,14 @@ impl Term<'_> {
     }
 
     /// A dry run withholds its writes, and could not send one if it tried.
-    fn gate(&self) -> Gate {
-        if self.host.options.dry_run { Arc::new(|| false) } else { self.fence.gate() }
+    fn fence_check(&self) -> FenceCheck {
+        if self.host.options.dry_run { Arc::new(|| false) } else { self.fence.check() }
     }
 
     fn worker(&self) -> Worker {
         let Host { options, clusters, metrics, drivers, .. } = self.host;
         Worker {
-            clusters: clusters.behind(&self.gate()),
+            clusters: clusters.fenced(&self.fence_check()),
             drivers: drivers.as_ref().map(|running| Arc::clone(&running.drivers)),
             dry_run: options.dry_run.then(|| DryRun::new(metrics.withheld.clone())),
         }
@@ -94,8 +98,8 @@ impl Term<'_> {
 
     fn start_recorder(&self) -> (Recorder, AbortOnDropHandle<()>) {
         let Host { options, clusters, metrics, .. } = self.host;
-        let rate = Bucket::new(options.api_qps, options.api_burst);
-        let api = clusters.control.behind(self.gate()).with_rate(Some(rate));
+        let rate = TokenBucket::new(options.api_qps, options.api_burst);
+        let api = clusters.control.fenced(self.fence_check()).with_rate(Some(rate));
         let (namespace, dropped) =
             (options.settings.namespace.clone(), metrics.dropped_events.clone());
         let (recorder, writer) = Recorder::new(api, namespace, dropped, self.ended.clone());
@@ -106,7 +110,7 @@ impl Term<'_> {
         &self,
         engine: &Engine,
         observations: &mpsc::Sender<Observation>,
-    ) -> anyhow::Result<JoinSet<Rewound>> {
+    ) -> anyhow::Result<JoinSet<StorageRestored>> {
         let Host { options, clusters, metrics, .. } = self.host;
         let mut watchers = JoinSet::new();
         for kind in engine.watched_kinds() {
@@ -135,14 +139,14 @@ impl Term<'_> {
     }
 }
 
-/// Holds however the term ends, by a panic or an abort too.
-impl Drop for Term<'_> {
+/// Holds however it ends, by a panic or an abort too.
+impl Drop for Reconciler<'_> {
     fn drop(&mut self) {
-        self.fence.shut();
+        self.fence.close();
         self.ended.cancel();
-        let Host { metrics, pulse, office, .. } = self.host;
-        *lock(office) = None;
-        pulse.end();
+        let Host { metrics, monitor, leadership, .. } = self.host;
+        *lock(leadership) = None;
+        monitor.detach();
         metrics.leader.set(0);
         metrics.watches.end();
     }

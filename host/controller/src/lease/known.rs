@@ -8,9 +8,9 @@ use rootstock_lifecycle::ApiError;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::api::{Api, Collection, unreadable};
+use crate::client::{ApiClient, Collection, unreadable};
 
-pub(super) struct Record {
+pub(super) struct KnownLease {
     pub name: &'static str,
     leases: Collection,
     /// Null if there is none.
@@ -19,7 +19,7 @@ pub(super) struct Record {
     expires: Instant,
 }
 
-impl Record {
+impl KnownLease {
     pub fn new(name: &'static str, leases: Collection) -> Self {
         Self { name, leases, lease: Value::Null, expires: Instant::now() }
     }
@@ -34,7 +34,7 @@ impl Record {
 
     /// When `identity` may take it, if it may not yet. Deleting a lease does not hurry that,
     /// since its holder goes on acting until it notices.
-    pub fn barred_until(&self, identity: &str) -> Option<Instant> {
+    pub fn taken_until(&self, identity: &str) -> Option<Instant> {
         (self.holder() != identity && Instant::now() < self.expires).then_some(self.expires)
     }
 
@@ -44,7 +44,7 @@ impl Record {
         }
     }
 
-    pub async fn read(&mut self, api: &Api) -> Result<(), ApiError> {
+    pub async fn read(&mut self, api: &ApiClient) -> Result<(), ApiError> {
         match api.call(self.leases.member(Method::GET, self.name)?).await {
             Ok(body) => self.note(serde_json::from_slice(&body).map_err(unreadable)?),
             Err(error) if error.is_not_found() => self.lease = Value::Null,
@@ -56,7 +56,7 @@ impl Record {
     /// Takes or renews it, unless it has changed since it was last seen.
     pub async fn hold(
         &mut self,
-        api: &Api,
+        api: &ApiClient,
         identity: &str,
         time: Duration,
     ) -> Result<(), ApiError> {
@@ -76,11 +76,11 @@ impl Record {
     }
 
     /// In the way of client-go, so that upstream also takes over at once.
-    pub async fn release(&mut self, api: &Api) -> Result<(), ApiError> {
+    pub async fn release(&mut self, api: &ApiClient) -> Result<(), ApiError> {
         self.write(api, json!({"holderIdentity": "", "leaseDurationSeconds": 1})).await
     }
 
-    async fn write(&mut self, api: &Api, changes: Value) -> Result<(), ApiError> {
+    async fn write(&mut self, api: &ApiClient, changes: Value) -> Result<(), ApiError> {
         let request = if self.lease["spec"].is_object() {
             let mut lease = self.lease.clone();
             for (field, value) in changes.as_object().into_iter().flatten() {

@@ -5,12 +5,13 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use rootstock_lifecycle::{ApiError, Kind, Object};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::{Api, Collection, list, no_answer, refusal, unreadable};
+use super::decode::{Identity, decode};
+use super::{ApiClient, Collection, no_answer, refusal, unreadable};
 
 /// How long after its timeout the server may take to end a watch, and how long to begin one.
 const GRACE: Duration = Duration::from_secs(10);
@@ -20,7 +21,7 @@ const IDLE_BUFFER: usize = 32 << 10;
 
 /// The server is asked to end the watch soon. One that outlasts this has gone silent.
 pub(crate) struct Changes {
-    api: Api,
+    api: ApiClient,
     body: Body,
     deadline: Instant,
     buffer: Vec<u8>,
@@ -41,7 +42,7 @@ pub(crate) struct Change<'a> {
 impl Changes {
     /// Begins after `version`. A server on an old etcd refuses a watch without one.
     pub async fn open(
-        api: &Api,
+        api: &ApiClient,
         collection: &Collection,
         version: &str,
         timeout: Duration,
@@ -99,7 +100,7 @@ impl Changes {
 
 impl Change<'_> {
     pub fn decode(&self, kind: Kind) -> Result<Object, String> {
-        list::decode(kind, self.object)
+        decode(kind, self.object)
     }
 
     /// An object with nothing but the name, UID and version of this one.
@@ -110,26 +111,6 @@ impl Change<'_> {
 
     pub fn version(&self) -> String {
         Identity::of(self.object).resource_version
-    }
-}
-
-/// What can be read of any object, however malformed the rest is.
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Identity {
-    pub name: String,
-    namespace: String,
-    uid: String,
-    resource_version: String,
-}
-
-impl Identity {
-    pub fn of(json: &RawValue) -> Self {
-        #[derive(Deserialize)]
-        struct Wrapped {
-            metadata: Identity,
-        }
-        serde_json::from_str(json.get()).map(|Wrapped { metadata }| metadata).unwrap_or_default()
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub(crate) struct Bucket {
+pub(crate) struct TokenBucket {
     per_second: f64,
     burst: f64,
     /// Negative while callers wait for tokens that they have reserved.
@@ -12,7 +12,7 @@ pub(crate) struct Bucket {
     counted: Instant,
 }
 
-impl Bucket {
+impl TokenBucket {
     pub fn new(per_second: f64, burst: u32) -> Self {
         let burst = f64::from(burst.max(1));
         Self { per_second, burst, tokens: burst, counted: Instant::now() }
