@@ -13,6 +13,7 @@ pub mod keys;
 mod machine;
 mod meta;
 mod node;
+pub mod quantity;
 mod set;
 mod word;
 

@@ -14,7 +14,6 @@ mod machine;
 mod object;
 mod pairing;
 mod plan;
-mod quantity;
 mod settings;
 
 pub use action::{Action, ApiError, Body, Finished, Outcome, Part, Target};

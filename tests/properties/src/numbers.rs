@@ -1,12 +1,9 @@
 //! Durations, sizes and quantities.
 
-#[path = "../../../host/lifecycle/src/quantity.rs"]
-mod quantity;
-
 use std::time::Duration;
 
-use rootstock_api::IntOrString;
 use rootstock_api::duration::{ParseError, format, parse};
+use rootstock_api::{IntOrString, quantity};
 use rootstock_controller::drivers::install::parse_memory;
 
 use crate::dice::*;
@@ -72,13 +69,39 @@ fn a_size_is_exact_or_refused() {
         let text = format!("{count}{unit}");
         assert_eq!(parse_memory(&text).ok().map(|bytes| bytes as u64), expected);
         if let damaged = damage_text(random, &text)
-            && parse_memory(&damaged).is_ok()
+            && let Ok(bytes) = parse_memory(&damaged)
         {
-            let unit = damaged.trim_start_matches(|c: char| c.is_ascii_digit());
-            assert!(SIZE_UNITS.iter().any(|(known, _)| *known == unit), "{damaged:?}");
+            assert!(
+                damaged.chars().all(|c| "0123456789.+-numkKMGTPEei".contains(c)),
+                "{damaged:?}"
+            );
+            assert_eq!(quantity::thousandths(&damaged), Some(bytes as i128 * 1000));
         }
         expected.is_some()
     });
+}
+
+#[test]
+fn quantities_are_read_as_kubernetes_reads_them() {
+    for (text, thousandths) in [
+        ("1.5Gi", 1_610_612_736_000),
+        ("0.1", 100),
+        ("+.5k", 500_000),
+        ("2.", 2000),
+        ("1e3", 1_000_000),
+        ("1E", 10_i128.pow(21)),
+        ("1E-2", 10),
+        ("1u", 1),
+        ("-2m", -2),
+    ] {
+        assert_eq!(quantity::thousandths(text), Some(thousandths), "{text}");
+    }
+    for text in ["", "x", "Gi", ".", ".-5", "1.2.3", "1 Gi", "1K", "1e", "1e3k", "1e308", "NaN"] {
+        assert_eq!(quantity::thousandths(text), None, "{text}");
+    }
+    assert!(parse_memory("64m").is_err() && parse_memory("-1Mi").is_err());
+    let [one, other] = ["x", "y"].map(|text| IntOrString::String(text.into()));
+    assert!(!quantity::equal(&one, &other));
 }
 
 #[test]

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use rootstock_api::{IntOrString, Labels, Node, NodeTemplate, OperationType, Phase, Taint, keys};
+use rootstock_api::{
+    IntOrString, Labels, Node, NodeTemplate, OperationType, Phase, Taint, keys, quantity,
+};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::node_edit;
 use super::pass::Pass;
 use crate::action::{Part, set_finalizer};
-use crate::quantity;
 
 type Capacity = BTreeMap<String, IntOrString>;
 

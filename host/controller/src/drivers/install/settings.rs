@@ -88,19 +88,8 @@ impl Settings {
 
 /// A whole Kubernetes quantity, such as `64Mi`.
 pub fn parse_memory(text: &str) -> anyhow::Result<usize> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale: Option<usize> = match unit {
-        "" => Some(1),
-        "k" => Some(1_000),
-        "M" => Some(1_000_000),
-        "G" => Some(1_000_000_000),
-        "Ki" => Some(1 << 10),
-        "Mi" => Some(1 << 20),
-        "Gi" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = scale.and_then(|scale| scale.checked_mul(number.parse().ok()?));
+    let whole = rootstock_api::quantity::thousandths(text).filter(|amount| amount % 1000 == 0);
+    let bytes = whole.and_then(|amount| usize::try_from(amount / 1000).ok());
     bytes.filter(|bytes| *bytes > 0).with_context(|| format!("{text:?} is not a size such as 64Mi"))
 }
 
