@@ -11,7 +11,7 @@ use super::capacity::Shortage;
 use super::pass::Pass;
 use crate::action::Action;
 use crate::cache::Cache;
-use crate::driver::{Call, Class, Code, Error, Request, Validation};
+use crate::driver::{Call, Class, Code, Error, Request, Validation, class_faults, merge_secrets};
 
 /// For a driver that cannot say: the longest that a known cloud needs.
 const CAUTIOUS_ABSENCE_WINDOW: Duration = Duration::from_hours(2);
@@ -101,31 +101,12 @@ impl Classes {
 impl ClassState {
     fn resolve(cache: &Cache, class: &MachineClass) -> Self {
         let mut state = Self::default();
-        let mut secret = BTreeMap::new();
-        let references = [
-            ("secretRef", &class.secret_ref),
-            ("credentialsSecretRef", &class.credentials_secret_ref),
-        ];
-        for (field, reference) in references {
-            let Some(reference) = reference else { continue };
-            let (name, home) = (&reference.name, &class.metadata.namespace);
-            if !reference.namespace.is_empty() && reference.namespace != *home {
-                state.missing_secret =
-                    Some(format!("{field}: Secret {name:?} must be in namespace {home:?}"));
-            } else if let Some(found) = cache.secrets.get(name) {
-                state.awaits_secret |= found.data_dropped;
-                secret.extend(found.data.clone());
-            } else {
-                state.missing_secret = Some(format!("{field}: Secret {name:?} not found"));
-            }
-        }
-        state.class = Arc::new(Class {
-            name: class.metadata.name.clone(),
-            provider: class.provider.to_lowercase(),
-            provider_spec: class.provider_spec.to_string(),
-            secret,
+        let (merged, missing_secret) = merge_secrets(class, |name| {
+            let found = cache.secrets.get(name)?;
+            state.awaits_secret |= found.data_dropped;
+            Some(&**found)
         });
-        state
+        Self { class: Arc::new(merged), missing_secret, ..state }
     }
 
     pub fn valid(&self) -> Option<&Validation> {
@@ -161,37 +142,12 @@ impl ClassState {
     }
 
     fn fault(&self, class: &MachineClass) -> Option<(Code, String)> {
-        let own = class.metadata.defect.clone().or_else(|| node_template_fault(class));
-        let (code, cause) = match (own, self.validation.as_ref()?) {
-            (Some(cause), _) => (Code::InvalidArgument, cause),
-            (None, Err(error)) => (error.code, error.message.clone()),
-            (None, Ok(valid)) if !valid.errors.is_empty() => {
-                (Code::InvalidArgument, valid.errors.join("; "))
-            }
-            _ if !self.class.secret.contains_key(keys::USER_DATA) => (
-                Code::InvalidArgument,
-                format!("secretRef: no Secret has the key {}", keys::USER_DATA),
-            ),
-            _ => return None,
-        };
+        let faults = class_faults(class, &self.class, self.validation.as_ref()?);
+        let fault = faults.first()?;
         let missing =
             self.missing_secret.as_ref().map(|missing| format!("{missing}; ")).unwrap_or_default();
-        Some((code, format!("MachineClass {:?}: {missing}{cause}", self.class.name)))
+        Some((fault.code(), format!("MachineClass {:?}: {missing}{fault}", self.class.name)))
     }
-}
-
-fn node_template_fault(class: &MachineClass) -> Option<String> {
-    let template = class.node_template.as_ref()?;
-    let resource =
-        ["cpu", "gpu", "memory"].into_iter().find(|name| !template.capacity.contains_key(*name));
-    let texts = [
-        ("instanceType", &template.instance_type),
-        ("region", &template.region),
-        ("zone", &template.zone),
-    ];
-    let text = texts.into_iter().find(|(_, value)| value.is_empty());
-    (resource.map(|name| format!("nodeTemplate.capacity.{name}: required")))
-        .or_else(|| text.map(|(name, _)| format!("nodeTemplate.{name}: required")))
 }
 
 pub(super) fn not_found(pass: &Pass) -> String {
