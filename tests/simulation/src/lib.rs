@@ -24,25 +24,19 @@
 mod api;
 mod checker;
 mod cloud;
-mod cluster;
-mod host;
-mod inspect;
 mod journal;
 pub mod objects;
-mod rules;
-mod script;
+mod request;
 pub mod seeded;
-mod transcript;
-mod watches;
+mod time;
 mod world;
 
 pub use api::{Change, Stored};
 pub use checker::Breach;
 pub use cloud::{Cloud, Flavour, Launching, Life, Vm};
-pub use cluster::Habits;
-pub use journal::{Request, Verb};
-pub use rules::RuleBuilder;
-pub use world::World;
+pub use request::{Fault, Request, Verb};
+pub use time::{hours, mins, secs};
+pub use world::{ClusterSettings, RuleBuilder, World};
 
 /// All that a scripted test needs.
 pub mod prelude {
@@ -55,18 +49,4 @@ pub mod prelude {
 
     pub use crate::objects::*;
     pub use crate::{Flavour, Launching, Life, Request, Verb, World, hours, mins, secs};
-}
-
-use std::time::Duration;
-
-pub const fn secs(count: u64) -> Duration {
-    Duration::from_secs(count)
-}
-
-pub const fn mins(count: u64) -> Duration {
-    Duration::from_mins(count)
-}
-
-pub const fn hours(count: u64) -> Duration {
-    Duration::from_hours(count)
 }

@@ -208,7 +208,7 @@ fn an_edit_made_while_a_launch_hangs_is_kept() {
 #[test]
 fn the_critical_components_taint_holds_a_machine_in_pending() {
     let mut world = World::new();
-    world.habits.taints =
+    world.cluster.taints =
         vec![json!({"key": keys::CRITICAL_COMPONENTS_TAINT, "effect": "NoSchedule"})];
     world.apply(machine("m"));
     world.run(mins(5));
@@ -221,7 +221,7 @@ fn the_critical_components_taint_holds_a_machine_in_pending() {
 #[test]
 fn the_critical_components_taint_counts_only_as_no_schedule() {
     let mut world = World::new();
-    world.habits.taints =
+    world.cluster.taints =
         vec![json!({"key": keys::CRITICAL_COMPONENTS_TAINT, "effect": "PreferNoSchedule"})];
     world.bring_up(machine("m"));
 }
@@ -265,7 +265,7 @@ fn a_vm_that_registers_before_the_launch_is_answered_is_kept() {
 #[test]
 fn a_node_without_a_provider_id_pairs_by_name() {
     let mut world = World::new();
-    world.habits.provider_id_lag = mins(10);
+    world.cluster.provider_id_lag = mins(10);
     world.bring_up(machine("m"));
     world.stays("m", Phase::Running, mins(30));
 }

@@ -78,7 +78,7 @@ fn a_detach_is_awaited_for_the_grace_period_and_the_detach_timeout() {
     let mut world = two_nodes();
     add_stateful(&mut world, "first", &["a"], priority(9));
     add_stateful(&mut world, "second", &["b"], priority(1));
-    world.habits.detach_time = hours(9);
+    world.cluster.detach_time = hours(9);
     world.delete(Kind::Machine, "m");
     world.run(secs(90));
     assert_mentions(&world.description("m"), "detach");
@@ -90,7 +90,7 @@ fn a_detach_is_awaited_for_the_grace_period_and_the_detach_timeout() {
 fn a_reattach_is_awaited_for_its_timeout_and_no_longer() {
     let mut world = two_nodes();
     add_stateful(&mut world, "only", &["a"], json!({}));
-    world.habits.attach_time = hours(9);
+    world.cluster.attach_time = hours(9);
     assert_about(drain(&mut world, mins(3)), secs(2 + 10 + 90));
 }
 
@@ -125,7 +125,7 @@ fn a_pod_whose_volume_cannot_be_tracked_is_still_awaited() {
     for trouble in troubles {
         let mut world = two_nodes();
         add_stateful(&mut world, "slow", &["a"], annotation("stops-in", "25"));
-        world.habits.detach_time = hours(9);
+        world.cluster.detach_time = hours(9);
         trouble(&mut world);
         assert_about(drain(&mut world, mins(1)), secs(25));
     }
@@ -145,7 +145,7 @@ fn a_node_that_vanishes_ends_the_drain() {
     let mut world = two_nodes();
     add_stateful(&mut world, "first", &["a"], priority(9));
     add_stateful(&mut world, "second", &["b"], priority(1));
-    world.habits.detach_time = hours(9);
+    world.cluster.detach_time = hours(9);
     world.after(secs(20), |world| world.erase(Kind::Node, NODE));
     assert_about(drain(&mut world, mins(5)), secs(20));
 }
@@ -167,7 +167,7 @@ fn the_deadline_turns_the_drain_forced_and_attachments_go_before_the_vm() {
     add_stateful(&mut world, "first", &["a"], priority(9));
     add_stateful(&mut world, "second", &["b"], priority(1));
     world.apply(json!({"kind": "VolumeAttachment", "metadata": {"name": "inline"}, "spec": {"nodeName": NODE, "source": {}}}));
-    world.habits.detach_time = hours(9);
+    world.cluster.detach_time = hours(9);
     world.cloud.vm_mut("m").cut_off = true;
     assert_about(drain(&mut world, mins(5)), mins(1));
     let deletions = world.requests_on(Verb::Delete, Kind::Attachment);

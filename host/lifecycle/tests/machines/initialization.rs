@@ -77,7 +77,7 @@ fn a_vm_that_is_not_visible_yet_is_a_wait_and_no_failure() {
 #[test]
 fn the_startup_taint_goes_after_it_and_not_before() {
     let mut world = World::new();
-    world.habits.taints = vec![startup_taint(), json!({"key": "theirs", "effect": "NoExecute"})];
+    world.cluster.taints = vec![startup_taint(), json!({"key": "theirs", "effect": "NoExecute"})];
     world.on(Verb::InitializeVm).fail(Code::Unavailable, "later");
     world.apply(machine("m"));
     world.run(mins(3));
@@ -91,7 +91,7 @@ fn the_startup_taint_goes_after_it_and_not_before() {
 #[test]
 fn a_node_that_registers_with_the_taint_after_it_loses_the_taint() {
     let mut world = World::new();
-    world.habits.taints = vec![startup_taint()];
+    world.cluster.taints = vec![startup_taint()];
     world.bring_up(machine("m"));
     assert!(!world.node(NODE).has_taint(keys::STARTUP_TAINT));
 }

@@ -25,7 +25,7 @@ const MAX_FAILURES: usize = 50;
 struct Tally {
     seeds: u64,
     requests: usize,
-    mishaps: usize,
+    faults: usize,
     launches: usize,
     failures: BTreeMap<u64, Failure>,
 }
@@ -109,9 +109,9 @@ fn survey(first: u64, count: u64) -> bool {
     });
     let tally = tally.into_inner().expect("no thread panics");
     tally.print_failures();
-    let Tally { seeds, requests, mishaps, launches, failures } = tally;
+    let Tally { seeds, requests, faults, launches, failures } = tally;
     println!(
-        "{seeds} seeds from {first} in {:.1?}: {requests} requests, {mishaps} of them struck by a fault, {launches} VMs, {} failures",
+        "{seeds} seeds from {first} in {:.1?}: {requests} requests, {faults} of them struck by a fault, {launches} VMs, {} failures",
         began.elapsed(),
         failures.len()
     );
@@ -123,7 +123,7 @@ impl Tally {
     fn add(&mut self, run: &seeded::Run) -> usize {
         self.seeds += 1;
         self.requests += run.world.requests().len();
-        self.mishaps +=
+        self.faults +=
             run.world.requests().iter().filter(|request| request.fault.is_some()).count();
         self.launches += run.world.cloud.vms.len();
         if let Some(breach) = &run.breach {

@@ -9,7 +9,6 @@ use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
 use super::{Verdict, ensure, is_restored, node_of, vm_of};
 use crate::Change;
 use crate::prelude::*;
-use crate::rules::LANDED_LATE;
 
 const PROMISE: &str = "two-witnesses";
 
@@ -47,7 +46,7 @@ impl Judge {
         let file = self.files.entry(request.name().to_owned()).or_default();
         match answer {
             // The host never heard it, so it breaks no streak.
-            _ if request.fault == Some(LANDED_LATE) => {}
+            _ if request.landed_late() => {}
             Ok(driver::Answer::Status(None)) => file.absences.push(request.sent),
             Ok(driver::Answer::Status(Some(vm)) | driver::Answer::Created { vm: Some(vm), .. }) => {
                 file.was_called_terminal |= vm.state == driver::VmState::Terminal;

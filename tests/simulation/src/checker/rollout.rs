@@ -10,7 +10,6 @@ use super::bounds::BLINDNESS;
 use super::{Verdict, ensure};
 use crate::Change;
 use crate::prelude::*;
-use crate::rules::LANDED_LATE;
 
 const PROMISE: &str = "bounded-rollout";
 
@@ -92,8 +91,7 @@ impl Judge {
             return Ok(());
         }
         self.follow_spec(world, change);
-        let is_late =
-            before.is_none() && cause.is_some_and(|cause| cause.fault == Some(LANDED_LATE));
+        let is_late = before.is_none() && cause.is_some_and(|cause| cause.landed_late());
         let may_be_revived = change.removed && !change.by_host && change.after.meta().is_deleting();
         if is_late || may_be_revived {
             self.surprises.insert(change.after.key.clone());

@@ -2,20 +2,20 @@
 
 use rootstock_lifecycle::driver::{Answer, Code, Deletion, Error, Machine, Progress};
 
-use super::calls::{Order, refused};
+use super::state::{Launch, refused};
 use super::{Cloud, Flavour, Life};
 use crate::secs;
 
 impl Cloud {
-    pub(super) fn create_on_aws(&mut self, order: &Order<'_>) -> Result<Answer, Error> {
-        let has_id = order.machine.provider_id.is_some();
-        let seen = if has_id || !order.known_absent {
-            self.look_up(Flavour::Aws, order.machine)?
+    pub(super) fn create_on_aws(&mut self, launch: &Launch<'_>) -> Result<Answer, Error> {
+        let has_id = launch.machine.provider_id.is_some();
+        let seen = if has_id || !launch.known_absent {
+            self.look_up(Flavour::Aws, launch.machine)?
         } else {
             None
         };
         let index = match seen {
-            None if !has_id => self.run_instance(order)?,
+            None if !has_id => self.run_instance(launch)?,
             seen => seen,
         };
         Ok(match index {
@@ -28,13 +28,13 @@ impl Cloud {
     }
 
     /// `None` if the key was used with other parameters, for a VM that is still hidden.
-    fn run_instance(&mut self, order: &Order<'_>) -> Result<Option<usize>, Error> {
-        let Some(index) = self.vms.iter().position(|vm| vm.key == order.machine.idempotency_key)
+    fn run_instance(&mut self, launch: &Launch<'_>) -> Result<Option<usize>, Error> {
+        let Some(index) = self.vms.iter().position(|vm| vm.key == launch.machine.idempotency_key)
         else {
-            return self.launch(Flavour::Aws, order).map(Some);
+            return self.launch(Flavour::Aws, launch).map(Some);
         };
         let vm = &self.vms[index];
-        let is_repeat = vm.user_data.as_bytes() == order.user_data;
+        let is_repeat = vm.user_data.as_bytes() == launch.user_data;
         Ok((is_repeat || self.now >= vm.hidden_until).then_some(index))
     }
 

@@ -2,16 +2,13 @@
 
 use rootstock_lifecycle::driver::{Answer, Deletion, Error, Machine, Progress, VmState};
 
-use super::calls::Order;
+use super::state::Launch;
+use super::vm::azure_id;
 use super::{Cloud, Flavour, Life};
 use crate::secs;
 
-pub(super) fn provider_id(machine: &str) -> String {
-    format!("azure:///westeurope/{machine}")
-}
-
 impl Cloud {
-    pub(super) fn create_on_azure(&mut self, order: &Order<'_>) -> Result<Answer, Error> {
+    pub(super) fn create_on_azure(&mut self, launch: &Launch<'_>) -> Result<Answer, Error> {
         let again = |vm, state: &str| {
             Ok(Answer::Created {
                 progress: Progress::Again(secs(3)),
@@ -19,17 +16,17 @@ impl Cloud {
                 state: Some(state.to_owned()),
             })
         };
-        let name = &order.machine.name;
-        let index = match self.look_up(Flavour::Azure, order.machine)? {
+        let name = &launch.machine.name;
+        let index = match self.look_up(Flavour::Azure, launch.machine)? {
             Some(index) => index,
-            None if order.machine.provider_id.is_some() => return again(None, "vm"),
+            None if launch.machine.provider_id.is_some() => return again(None, "vm"),
             None if !self.nics.contains_key(name) => {
-                self.nics.insert(name.clone(), (order.cluster.to_owned(), self.now));
+                self.nics.insert(name.clone(), (launch.cluster.to_owned(), self.now));
                 return again(None, "nic");
             }
             None => match self.holder_of(name) {
                 Some(hidden) => hidden,
-                None => self.launch(Flavour::Azure, order)?,
+                None => self.launch(Flavour::Azure, launch)?,
             },
         };
         let vm = self.vms[index].report(self.now);
@@ -51,7 +48,7 @@ impl Cloud {
             return Ok(Answer::Deleted { progress, state });
         }
         let progress = if self.nics.remove(name).is_some() || was_deleting {
-            Deletion::Deleted(vec![provider_id(name)])
+            Deletion::Deleted(vec![azure_id(name)])
         } else {
             Deletion::NothingFound
         };

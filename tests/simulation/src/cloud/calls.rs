@@ -6,6 +6,8 @@ use rootstock_lifecycle::driver::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::state::{Launch, refused};
+use super::vm::azure_id;
 use super::{Cloud, Flavour};
 
 #[derive(Default, Deserialize)]
@@ -14,19 +16,6 @@ struct ProviderSpec {
     cluster: String,
     errors: Vec<String>,
     warnings: Vec<String>,
-}
-
-/// A request to launch.
-pub(super) struct Order<'a> {
-    pub class: &'a str,
-    pub cluster: &'a str,
-    pub machine: &'a Machine,
-    pub user_data: &'a [u8],
-    pub known_absent: bool,
-}
-
-pub(crate) fn refused(code: Code, message: &str) -> Error {
-    Error { nothing_done: true, ..Error::new(code, message) }
 }
 
 impl Cloud {
@@ -54,7 +43,7 @@ impl Cloud {
             })),
             Request::Create { machine, user_data, known_absent, .. } => {
                 let (class, cluster) = (&call.class.name, &spec.cluster);
-                let order = Order {
+                let launch = Launch {
                     class,
                     cluster,
                     machine,
@@ -62,9 +51,9 @@ impl Cloud {
                     known_absent: *known_absent,
                 };
                 if flavour == Flavour::Aws {
-                    self.create_on_aws(&order)
+                    self.create_on_aws(&launch)
                 } else {
-                    self.create_on_azure(&order)
+                    self.create_on_azure(&launch)
                 }
             }
             Request::Initialize(machine) if flavour == Flavour::Aws => {
@@ -147,7 +136,7 @@ impl Cloud {
             .collect();
         for (name, (owner, made)) in self.nics.iter().filter(|_| flavour == Flavour::Azure) {
             if owner == cluster && !listed.iter().any(|vm| vm.machine_name == *name) {
-                listed.push(entry(super::azure::provider_id(name), name, VmState::Stopped, *made));
+                listed.push(entry(azure_id(name), name, VmState::Stopped, *made));
             }
         }
         listed

@@ -1,11 +1,36 @@
 //! One VM, as it is and as the driver reports it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use rootstock_api::Address;
 use rootstock_lifecycle::driver::{self, Code, VmState};
 
-use super::{Cloud, Flavour};
-use crate::secs;
+use crate::{hours, mins, secs};
+
+/// Chosen by a class's `provider`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavour {
+    /// Launches in one step under an idempotency key, makes up IDs and Node names, and needs
+    /// initialization.
+    Aws,
+    /// Makes a NIC and then a VM, both named for the Machine, and deletes them in steps.
+    Azure,
+}
+
+impl Flavour {
+    pub fn absence_window(self) -> Duration {
+        if self == Self::Aws { mins(5) } else { hours(2) }
+    }
+
+    pub fn deletion_window(self) -> Duration {
+        mins(5)
+    }
+}
+
+pub(super) fn azure_id(machine: &str) -> String {
+    format!("azure:///westeurope/{machine}")
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {
@@ -96,52 +121,6 @@ impl Vm {
             reason: (!self.is_live()).then(|| reason.to_owned()),
             reason_code: self.lacked_capacity.then_some(Code::ResourceExhausted),
             initialized: self.initialized,
-        }
-    }
-}
-
-impl Cloud {
-    pub(super) fn new_vm(&mut self, flavour: Flavour, machine: &str, cluster: &str) -> Vm {
-        let number = self.vms.len() + 1;
-        let address = format!("10.0.{}.{}", number / 256, number % 256);
-        let (provider_id, node_provider_id, node_name) = match flavour {
-            Flavour::Aws => (
-                format!("aws:///eu-west-1/i-{number:04}"),
-                format!("aws:///eu-west-1a/i-{number:04}"),
-                self.next_node_name
-                    .take()
-                    .unwrap_or_else(|| format!("ip-{}", address.replace('.', "-"))),
-            ),
-            Flavour::Azure => (
-                super::azure::provider_id(machine),
-                format!(
-                    "azure:///subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/{machine}"
-                ),
-                machine.to_owned(),
-            ),
-        };
-        Vm {
-            flavour,
-            provider_id,
-            node_provider_id,
-            node_name,
-            address,
-            machine_name: machine.to_owned(),
-            machine_uid: String::new(),
-            key: String::new(),
-            class: String::new(),
-            user_data: String::new(),
-            cluster: cluster.to_owned(),
-            launched: self.now,
-            boots: self.now + self.boot_time,
-            hidden_until: self.now + self.visibility_lag,
-            life: Life::Running,
-            lacked_capacity: false,
-            initialized: flavour == Flavour::Azure,
-            protected: false,
-            cut_off: false,
-            registered: false,
-            deleted: None,
         }
     }
 }

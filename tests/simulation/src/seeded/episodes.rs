@@ -194,7 +194,7 @@ fn hide_young_vm(world: &mut World, _: &mut Rng) {
 /// Kubelets fall silent, and for a while the cloud denies VMs that are well.
 fn flicker(world: &mut World, random: &mut Rng) {
     partition(world, random);
-    let from = world.now() + world.habits.node_grace;
+    let from = world.now() + world.cluster.node_grace;
     let until = from + secs(random.u64(..90));
     world.note("the cloud will deny all VMs for a moment");
     let is_meant = move |request: &Request| {

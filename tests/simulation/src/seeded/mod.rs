@@ -2,7 +2,7 @@
 
 mod calm;
 mod episodes;
-mod mishaps;
+mod request_faults;
 mod scenario;
 
 use std::fmt;
@@ -53,7 +53,7 @@ struct Trial {
 
 impl Trial {
     fn live(&mut self, scenario: &Scenario, random: &mut Rng) -> Result<(), Breach> {
-        mishaps::begin(&mut self.world, random.fork());
+        request_faults::begin(&mut self.world, random.fork());
         for _ in 0..scenario.episodes {
             self.pass(episodes::gap(random))?;
             episodes::stage_one(&mut self.world, random);

@@ -57,10 +57,10 @@ impl Scenario {
         });
         (world.cloud.visibility_lag, world.cloud.boot_time) = (self.visibility_lag, self.boot_time);
         world.cloud.tells_age = self.tells_age;
-        world.habits.provider_id_lag = self.provider_id_lag;
-        world.habits.removes_dead_nodes = self.removes_dead_nodes;
+        world.cluster.provider_id_lag = self.provider_id_lag;
+        world.cluster.removes_dead_nodes = self.removes_dead_nodes;
         if self.registers_tainted {
-            world.habits.taints.push(json!({"key": keys::STARTUP_TAINT, "effect": "NoSchedule"}));
+            world.cluster.taints.push(json!({"key": keys::STARTUP_TAINT, "effect": "NoSchedule"}));
         }
         for name in CLASSES {
             world.apply(class(name).with(json!({"provider": format!("{:?}", self.flavour)})));
@@ -114,10 +114,10 @@ fn strategy(random: &mut Rng) -> Value {
 pub(super) fn serve_nodes(world: &mut World, changes_served: &mut usize) {
     while let Some(change) = world.history().get(*changes_served) {
         *changes_served += 1;
-        if change.after.node().is_some_and(|node| chore(node).is_some()) {
+        if change.after.node().is_some_and(|node| agents_patch(node).is_some()) {
             let name = change.after.key.clone();
             world.after(secs(20), move |world| {
-                if let Some(patch) = world.api.node(&name).and_then(|node| chore(node)) {
+                if let Some(patch) = world.api.node(&name).and_then(|node| agents_patch(node)) {
                     world.patch(Kind::Node, &name, patch);
                 }
             });
@@ -125,7 +125,7 @@ pub(super) fn serve_nodes(world: &mut World, changes_served: &mut usize) {
     }
 }
 
-fn chore(node: &rootstock_api::Node) -> Option<Value> {
+fn agents_patch(node: &rootstock_api::Node) -> Option<Value> {
     let awaits_update =
         node.condition("InPlaceUpdate").is_some_and(|state| state.reason == "ReadyForUpdate")
             && node.metadata.label(keys::SELECTED_FOR_UPDATE).is_some()

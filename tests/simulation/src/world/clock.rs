@@ -6,36 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_lifecycle::Settings;
 
+use super::state::{ClusterSettings, Host, Watches, World};
 use crate::api::Api;
 use crate::cloud::Cloud;
-use crate::cluster::Habits;
-use crate::host::Host;
 use crate::journal::Journal;
 use crate::objects::{class, secret};
-use crate::rules::Rule;
-use crate::watches::Watches;
+use crate::time::START;
 
-/// 2030-01-01T00:00:00Z.
-pub(crate) const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
 const TRACE_ON_FAILURE: usize = 40;
-
-type Task = Box<dyn FnOnce(&mut World)>;
-
-pub struct World {
-    pub cloud: Cloud,
-    pub habits: Habits,
-    /// The host reads them when it starts.
-    pub settings: Settings,
-    pub(crate) api: Api,
-    pub(crate) host: Host,
-    pub(crate) watches: Watches,
-    pub(crate) rules: Vec<Rule>,
-    pub(crate) journal: Journal,
-    /// By time, then in the order in which they were added.
-    agenda: BTreeMap<(Timestamp, u64), Task>,
-    tasks_added: u64,
-    changes_spread: usize,
-}
 
 impl Default for World {
     fn default() -> Self {
@@ -52,7 +30,7 @@ impl World {
     pub fn with_settings(settings: Settings) -> Self {
         let mut world = Self {
             cloud: Cloud::default(),
-            habits: Habits::default(),
+            cluster: ClusterSettings::default(),
             settings,
             api: Api::default(),
             host: Host::default(),
@@ -68,14 +46,6 @@ impl World {
         world.apply(class("small"));
         world.start_host();
         world
-    }
-
-    pub fn now(&self) -> Timestamp {
-        self.api.now
-    }
-
-    pub fn since(&self, time: Timestamp) -> Duration {
-        self.now().duration_since(time).unsigned_abs()
     }
 
     pub fn run(&mut self, duration: Duration) {
@@ -100,15 +70,6 @@ impl World {
         while self.step(start + duration) {
             assert!(holds(self), "no longer true after {:?}", self.since(start));
         }
-    }
-
-    pub fn after(&mut self, wait: Duration, task: impl FnOnce(&mut Self) + 'static) {
-        self.at(self.now() + wait, task);
-    }
-
-    pub(crate) fn at(&mut self, time: Timestamp, task: impl FnOnce(&mut Self) + 'static) {
-        self.tasks_added += 1;
-        self.agenda.insert((time.max(self.now()), self.tasks_added), Box::new(task));
     }
 
     /// Does the next thing, or moves the clock to `end` and returns false if none is due by then.

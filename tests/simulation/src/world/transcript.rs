@@ -5,7 +5,7 @@ use std::fmt::Write;
 use rootstock_lifecycle::{Action, driver};
 use sha2::{Digest, Sha256};
 
-use crate::journal::clock;
+use crate::time::clock;
 use crate::{Request, World};
 
 impl World {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::World;
 use crate::api::{Change, Stored};
-use crate::journal::{Request, Verb};
+use crate::request::{Request, Verb};
 
 impl World {
     pub fn exists(&self, kind: Kind, name: &str) -> bool {

@@ -62,7 +62,7 @@ impl World {
                 .min_by_key(|node| (node.spec.taints.len(), load(node)));
             let Some(node) = best.map(|node| node.metadata.name.clone()) else { return };
             self.update(Kind::Pod, &pod.key, &json!({"spec": {"nodeName": node}}));
-            self.after(self.habits.pod_start_time, move |world| {
+            self.after(self.cluster.pod_start_time, move |world| {
                 if world.api.still_has(&pod) {
                     world.update(Kind::Pod, &pod.key, &json!({"status": {"phase": "Running"}}));
                 }

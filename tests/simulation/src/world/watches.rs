@@ -1,47 +1,13 @@
 //! One ordered stream of changes per kind, which can lag, fall silent, break or start afresh.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rootstock_lifecycle::{Cluster, Engine, Kind, Observation};
 
-use crate::World;
+use super::state::{Watch, World};
 use crate::api::{Change, Stored, usual_namespace};
 
 const USUAL_LAG: Duration = Duration::from_millis(3);
-
-#[derive(Default)]
-pub(crate) struct Watches {
-    open: BTreeMap<Kind, Watch>,
-    /// Outlives a host.
-    lags: BTreeMap<Kind, Duration>,
-    pub down: BTreeSet<Cluster>,
-}
-
-#[derive(Default)]
-struct Watch {
-    listed: bool,
-    held: bool,
-    known_broken: bool,
-    /// With the time at which each arrives, unless an earlier one is later.
-    queue: VecDeque<(Timestamp, Observation)>,
-}
-
-impl Watches {
-    pub(crate) fn forget_lags(&mut self) {
-        self.lags.clear();
-    }
-
-    /// Whether the host has been told that some watch is broken.
-    pub(crate) fn any_broken(&self) -> bool {
-        self.open.values().any(|watch| watch.known_broken)
-    }
-
-    pub(crate) fn close_all(&mut self) {
-        self.open.clear();
-    }
-}
 
 impl World {
     /// Changes of this kind reach the host so much later, from now on. Replies and lists do not lag.

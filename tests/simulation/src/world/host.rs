@@ -8,8 +8,7 @@ use rootstock_lifecycle::driver::{self, Code};
 use rootstock_lifecycle::{Action, Cluster, Engine, Job, JobId, Observation, Outcome};
 
 use crate::api::refusal;
-use crate::journal::{Request, Verb, cluster_of};
-use crate::rules::Fate;
+use crate::request::{Fault, Request, Verb, cluster_of};
 use crate::{World, mins};
 
 /// Each way.
@@ -18,27 +17,6 @@ const CLOUD_LATENCY: Duration = Duration::from_millis(50);
 /// The host spins if it makes one request this often in a minute; see [`World::check_for_livelock`].
 const MAX_REPEATS: usize = 150;
 const MAX_IDLE_POLLS_PER_MINUTE: usize = 5_000;
-
-#[derive(Default)]
-pub(crate) struct Host {
-    pub engine: Option<Engine>,
-    /// Counts starts and stops, so that what was under way for a dead host can be dropped.
-    pub term: u64,
-    /// The host's clock less the world's.
-    pub skew: SignedDuration,
-    /// With the term, the seed of all that the host draws at random.
-    pub entropy: u64,
-    minute_began: Timestamp,
-    requests_before_minute: usize,
-    next_livelock_check: usize,
-    idle_polls: usize,
-}
-
-impl Host {
-    pub(crate) fn next_wake(&self) -> Option<Timestamp> {
-        Some(self.engine.as_ref()?.next_wake()? - self.skew)
-    }
-}
 
 impl World {
     /// Kills the host. API requests that have not arrived are lost; calls to the cloud still land.
@@ -135,43 +113,43 @@ impl World {
             outcome: Outcome::Done,
             fault: None,
         };
-        let fate = self.fate_of(&request);
+        let fault = self.fault_for(&request);
         let mut travel = latency(&request);
-        match fate {
-            Some(Fate::Delay(wait)) => travel += wait,
-            Some(Fate::LandLate(wait)) => {
+        match fault {
+            Some(Fault::Delay(wait)) => travel += wait,
+            Some(Fault::LandLate(wait)) => {
                 self.reply(term, id, lost(&request), travel);
                 travel += wait;
             }
             _ => {}
         }
-        self.after(travel, move |world| world.receive(id, request, fate));
+        self.after(travel, move |world| world.receive(id, request, fault));
     }
 
-    fn receive(&mut self, id: JobId, mut request: Request, fate: Option<Fate>) {
+    fn receive(&mut self, id: JobId, mut request: Request, fault: Option<Fault>) {
         let cluster = cluster_of(&request.action);
         if request.term != self.host.term && cluster.is_some() {
             return;
         }
         request.at = self.now();
-        request.fault = fate.as_ref().map(Fate::name);
-        request.outcome = match (&fate, &request.action) {
+        request.fault = fault.clone();
+        request.outcome = match (&fault, &request.action) {
             _ if cluster.is_some_and(|cluster| self.is_api_down(cluster)) => {
                 Outcome::Failed(refusal(0, "connection refused"))
             }
-            (Some(Fate::Answer(outcome)), _) => outcome.clone(),
+            (Some(Fault::Answer(outcome)), _) => outcome.clone(),
             (_, Action::Driver(call)) => Outcome::Driver(self.cloud.serve(call)),
             (_, action) => self.api.serve(action),
         };
         let (term, travel) = (request.term, latency(&request));
-        match fate {
-            Some(Fate::LoseReply) => self.reply(term, id, lost(&request), travel),
-            Some(Fate::SlowReply(wait)) => {
+        match fault {
+            Some(Fault::LoseReply) => self.reply(term, id, lost(&request), travel),
+            Some(Fault::SlowReply(wait)) => {
                 self.reply(term, id, request.outcome.clone(), travel + wait)
             }
-            Some(Fate::LandLate(_)) => {}
-            Some(Fate::Crash(_)) if term != self.host.term => {}
-            Some(Fate::Crash(vacancy)) => {
+            Some(Fault::LandLate(_)) => {}
+            Some(Fault::Crash(_)) if term != self.host.term => {}
+            Some(Fault::Crash(vacancy)) => {
                 self.after(Duration::ZERO, move |world| world.crash(vacancy))
             }
             _ => self.reply(term, id, request.outcome.clone(), travel),

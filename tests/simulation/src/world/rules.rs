@@ -7,37 +7,7 @@ use rootstock_lifecycle::{Kind, Outcome};
 
 use crate::World;
 use crate::api::refusal;
-use crate::journal::{Request, Verb};
-
-pub(crate) const LANDED_LATE: &str = "landed after the host gave up";
-
-#[derive(Clone)]
-pub(crate) enum Fate {
-    /// Has no effect, and ends so.
-    Answer(Outcome),
-    LoseReply,
-    Delay(Duration),
-    SlowReply(Duration),
-    LandLate(Duration),
-    /// With the time until the next host starts.
-    Crash(Duration),
-}
-
-impl Fate {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Answer(_) => "injected",
-            Self::LoseReply => "reply lost",
-            Self::Delay(_) => "delayed",
-            Self::SlowReply(_) => "slow reply",
-            Self::LandLate(_) => LANDED_LATE,
-            Self::Crash(_) => "the host dies before the reply",
-        }
-    }
-}
-
-/// Decides the fate of a request, or leaves it to older rules.
-pub(crate) type Rule = Box<dyn FnMut(&Request) -> Option<Fate>>;
+use crate::request::{Fault, Request, Verb};
 
 type Filter = Box<dyn FnMut(&Request) -> bool>;
 
@@ -64,7 +34,7 @@ impl World {
         self.rules.clear();
     }
 
-    pub(crate) fn fate_of(&mut self, request: &Request) -> Option<Fate> {
+    pub(crate) fn fault_for(&mut self, request: &Request) -> Option<Fault> {
         self.rules.iter_mut().rev().find_map(|rule| rule(request))
     }
 }
@@ -96,7 +66,7 @@ impl RuleBuilder<'_> {
 
     /// The API server answers with this status and does nothing.
     pub fn refuse(self, status: u16, message: &str) {
-        self.meets(Fate::Answer(Outcome::Failed(refusal(status, message))));
+        self.meets(Fault::Answer(Outcome::Failed(refusal(status, message))));
     }
 
     /// The driver answers with this error, and says that the cloud did nothing.
@@ -110,45 +80,45 @@ impl RuleBuilder<'_> {
     }
 
     pub fn fail_with(self, error: Error) {
-        self.meets(Fate::Answer(Outcome::Driver(Err(error))));
+        self.meets(Fault::Answer(Outcome::Driver(Err(error))));
     }
 
     /// The driver answers so without asking the cloud.
     pub fn answer(self, answer: Answer) {
-        self.meets(Fate::Answer(Outcome::Driver(Ok(answer))));
+        self.meets(Fault::Answer(Outcome::Driver(Ok(answer))));
     }
 
     /// A dry run leaves it undone.
     pub fn withhold(self) {
-        self.meets(Fate::Answer(Outcome::Withheld));
+        self.meets(Fault::Answer(Outcome::Withheld));
     }
 
     /// It takes effect, and the host sees a timeout.
     pub fn lose_reply(self) {
-        self.meets(Fate::LoseReply);
+        self.meets(Fault::LoseReply);
     }
 
     /// It takes effect, and is answered, so much later.
     pub fn delay(self, wait: Duration) {
-        self.meets(Fate::Delay(wait));
+        self.meets(Fault::Delay(wait));
     }
 
     /// It takes effect at once, and is answered so much later.
     pub fn slow_reply(self, wait: Duration) {
-        self.meets(Fate::SlowReply(wait));
+        self.meets(Fault::SlowReply(wait));
     }
 
     /// The host sees a timeout at once, and it takes effect so much later.
     pub fn land_late(self, wait: Duration) {
-        self.meets(Fate::LandLate(wait));
+        self.meets(Fault::LandLate(wait));
     }
 
     /// It takes effect, and the host is restarted before the reply.
     pub fn crash(self) {
-        self.meets(Fate::Crash(Duration::ZERO));
+        self.meets(Fault::Crash(Duration::ZERO));
     }
 
-    fn meets(self, fate: Fate) {
+    fn meets(self, fault: Fault) {
         let Self { world, mut filters, skip, times } = self;
         let mut seen = 0;
         world.rules.push(Box::new(move |request| {
@@ -156,7 +126,7 @@ impl RuleBuilder<'_> {
                 return None;
             }
             seen += 1;
-            (seen > skip && seen - skip <= times).then(|| fate.clone())
+            (seen > skip && seen - skip <= times).then(|| fault.clone())
         }));
     }
 }

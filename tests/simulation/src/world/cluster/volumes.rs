@@ -48,9 +48,9 @@ impl World {
         self.list_attached_volumes(ends(attachment).1);
         let (wait, patch) = match &change.before {
             _ if change.removed => return self.tend_volumes(),
-            None => (self.habits.attach_time, json!({"status": {"attached": true}})),
+            None => (self.cluster.attach_time, json!({"status": {"attached": true}})),
             Some(before) if stored.meta().is_deleting() && !before.meta().is_deleting() => {
-                (self.habits.detach_time, json!({"metadata": {"finalizers": null}}))
+                (self.cluster.detach_time, json!({"metadata": {"finalizers": null}}))
             }
             Some(_) => return,
         };

@@ -14,7 +14,7 @@ use crate::{Vm, World};
 impl World {
     pub(crate) fn vm_changed(&mut self, index: usize) {
         let vm = &self.cloud.vms[index];
-        let time = if vm.has_kubelet() { vm.boots } else { self.now() + self.habits.node_grace };
+        let time = if vm.has_kubelet() { vm.boots } else { self.now() + self.cluster.node_grace };
         self.at(time, move |world| world.tend_kubelet(index));
     }
 
@@ -57,7 +57,7 @@ impl World {
         }
         if works {
             self.finish_stopped_pods(&name);
-        } else if has_ended && self.habits.removes_dead_nodes {
+        } else if has_ended && self.cluster.removes_dead_nodes {
             self.api.delete(Kind::Node, &name, "", None).ok();
         }
     }
@@ -68,9 +68,9 @@ impl World {
             return;
         }
         let (name, id, lag) =
-            (vm.node_name.clone(), vm.node_provider_id.clone(), self.habits.provider_id_lag);
+            (vm.node_name.clone(), vm.node_provider_id.clone(), self.cluster.provider_id_lag);
         let node = node(&name, if lag.is_zero() { &id } else { "" }).with(json!({
-            "spec": {"taints": self.habits.taints},
+            "spec": {"taints": self.cluster.taints},
             "status": {"conditions": [condition("Ready", "True", self.now())]},
         }));
         let made =

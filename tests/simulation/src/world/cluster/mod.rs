@@ -5,42 +5,11 @@ mod kubelets;
 mod pods;
 mod volumes;
 
-use std::time::Duration;
-
 use rootstock_lifecycle::Kind;
 use serde_json::Value;
 
+use crate::World;
 use crate::api::{Change, Reach};
-use crate::{World, secs};
-
-/// How the cluster behaves.
-pub struct Habits {
-    /// How long after a kubelet falls silent its Node turns `Unknown`.
-    pub node_grace: Duration,
-    /// What a Node registers with.
-    pub taints: Vec<Value>,
-    /// How long after registration a Node gets its provider ID.
-    pub provider_id_lag: Duration,
-    /// Whether a cloud controller deletes the silent Nodes of VMs that have ended.
-    pub removes_dead_nodes: bool,
-    pub pod_start_time: Duration,
-    pub attach_time: Duration,
-    pub detach_time: Duration,
-}
-
-impl Default for Habits {
-    fn default() -> Self {
-        Self {
-            node_grace: secs(40),
-            taints: Vec::new(),
-            provider_id_lag: Duration::ZERO,
-            removes_dead_nodes: false,
-            pod_start_time: secs(5),
-            attach_time: secs(5),
-            detach_time: secs(10),
-        }
-    }
-}
 
 impl World {
     pub(crate) fn react_to(&mut self, change: &Change) {

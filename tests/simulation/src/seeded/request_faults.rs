@@ -8,28 +8,27 @@ use rootstock_lifecycle::driver::{Code, Error};
 
 use crate::api::refusal;
 use crate::checker::bounds::{API_DELAY, CLOUD_DELAY};
-use crate::rules::Fate;
-use crate::{Request, Verb, World};
+use crate::{Fault, Request, Verb, World};
 
-type Mishap = fn(&Request, &mut Rng) -> Fate;
+type Draw = fn(&Request, &mut Rng) -> Fault;
 
-const MISHAPS: [Mishap; 6] = [
-    |_, random| Fate::Crash(Duration::from_millis(random.u64(1..10_000))),
-    |_, _| Fate::LoseReply,
-    |request, random| Fate::Answer(refuse(request, random)),
-    |request, random| Fate::Delay(wait(request, random)),
-    |request, random| Fate::SlowReply(wait(request, random)),
-    |request, random| Fate::LandLate(wait(request, random)),
+const FAULTS: [Draw; 6] = [
+    |_, random| Fault::Crash(Duration::from_millis(random.u64(1..10_000))),
+    |_, _| Fault::LoseReply,
+    |request, random| Fault::Answer(refuse(request, random)),
+    |request, random| Fault::Delay(wait(request, random)),
+    |request, random| Fault::SlowReply(wait(request, random)),
+    |request, random| Fault::LandLate(wait(request, random)),
 ];
 
 /// Each seed gets some kinds at some rate: all kinds at once would hide the faults that need a
 /// long stretch without one of them.
 pub(super) fn begin(world: &mut World, mut random: Rng) {
-    let kinds: Vec<Mishap> = MISHAPS.into_iter().filter(|_| random.bool()).collect();
+    let kinds: Vec<Draw> = FAULTS.into_iter().filter(|_| random.bool()).collect();
     let one_in = [5, 15, 50][random.usize(..3)];
     world.rules.push(Box::new(move |request| {
-        let mishap = (random.u32(..one_in) == 0).then(|| random.choice(&kinds))??;
-        Some(mishap(request, &mut random))
+        let draw = (random.u32(..one_in) == 0).then(|| random.choice(&kinds))??;
+        Some(draw(request, &mut random))
     }));
 }
 

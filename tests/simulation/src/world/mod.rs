@@ -1,0 +1,15 @@
+//! The engine, and all that surrounds it.
+
+mod clock;
+mod cluster;
+mod host;
+mod inspect;
+mod rules;
+mod script;
+mod state;
+mod trace;
+mod transcript;
+mod watches;
+
+pub use rules::RuleBuilder;
+pub use state::{ClusterSettings, World};

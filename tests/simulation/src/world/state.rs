@@ -1,0 +1,140 @@
+//! All that a world holds. The other modules say how it changes.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use rootstock_lifecycle::{Cluster, Engine, Kind, Observation, Settings};
+use serde_json::Value;
+
+use crate::api::Api;
+use crate::cloud::Cloud;
+use crate::journal::Journal;
+use crate::request::{Fault, Request};
+use crate::time::secs;
+
+/// Picks the fault of a request, or leaves that to older rules.
+type Rule = Box<dyn FnMut(&Request) -> Option<Fault>>;
+type Task = Box<dyn FnOnce(&mut World)>;
+
+pub struct World {
+    pub cloud: Cloud,
+    pub cluster: ClusterSettings,
+    /// The host reads them when it starts.
+    pub settings: Settings,
+    pub(crate) api: Api,
+    pub(crate) host: Host,
+    pub(crate) watches: Watches,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) journal: Journal,
+    /// By time, then in the order in which they were added.
+    pub(super) agenda: BTreeMap<(Timestamp, u64), Task>,
+    pub(super) tasks_added: u64,
+    pub(super) changes_spread: usize,
+}
+
+impl World {
+    pub fn now(&self) -> Timestamp {
+        self.api.now
+    }
+
+    pub fn since(&self, time: Timestamp) -> Duration {
+        self.now().duration_since(time).unsigned_abs()
+    }
+
+    pub fn after(&mut self, wait: Duration, task: impl FnOnce(&mut Self) + 'static) {
+        self.at(self.now() + wait, task);
+    }
+
+    pub(crate) fn at(&mut self, time: Timestamp, task: impl FnOnce(&mut Self) + 'static) {
+        self.tasks_added += 1;
+        self.agenda.insert((time.max(self.now()), self.tasks_added), Box::new(task));
+    }
+
+    /// Adds a line to the trace.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.journal.notes.push((self.journal.requests.len(), self.now(), text.into()));
+    }
+}
+
+/// How the cluster behaves.
+pub struct ClusterSettings {
+    /// How long after a kubelet falls silent its Node turns `Unknown`.
+    pub node_grace: Duration,
+    /// What a Node registers with.
+    pub taints: Vec<Value>,
+    /// How long after registration a Node gets its provider ID.
+    pub provider_id_lag: Duration,
+    /// Whether a cloud controller deletes the silent Nodes of VMs that have ended.
+    pub removes_dead_nodes: bool,
+    pub pod_start_time: Duration,
+    pub attach_time: Duration,
+    pub detach_time: Duration,
+}
+
+impl Default for ClusterSettings {
+    fn default() -> Self {
+        Self {
+            node_grace: secs(40),
+            taints: Vec::new(),
+            provider_id_lag: Duration::ZERO,
+            removes_dead_nodes: false,
+            pod_start_time: secs(5),
+            attach_time: secs(5),
+            detach_time: secs(10),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Host {
+    pub engine: Option<Engine>,
+    /// Counts starts and stops, so that what was under way for a dead host can be dropped.
+    pub term: u64,
+    /// The host's clock less the world's.
+    pub skew: SignedDuration,
+    /// With the term, the seed of all that the host draws at random.
+    pub entropy: u64,
+    pub minute_began: Timestamp,
+    pub requests_before_minute: usize,
+    pub next_livelock_check: usize,
+    pub idle_polls: usize,
+}
+
+impl Host {
+    pub(crate) fn next_wake(&self) -> Option<Timestamp> {
+        Some(self.engine.as_ref()?.next_wake()? - self.skew)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Watches {
+    pub open: BTreeMap<Kind, Watch>,
+    /// Outlives a host.
+    pub lags: BTreeMap<Kind, Duration>,
+    pub down: BTreeSet<Cluster>,
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub listed: bool,
+    pub held: bool,
+    pub known_broken: bool,
+    /// With the time at which each arrives, unless an earlier one is later.
+    pub queue: VecDeque<(Timestamp, Observation)>,
+}
+
+impl Watches {
+    pub(crate) fn forget_lags(&mut self) {
+        self.lags.clear();
+    }
+
+    /// Whether the host has been told that some watch is broken.
+    pub(crate) fn any_broken(&self) -> bool {
+        self.open.values().any(|watch| watch.known_broken)
+    }
+
+    pub(crate) fn close_all(&mut self) {
+        self.open.clear();
+    }
+}
