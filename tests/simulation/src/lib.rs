@@ -17,9 +17,10 @@
 //! world.assert_silent_for(hours(1));
 //! ```
 //!
-//! A test that fails prints the end of the world's trace. A host that spins is a failure.
+//! A checker judges the promises after every step. A broken one fails the test, as does a host that
+//! spins, and a test that fails prints the end of the world's trace.
 //!
-//! [`seeded`] lets chance write the script, and has a checker judge the promises after every step.
+//! [`seeded`] lets chance write the script.
 
 mod api;
 mod checker;
@@ -32,7 +33,7 @@ mod time;
 mod world;
 
 pub use api::{Change, Stored};
-pub use checker::Breach;
+pub use checker::{Breach, Promise};
 pub use cloud::{Cloud, Flavour, Launching, Life, Vm};
 pub use request::{Fault, Request, Verb};
 pub use time::{hours, mins, secs};
@@ -48,5 +49,5 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::objects::*;
-    pub use crate::{Flavour, Launching, Life, Request, Verb, World, hours, mins, secs};
+    pub use crate::{Flavour, Launching, Life, Promise, Request, Verb, World, hours, mins, secs};
 }

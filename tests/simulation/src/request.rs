@@ -91,8 +91,8 @@ pub struct Request {
     pub at: Timestamp,
     /// Differs for each start of the host.
     pub term: u64,
-    /// Sent while the host knew a watch to be broken.
-    pub while_stale: bool,
+    /// What the watches had yet to tell the host when it sent this.
+    pub(crate) backlogs: Vec<Backlog>,
     pub subject: Subject,
     pub verb: Verb,
     pub action: Action,
@@ -102,7 +102,33 @@ pub struct Request {
     pub fault: Option<Fault>,
 }
 
+/// The changes that one watch has not delivered.
+#[derive(Clone, Debug)]
+pub(crate) struct Backlog {
+    pub kind: Kind,
+    /// When the oldest happened.
+    pub since: Timestamp,
+    /// The host has been told that the watch is broken.
+    pub is_known: bool,
+}
+
 impl Request {
+    /// Whether the host knew some watch to be broken when it sent this.
+    pub fn while_stale(&self) -> bool {
+        self.backlogs.iter().any(|backlog| backlog.is_known)
+    }
+
+    /// When it sent this, the host had been told of every change of this kind before that time.
+    pub(crate) fn told_until(&self, kind: Kind) -> Timestamp {
+        self.backlogs.iter().find(|it| it.kind == kind).map_or(self.sent, |it| it.since)
+    }
+
+    /// The same for a decision that must wait for a broken watch: what that hides is no excuse.
+    pub(crate) fn excused_from(&self, kind: Kind) -> Timestamp {
+        let is_broken = self.backlogs.iter().any(|it| it.kind == kind && it.is_known);
+        if is_broken { self.sent } else { self.told_until(kind) }
+    }
+
     pub fn kind(&self) -> Option<Kind> {
         self.action.target().map(|target| target.kind)
     }

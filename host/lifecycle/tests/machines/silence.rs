@@ -62,6 +62,8 @@ fn a_machines_whole_life_takes_few_requests() {
 fn a_dry_run_does_not_spin() {
     let mut world = settled();
     world.on_any().when(|request| !request.action.only_reads()).withhold();
+    // A dry run writes no status either.
+    world.expect_breach(Promise::NoSilentStall, "waits in");
     world.apply(machine("new"));
     world.delete(Kind::Machine, &world.names(Kind::Machine)[1]);
     world.run(hours(1));

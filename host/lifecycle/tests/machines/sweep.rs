@@ -152,6 +152,8 @@ fn several_vms_that_match_a_machine_without_an_id_end_as_one() {
     for _ in 0..2 {
         world.cloud.add_vm(Flavour::Aws, "m");
     }
+    // The test has launched both.
+    world.expect_breach(Promise::OneVm, "2 live VMs");
     world.apply(machine("m"));
     world.run(hours(2));
     assert_eq!(

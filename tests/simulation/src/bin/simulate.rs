@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use rootstock_simulation::seeded;
+use rootstock_simulation::{Promise, seeded};
 
 /// A third of a seed's time would go to the system's allocator.
 #[global_allocator]
@@ -31,7 +31,7 @@ struct Tally {
 }
 
 struct Failure {
-    promise: &'static str,
+    promise: Promise,
     report: String,
 }
 
@@ -81,7 +81,7 @@ fn run_seeds(first: u64, count: u64, take: impl Fn(&seeded::Run) -> ControlFlow<
 fn print_digests(first: u64, count: u64) {
     let lines = Mutex::new(BTreeMap::new());
     run_seeds(first, count, |run| {
-        let verdict = run.breach.as_ref().map_or("holds", |breach| breach.promise);
+        let verdict = run.breach.as_ref().map_or("holds", |breach| breach.promise.name());
         let line = format!("{} {verdict}", run.world.digests().join(" "));
         lines.lock().expect("no thread panics").insert(run.seed, line);
         ControlFlow::Continue(())

@@ -1,145 +1,189 @@
 //! **two-witnesses**: every Machine that fails has had its timeout, or both witnesses against it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node};
+use rootstock_api::{Machine, Node, Phase, Resource, keys};
+use rootstock_lifecycle::driver::{Answer, VmState};
+use rootstock_lifecycle::{Kind, Outcome};
 
-use super::bounds::{BLINDNESS, CLOUD_DELAY, TIMING};
-use super::{Verdict, ensure, is_restored, node_of, vm_of};
-use crate::Change;
-use crate::prelude::*;
-
-const PROMISE: &str = "two-witnesses";
+use super::breach::Promise::TwoWitnesses;
+use super::breach::{Verdict, ensure};
+use super::truth::{Truth, is_restored, timeout};
+use crate::api::Change;
+use crate::cloud::Vm;
+use crate::request::{Request, Verb};
 
 #[derive(Default)]
-pub(super) struct Judge {
+pub(super) struct Rules {
     /// By Machine name.
-    files: BTreeMap<String, File>,
-    /// By Node name, when its kubelet was last heard again after a silence.
-    heard_again: BTreeMap<String, Timestamp>,
+    records: BTreeMap<String, Record>,
     /// The UIDs of Machines that had joined and were failed without a terminal VM.
     repairs: BTreeSet<String>,
 }
 
 #[derive(Default)]
-struct File {
+struct Record {
     phase_began: Timestamp,
-    was_called_terminal: bool,
+    /// The cloud's last word on the VM is that it has ended.
+    is_terminal: bool,
     /// When each of the latest unbroken *absent* answers was asked for.
     absences: Vec<Timestamp>,
     /// The last time at which three such answers stood, and when the first had been asked for.
     absent_thrice: Option<(Timestamp, Timestamp)>,
 }
 
-fn is_silent(node: &Node) -> bool {
-    node.condition("Ready").is_some_and(|ready| ready.status == "Unknown")
-}
-
-impl Judge {
+impl Rules {
     pub(super) fn request(&mut self, request: &Request) {
         let (Verb::VmStatus | Verb::CreateVm, Outcome::Driver(answer)) =
             (request.verb, &request.outcome)
         else {
             return;
         };
-        let file = self.files.entry(request.name().to_owned()).or_default();
+        let record = self.records.entry(request.name().to_owned()).or_default();
         match answer {
             // The host never heard it, so it breaks no streak.
             _ if request.landed_late() => {}
-            Ok(driver::Answer::Status(None)) => file.absences.push(request.sent),
-            Ok(driver::Answer::Status(Some(vm)) | driver::Answer::Created { vm: Some(vm), .. }) => {
-                file.was_called_terminal |= vm.state == driver::VmState::Terminal;
-                file.absences.clear();
+            Ok(Answer::Status(None)) => record.absences.push(request.sent),
+            Ok(Answer::Status(Some(vm)) | Answer::Created { vm: Some(vm), .. }) => {
+                record.is_terminal = vm.state == VmState::Terminal;
+                record.absences.clear();
             }
-            Err(_) if request.verb == Verb::VmStatus => file.absences.clear(),
+            Err(_) if request.verb == Verb::VmStatus => record.absences.clear(),
             _ => {}
         }
-        if file.absences.len() >= 3 {
-            file.absent_thrice = Some((request.at, file.absences[0]));
+        if record.absences.len() >= 3 {
+            record.absent_thrice = Some((request.at, record.absences[0]));
         }
     }
 
-    pub(super) fn change(&mut self, world: &World, change: &Change) -> Verdict {
-        let before = change.before.as_deref();
-        if let Some(node) = change.after.node() {
-            if !is_silent(node)
-                && before.and_then(|before| before.node()).is_none_or(|before| is_silent(before))
-            {
-                self.heard_again.insert(node.name().to_owned(), change.at);
-            }
-            return Ok(());
-        }
+    pub(super) fn change(
+        &mut self,
+        truth: Truth,
+        change: &Change,
+        cause: Option<&Request>,
+    ) -> Verdict {
         let Some(after) = change.after.machine() else { return Ok(()) };
-        let before = before.and_then(|before| before.machine());
+        let before = change.before.as_ref().and_then(|before| before.machine());
         if before.is_some_and(|before| before.phase() == after.phase()) {
             return Ok(());
         }
-        let verdict = match (before, after.phase()) {
-            (Some(before), Phase::Failed) => self.judge_failure(world, before),
+        let verdict = match (before.zip(cause), after.phase()) {
+            (Some((before, cause)), Phase::Failed) => self.check_failure(truth, before, cause),
             (_, Phase::Terminating) => Ok(()),
             _ => {
                 self.repairs.remove(&after.metadata.uid);
                 Ok(())
             }
         };
-        self.files.entry(after.name().to_owned()).or_default().phase_began = change.at;
+        // A script can hand over a Machine that has been in its phase for a while.
+        let given = after.status.current_status.last_update_time.filter(|_| !change.by_host);
+        self.records.entry(after.name().to_owned()).or_default().phase_began =
+            given.unwrap_or(change.at);
         verdict
     }
 
-    fn judge_failure(&mut self, world: &World, machine: &Machine) -> Verdict {
-        let (name, file) = (machine.name(), &self.files[machine.name()]);
-        let (phase, node) = (machine.phase(), node_of(world, name));
-        let was_silent = node.is_none_or(|node| {
-            is_silent(node) || world.since(self.heard_again[node.name()]) < BLINDNESS
-        });
-        if was_silent && file.was_called_terminal {
+    fn check_failure(&mut self, truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
+        let (name, phase, record) =
+            (machine.name(), machine.phase(), &self.records[machine.name()]);
+        ensure(!cause.while_stale(), TwoWitnesses, name, || {
+            format!("{name} failed while a watch was broken")
+        })?;
+        let nodes = truth.nodes_of(name, cause.told_until(Kind::Node));
+        let was_silent = nodes.iter().any(|node| node.is_none_or(is_silent));
+        if was_silent && record.is_terminal {
             return Ok(());
         }
         let is_new = matches!(phase, Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending);
-        let is_adopted = node.is_some_and(|node| is_restored(machine, node));
-        if is_new
-            && !is_adopted
-            && world.since(machine.metadata.created()) + TIMING >= world.settings.creation_timeout
-        {
+        if is_new && is_node_name_taken(truth, name, cause) {
             return Ok(());
         }
+        let is_adopted = |node: &Option<&Node>| node.is_some_and(|it| is_restored(machine, it));
+        if is_new && !nodes.iter().all(is_adopted) && is_creation_overdue(truth, machine) {
+            return Ok(());
+        }
+        let was_ill = nodes.iter().any(|node| node.is_none_or(|it| is_ill(truth, machine, it)));
         let ill_since = match phase {
-            Phase::Unknown | Phase::InPlaceUpdateFailed => Some(file.phase_began),
-            _ => is_adopted.then(|| machine.metadata.created()).filter(|_| is_new),
+            Phase::InPlaceUpdateFailed => Some(record.phase_began),
+            Phase::Unknown if was_ill => Some(record.phase_began),
+            _ if is_new && was_ill && nodes.iter().any(is_adopted) => {
+                Some(machine.metadata.created())
+            }
+            _ => None,
         };
-        let had_its_time = ill_since
-            .is_some_and(|since| world.since(since) + TIMING >= world.settings.health_timeout);
-        ensure(
-            had_its_time || (was_silent && is_proven_absent(world, name, file)),
-            PROMISE,
-            name,
-            || format!("{name} failed from [{phase}] before its timeout, without two witnesses"),
-        )?;
-        let other = world
-            .api
-            .machines()
-            .find(|other| other.name() != name && self.repairs.contains(&other.metadata.uid));
-        ensure(other.is_none(), PROMISE, "Failed", || {
-            format!(
-                "{name} failed while {} was still being replaced",
-                other.map_or("", |other| other.name())
-            )
+        let had_its_time = (ill_since.zip(health_timeout(truth, machine)))
+            .is_some_and(|(since, timeout)| truth.has_passed(since, timeout));
+        let is_lost = was_silent && is_proven_absent(truth, name, record, cause);
+        ensure(had_its_time || is_lost, TwoWitnesses, name, || {
+            format!("{name} failed from [{phase}] with neither a timeout nor two witnesses")
         })?;
+        self.check_one_repair(truth, machine)
+    }
+
+    fn check_one_repair(&mut self, truth: Truth, machine: &Machine) -> Verdict {
+        let Some(pool) = machine.metadata.label(keys::POOL_LABEL) else { return Ok(()) };
+        let other = truth.api.machines().find(|other| {
+            other.metadata.label(keys::POOL_LABEL) == Some(pool)
+                && self.repairs.contains(&other.metadata.uid)
+                && !is_preserved(other)
+        });
         self.repairs.insert(machine.metadata.uid.clone());
-        Ok(())
+        ensure(other.is_none(), TwoWitnesses, "Failed", || {
+            let (name, other) = (machine.name(), other.map_or("", |other| other.name()));
+            format!("{name} failed while {other} was still being replaced")
+        })
     }
 }
 
-fn is_proven_absent(world: &World, name: &str, file: &File) -> bool {
-    let is_lasting = file.absent_thrice.is_some_and(|(last, first)| {
-        world.since(first) >= world.settings.absence_evidence
-            && world.since(last) < CLOUD_DELAY + BLINDNESS
+/// Such a Machine is not replaced.
+fn is_preserved(machine: &Machine) -> bool {
+    machine.status.current_status.preserve_expiry_time.is_some()
+}
+
+/// By the Node of another VM.
+fn is_node_name_taken(truth: Truth, machine: &str, cause: &Request) -> bool {
+    let Some(vm) = truth.vm_of(machine) else { return false };
+    let nodes = truth.versions(Kind::Node, &vm.node_name, cause.told_until(Kind::Node));
+    let mut ids = nodes.into_iter().filter_map(|stored| Some(&stored?.node()?.spec.provider_id));
+    ids.any(|id| !id.is_empty() && !id.eq_ignore_ascii_case(&vm.node_provider_id))
+}
+
+fn is_silent(node: &Node) -> bool {
+    node.condition("Ready").is_some_and(|ready| ready.status == "Unknown")
+}
+
+fn is_ill(truth: Truth, machine: &Machine, node: &Node) -> bool {
+    let kinds = machine.spec.node_conditions.as_ref().unwrap_or(&truth.settings.node_conditions);
+    let mut conditions = kinds.split(',').filter_map(|kind| node.condition(kind.trim()));
+    !node.is_ready() || conditions.any(|condition| condition.status != "False")
+}
+
+fn health_timeout(truth: Truth, machine: &Machine) -> Option<Duration> {
+    (machine.spec.disable_health_timeout != Some(true))
+        .then(|| timeout(machine.spec.health_timeout.as_deref(), truth.settings.health_timeout))
+}
+
+/// The timeout starts over when the cloud throttles the Machine.
+fn is_creation_overdue(truth: Truth, machine: &Machine) -> bool {
+    let meta = &machine.metadata;
+    let usual = timeout(machine.spec.creation_timeout.as_deref(), truth.settings.creation_timeout);
+    let throttled = meta.annotation(keys::THROTTLED_AT).and_then(|time| time.parse().ok());
+    let start: Timestamp = throttled.filter(|time| *time <= truth.api.now).unwrap_or_default();
+    truth.has_passed(
+        start.max(meta.created()),
+        timeout(meta.annotation(keys::EFFECTIVE_CREATION_TIMEOUT), usual),
+    )
+}
+
+fn is_proven_absent(truth: Truth, name: &str, record: &Record, cause: &Request) -> bool {
+    let (settings, delay) = (truth.settings, truth.journal.worst.cloud_delay);
+    let is_lasting = record.absent_thrice.is_some_and(|(last, first)| {
+        truth.since(first) >= settings.absence_evidence
+            && cause.sent <= last + delay + 2 * settings.witness_period
     });
-    let is_old = |vm: &crate::Vm| {
-        world.since(vm.launched) + CLOUD_DELAY + TIMING >= vm.flavour.absence_window()
-    };
+    let is_old = |vm: &Vm| truth.has_passed(vm.launched - delay, vm.flavour.absence_window());
     // A new leader cannot tell that a Node is that of an earlier VM with the same ID.
-    let has_joined = world.cloud.vms.iter().any(|vm| vm.machine_name == name && vm.registered);
-    is_lasting && (has_joined || vm_of(world, name).is_some_and(is_old))
+    let has_joined = truth.cloud.vms.iter().any(|vm| vm.machine_name == name && vm.registered);
+    is_lasting && (has_joined || truth.vm_of(name).is_none_or(is_old))
 }

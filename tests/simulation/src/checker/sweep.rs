@@ -3,50 +3,53 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use rootstock_api::{Node, Resource, keys};
+use rootstock_lifecycle::driver::{Answer, ListedVm};
+use rootstock_lifecycle::{Kind, Outcome};
 
-use super::bounds::{CLOUD_DELAY, TIMING};
-use super::{Verdict, ensure, was_known_ready};
-use crate::prelude::*;
-use crate::{Change, Vm};
+use super::breach::Promise::CarefulSweep;
+use super::breach::{Verdict, ensure};
+use super::truth::Truth;
+use crate::api::Change;
+use crate::cloud::Vm;
+use crate::request::{Request, Verb};
 
 #[derive(Default)]
-pub(super) struct Judge {
+pub(super) struct Rules {
     /// By the host's term and provider ID.
-    sightings: BTreeMap<(u64, String), Sightings>,
+    sightings: BTreeMap<(u64, String), Vec<Sighting>>,
     /// By provider ID, or by name if it had none, when a Machine was last removed.
     removed: BTreeMap<String, Timestamp>,
 }
 
-#[derive(Default)]
-struct Sightings {
-    times: Vec<Timestamp>,
-    /// Whether it was ever listed as one of few enough orphans.
-    among_few: bool,
+/// One listing that showed a VM.
+struct Sighting {
+    at: Timestamp,
+    /// No fault befell the listing.
+    was_heard: bool,
+    /// How many of the listed VMs were surely orphans.
+    orphans: usize,
+    listed: usize,
 }
 
-fn is_claimed(world: &World, provider_id: &str, name: &str) -> bool {
-    world
-        .api
-        .machines()
+fn is_claimed(truth: Truth, provider_id: &str, name: &str) -> bool {
+    (truth.api.machines())
         .any(|machine| machine.provider_id().map_or(machine.name() == name, |id| id == provider_id))
 }
 
-impl Judge {
-    pub(super) fn request(&mut self, world: &World, request: &Request) -> Verdict {
-        if let Outcome::Driver(Ok(driver::Answer::Listed(listed))) = &request.outcome {
-            self.note_listing(world, request, listed);
+impl Rules {
+    pub(super) fn request(&mut self, truth: Truth, request: &Request) -> Verdict {
+        if let Outcome::Driver(Ok(Answer::Listed(listed))) = &request.outcome {
+            self.note_listing(truth, request, listed);
         }
         let Some(stub) =
             request.machine().filter(|stub| request.verb == Verb::DeleteVm && stub.uid.is_empty())
         else {
             return Ok(());
         };
-        let ended = world
-            .cloud
-            .vms
-            .iter()
-            .find(|vm| vm.machine_name == stub.name && vm.deleted == Some(request.at));
-        ended.map_or(Ok(()), |vm| self.judge_deletion(world, request, vm))
+        let mut ended = truth.cloud.vms.iter().filter(|vm| vm.deleted == Some(request.at));
+        let vm = ended.find(|vm| Some(&vm.provider_id) == stub.provider_id.as_ref());
+        vm.map_or(Ok(()), |vm| self.check_deletion(truth, request, vm))
     }
 
     pub(super) fn change(&mut self, change: &Change) {
@@ -57,56 +60,65 @@ impl Judge {
     }
 
     /// The listings that may have found it ownerless: its Machine can go while one is under way.
-    fn seen_ownerless(&self, term: u64, provider_id: &str, name: &str) -> &[Timestamp] {
-        let times =
-            self.sightings.get(&(term, provider_id.to_owned())).map_or(&[][..], |seen| &seen.times);
+    fn seen_ownerless(&self, truth: Truth, term: u64, id: &str, name: &str) -> &[Sighting] {
+        let all = self.sightings.get(&(term, id.to_owned())).map_or(&[][..], Vec::as_slice);
         let lost_owner =
-            self.removed.get(provider_id).max(self.removed.get(name)).copied().unwrap_or_default();
-        &times[times.partition_point(|at| *at + CLOUD_DELAY + secs(1) < lost_owner)..]
+            self.removed.get(id).max(self.removed.get(name)).copied().unwrap_or_default();
+        &all[all.partition_point(|seen| seen.at + truth.journal.worst.cloud_delay < lost_owner)..]
     }
 
-    fn note_listing(&mut self, world: &World, request: &Request, listed: &[driver::ListedVm]) {
-        let is_ownerless =
-            |vm: &driver::ListedVm| !is_claimed(world, &vm.provider_id, &vm.machine_name);
-        let is_old = |vm: &driver::ListedVm| {
-            let first_seen = self
-                .seen_ownerless(request.term, &vm.provider_id, &vm.machine_name)
-                .first()
-                .copied();
-            vm.created
-                .or(first_seen)
-                .is_some_and(|since| world.since(since) > world.settings.orphan_min_age + TIMING)
+    fn note_listing(&mut self, truth: Truth, request: &Request, listed: &[ListedVm]) {
+        let min_age = truth.settings.orphan_min_age + truth.journal.worst.clock_skew;
+        let is_old = |vm: &&ListedVm| {
+            let earlier =
+                self.seen_ownerless(truth, request.term, &vm.provider_id, &vm.machine_name);
+            let first_heard = earlier.iter().find(|seen| seen.was_heard).map(|seen| seen.at);
+            vm.created.or(first_heard).is_some_and(|since| truth.since(since) > min_age)
         };
-        let orphans = listed.iter().filter(|vm| is_ownerless(vm) && is_old(vm)).count();
+        let is_ownerless = |vm: &&ListedVm| !is_claimed(truth, &vm.provider_id, &vm.machine_name);
+        let orphans = listed.iter().filter(is_old).filter(is_ownerless).count();
+        let (at, was_heard) = (request.at, request.fault.is_none());
         for vm in listed {
-            let seen = self.sightings.entry((request.term, vm.provider_id.clone())).or_default();
-            seen.times.push(request.at);
-            seen.among_few |= is_ownerless(vm) && (orphans <= 2 || orphans * 10 <= listed.len());
+            let all = self.sightings.entry((request.term, vm.provider_id.clone())).or_default();
+            all.push(Sighting { at, was_heard, orphans, listed: listed.len() });
         }
     }
 
-    fn judge_deletion(&self, world: &World, request: &Request, vm: &Vm) -> Verdict {
-        let (name, settings) = (&vm.machine_name, &world.settings);
+    fn check_deletion(&self, truth: Truth, request: &Request, vm: &Vm) -> Verdict {
+        let (name, settings) = (&vm.machine_name, truth.settings);
         let demand = |holds: bool, what: &str| {
-            ensure(holds, "careful-sweep", name, || format!("{} was swept {what}", vm.provider_id))
+            ensure(holds, CarefulSweep, name, || format!("{} was swept {what}", vm.provider_id))
         };
-        demand(!is_claimed(world, &vm.provider_id, name), "though a Machine claims it")?;
-        demand(!request.while_stale, "while a cache was stale")?;
-        let &[first_seen, _, ..] = self.seen_ownerless(request.term, &vm.provider_id, name) else {
+        demand(!is_claimed(truth, &vm.provider_id, name), "though a Machine claims it")?;
+        demand(!request.while_stale(), "while a cache was stale")?;
+        let sightings @ [first, _, ..] =
+            self.seen_ownerless(truth, request.term, &vm.provider_id, name)
+        else {
             return demand(false, "before it was seen ownerless twice");
         };
-        let born = if world.cloud.tells_age { vm.launched } else { first_seen };
-        demand(world.since(born) + TIMING >= settings.orphan_min_age, "too young")?;
-        let is_allowed = world
-            .all(Kind::Class)
-            .any(|class| class.meta().annotation(keys::ALLOW_ORPHAN_DELETION).is_some());
-        let among_few = self.sightings[&(request.term, vm.provider_id.clone())].among_few;
-        demand(among_few || is_allowed, "as one of too many")?;
+        let born = if truth.cloud.tells_age { vm.launched } else { first.at };
+        demand(truth.has_passed(born, settings.orphan_min_age), "too young")?;
+        demand(is_among_few(truth, request, sightings), "as one of too many")?;
+        let is_ready = |node: Option<&Node>| node.is_some_and(Node::is_ready);
         let was_ready =
-            world.api.node(&vm.node_name).is_some_and(|node| was_known_ready(node, request));
+            truth.nodes_of(name, request.told_until(Kind::Node)).into_iter().all(is_ready);
         demand(
-            !was_ready || world.since(first_seen) + TIMING >= settings.orphan_ready_wait,
+            !was_ready || truth.has_passed(first.at, settings.orphan_ready_wait),
             "within the hour, though its Node is Ready",
         )
     }
+}
+
+/// By the last listing that the host had surely heard when it sent `request`, or by a later one.
+fn is_among_few(truth: Truth, request: &Request, sightings: &[Sighting]) -> bool {
+    let delay = truth.journal.worst.cloud_delay;
+    let last = sightings.iter().rposition(|seen| seen.was_heard && seen.at + delay < request.sent);
+    let sightings = &sightings[last.unwrap_or(0)..];
+    let classes =
+        truth.all_versions(Kind::Class, request.told_until(Kind::Class).min(sightings[0].at));
+    let allowances = classes.into_values().flatten().filter_map(|class| {
+        class?.meta().annotation(keys::ALLOW_ORPHAN_DELETION)?.parse::<usize>().ok()
+    });
+    let allowed = allowances.fold(2, usize::max);
+    sightings.iter().any(|seen| seen.orphans <= allowed || seen.orphans * 10 <= seen.listed)
 }

@@ -169,6 +169,7 @@ impl Cloud {
             protected: false,
             cut_off: false,
             registered: false,
+            node_uid: String::new(),
             deleted: None,
         }
     }

@@ -69,6 +69,8 @@ pub struct Vm {
     pub cut_off: bool,
     /// Its kubelet has made its Node, which it does once.
     pub registered: bool,
+    /// Of that Node.
+    pub node_uid: String,
     /// When the host deleted it, if it was live until then.
     pub deleted: Option<Timestamp>,
 }

@@ -1,10 +1,9 @@
 //! Once the faults stop, the fleet must reach its spec with nothing left over.
 
-use jiff::Timestamp;
 use rootstock_api::{Machine, MachineDeployment, StrategyType};
 
 use super::scenario::CLASSES;
-use crate::checker::{Breach, ensure};
+use crate::checker::{Verdict, ensure};
 use crate::prelude::*;
 
 /// Episodes that are under way end by themselves.
@@ -23,14 +22,14 @@ pub(super) fn heed_warnings(world: &mut World) {
     }
 }
 
-pub(super) fn check_converged(world: &World) -> Result<(), Breach> {
+pub(super) fn check_converged(world: &World) -> Verdict {
     let pool = world.api.deployments().next();
     for machine in world.api.machines() {
         check_machine(world, machine, pool.map(AsRef::as_ref))?;
     }
     let (wanted, present) =
         (pool.map_or(0, |pool| pool.spec.replicas), world.api.machines().count() as i32);
-    ensure(wanted == present, "convergence", "", || {
+    ensure(wanted == present, Promise::Convergence, "", || {
         format!("{present} Machines, and {wanted} are wanted")
     })?;
     if let Some(pool) = pool {
@@ -40,22 +39,20 @@ pub(super) fn check_converged(world: &World) -> Result<(), Breach> {
             && status.observed_generation == pool.metadata.generation
             && status.failed_machines.is_empty()
             && !pool.metadata.is_deleting();
-        ensure(is_true, "convergence", "", || format!("the deployment's status is {status:?}"))?;
+        ensure(is_true, Promise::Convergence, "", || {
+            format!("the deployment's status is {status:?}")
+        })?;
     }
     check_nothing_is_left_over(world)
 }
 
-fn check_machine(
-    world: &World,
-    machine: &Machine,
-    pool: Option<&MachineDeployment>,
-) -> Result<(), Breach> {
+fn check_machine(world: &World, machine: &Machine, pool: Option<&MachineDeployment>) -> Verdict {
     let (name, description) = (machine.name(), &machine.status.last_operation.description);
-    ensure(!machine.metadata.is_deleting(), "always-deletable", name, || {
+    ensure(!machine.metadata.is_deleting(), Promise::AlwaysDeletable, name, || {
         format!("{name} is still there: {description}")
     })?;
     let demand = |holds: bool, what: &str| {
-        ensure(holds, "convergence", name, || {
+        ensure(holds, Promise::Convergence, name, || {
             format!("{name} {what}: [{}] {description}", machine.phase())
         })
     };
@@ -77,50 +74,33 @@ fn check_machine(
     )
 }
 
-fn check_nothing_is_left_over(world: &World) -> Result<(), Breach> {
+fn check_nothing_is_left_over(world: &World) -> Verdict {
     for vm in world.cloud.vms.iter().filter(|vm| vm.costs_money()) {
         let is_owned =
             world.api.machines().any(|machine| machine.provider_id() == Some(&vm.provider_id));
-        ensure(is_owned, "no-leak", &vm.machine_name, || {
+        ensure(is_owned, Promise::NoLeak, &vm.machine_name, || {
             format!("{} is left over", vm.provider_id)
         })?;
     }
     for name in world.cloud.nics.keys() {
-        ensure(world.exists(Kind::Machine, name), "no-leak", name, || {
+        ensure(world.exists(Kind::Machine, name), Promise::NoLeak, name, || {
             format!("the NIC of {name} is left over")
         })?;
     }
     for class in world.all(Kind::Class).filter(|class| !class.meta().finalizers.is_empty()) {
         let name = &class.key;
         let is_used = world.api.machines().any(|machine| machine.spec.class.name == *name);
-        ensure(is_used, "convergence", name, || format!("the unused class {name} is still held"))?;
+        ensure(is_used, Promise::Convergence, name, || {
+            format!("the unused class {name} is still held")
+        })?;
     }
     for node in world.api.nodes() {
         let (name, meta) = (node.name(), &node.metadata);
         let is_owned = world.api.machines().any(|machine| machine.node_name() == Some(name));
         let is_let_go = meta.annotation(keys::NOT_MANAGED).is_some() && meta.finalizers.is_empty();
-        ensure(is_owned || is_let_go, "convergence", name, || {
+        ensure(is_owned || is_let_go, Promise::Convergence, name, || {
             format!("the Node {name} is neither owned nor let go")
         })?;
-    }
-    Ok(())
-}
-
-/// `calm_since` is a time from which nothing has kept the host from writing.
-pub(super) fn check_waits_are_explained(
-    world: &World,
-    calm_since: Timestamp,
-) -> Result<(), Breach> {
-    for machine in world.api.machines().filter(|machine| *machine.phase() != Phase::Running) {
-        let (name, status) = (machine.name(), &machine.status);
-        let since = status.current_status.last_update_time.unwrap_or(machine.metadata.created());
-        if world.since(since.max(calm_since)) > mins(2) {
-            let has_event = world.events().iter().any(|event| event.about.name == name);
-            let is_explained = has_event && !status.last_operation.description.is_empty();
-            ensure(is_explained, "no-silent-stall", name, || {
-                format!("{name} waits in [{}] without both a status and an Event", machine.phase())
-            })?;
-        }
     }
     Ok(())
 }

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use jiff::SignedDuration;
 
+use super::bounds::{CLOCK_SKEW, HIDDEN_AFTER_LAUNCH, WATCH_LAG};
 use super::scenario::{CLASSES, POOL};
-use crate::checker::bounds::{CLOCK_SKEW, HIDDEN_AFTER_LAUNCH, WATCH_LAG};
 use crate::prelude::*;
 
 /// Every episode is over after this long.

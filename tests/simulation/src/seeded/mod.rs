@@ -1,5 +1,6 @@
 //! One seed is one life of a small pool: a storm of faults and edits, then calm, then silence.
 
+mod bounds;
 mod calm;
 mod episodes;
 mod request_faults;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use self::scenario::Scenario;
-use crate::checker::{Breach, Checker};
+use crate::checker::{Breach, Promise, Verdict};
 use crate::{World, mins};
 
 const SHORT_TRACE: usize = 40;
@@ -32,27 +33,25 @@ pub struct Run {
 pub fn run(seed: u64) -> Run {
     let mut random = Rng::with_seed(seed);
     let scenario = Scenario::draw(&mut random);
-    let mut trial =
-        Trial { world: scenario.build(), checker: Checker::default(), changes_served: 0 };
+    let mut trial = Trial { world: scenario.build(), changes_served: 0 };
     let result = catch_unwind(AssertUnwindSafe(|| trial.live(&scenario, &mut random)));
     let breach = result.unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(panic.downcast_ref::<&str>().copied());
-        Err(Breach::new("no-panic-or-spin", "", text.unwrap_or("a panic")))
+        Err(Breach::new(Promise::NoPanicOrSpin, "", text.unwrap_or("a panic")))
     });
     Run { seed, world: trial.world, breach: breach.err(), scenario }
 }
 
 struct Trial {
     world: World,
-    checker: Checker,
     changes_served: usize,
 }
 
 impl Trial {
-    fn live(&mut self, scenario: &Scenario, random: &mut Rng) -> Result<(), Breach> {
+    fn live(&mut self, scenario: &Scenario, random: &mut Rng) -> Verdict {
         request_faults::begin(&mut self.world, random.fork());
         for _ in 0..scenario.episodes {
             self.pass(episodes::gap(random))?;
@@ -65,36 +64,33 @@ impl Trial {
         self.stay_silent()
     }
 
-    fn pass(&mut self, duration: Duration) -> Result<(), Breach> {
+    fn pass(&mut self, duration: Duration) -> Verdict {
         let end = self.world.now() + duration;
-        self.checker.judge(&self.world)?;
-        while self.world.step(end) {
-            self.checker.judge(&self.world)?;
+        while self.world.try_step(end)? {
             scenario::serve_nodes(&mut self.world, &mut self.changes_served);
         }
         Ok(())
     }
 
-    fn converge(&mut self) -> Result<(), Breach> {
+    fn converge(&mut self) -> Verdict {
         let began = self.world.now();
         while let Err(shortfall) = calm::check_converged(&self.world) {
             if self.world.since(began) > TIME_TO_CONVERGE {
                 return Err(shortfall);
             }
-            calm::check_waits_are_explained(&self.world, began)?;
             self.pass(mins(2))?;
             calm::heed_warnings(&mut self.world);
         }
         self.pass(mins(1))
     }
 
-    fn stay_silent(&mut self) -> Result<(), Breach> {
+    fn stay_silent(&mut self) -> Verdict {
         self.world.note("the fleet has converged");
         let before = self.world.requests().len();
         self.pass(SILENCE)?;
         match self.world.requests()[before..].iter().find(|request| !request.action.only_reads()) {
             Some(noise) => Err(Breach::new(
-                "no-silent-stall",
+                Promise::NoSilentStall,
                 noise.name(),
                 format!("a settled fleet caused: {noise}"),
             )),
@@ -121,10 +117,6 @@ impl fmt::Display for Run {
         let trace = self.world.trace(SHORT_TRACE, |line| {
             line.starts_with('*') || names.iter().any(|name| line.contains(name))
         });
-        write!(
-            out,
-            "seed {} breaks {}: {}\n{}\n{trace}",
-            self.seed, breach.promise, breach.what, self.scenario
-        )
+        write!(out, "seed {} {breach}\n{}\n{trace}", self.seed, self.scenario)
     }
 }

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use rootstock_lifecycle::Outcome;
 use rootstock_lifecycle::driver::{Code, Error};
 
+use super::bounds::{API_DELAY, CLOUD_DELAY};
 use crate::api::refusal;
-use crate::checker::bounds::{API_DELAY, CLOUD_DELAY};
 use crate::{Fault, Request, Verb, World};
 
 type Draw = fn(&Request, &mut Rng) -> Fault;

@@ -8,12 +8,11 @@ use rootstock_lifecycle::Settings;
 
 use super::state::{ClusterSettings, Host, Watches, World};
 use crate::api::Api;
+use crate::checker::{Breach, Checker};
 use crate::cloud::Cloud;
 use crate::journal::Journal;
 use crate::objects::{class, secret};
 use crate::time::START;
-
-const TRACE_ON_FAILURE: usize = 40;
 
 impl Default for World {
     fn default() -> Self {
@@ -37,6 +36,8 @@ impl World {
             watches: Watches::default(),
             rules: Vec::new(),
             journal: Journal::default(),
+            checker: Checker::default(),
+            expected: Vec::new(),
             agenda: BTreeMap::new(),
             tasks_added: 0,
             changes_spread: 0,
@@ -48,6 +49,7 @@ impl World {
         world
     }
 
+    #[track_caller]
     pub fn run(&mut self, duration: Duration) {
         let end = self.now() + duration;
         while self.step(end) {}
@@ -72,15 +74,24 @@ impl World {
         }
     }
 
-    /// Does the next thing, or moves the clock to `end` and returns false if none is due by then.
-    pub(crate) fn step(&mut self, end: Timestamp) -> bool {
+    #[track_caller]
+    fn step(&mut self, end: Timestamp) -> bool {
+        match self.try_step(end) {
+            Ok(goes_on) => goes_on,
+            Err(breach) => panic!("the host {breach}"),
+        }
+    }
+
+    /// Does the next thing, or moves the clock to `end` and gives false if none is due by then.
+    pub(crate) fn try_step(&mut self, end: Timestamp) -> Result<bool, Breach> {
         self.settle();
+        self.judge()?;
         let task_due = self.agenda.first_key_value().map_or(Timestamp::MAX, |((time, _), _)| *time);
         let host_due = self.host.next_wake().unwrap_or(Timestamp::MAX).max(self.now());
         let next = task_due.min(host_due);
         self.advance_to(next.min(end));
         if next > end {
-            return false;
+            return self.judge().map(|()| false);
         }
         if host_due <= task_due {
             self.poll_host();
@@ -88,7 +99,7 @@ impl World {
             task(self);
         }
         self.settle();
-        true
+        self.judge().map(|()| true)
     }
 
     /// Tells watchers, controllers and kubelets what has changed.
@@ -105,13 +116,8 @@ impl World {
 
     fn advance_to(&mut self, time: Timestamp) {
         (self.api.now, self.cloud.now) = (time, time);
-    }
-}
-
-impl Drop for World {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}", self.trace(TRACE_ON_FAILURE, |_| true));
+        if self.host.engine.is_none() || self.watches.hinder_the_host() {
+            self.journal.hinder_until(time);
         }
     }
 }

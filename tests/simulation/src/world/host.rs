@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use rootstock_lifecycle::driver::{self, Code};
-use rootstock_lifecycle::{Action, Cluster, Engine, Job, JobId, Observation, Outcome};
+use rootstock_lifecycle::{Action, Cluster, Engine, Job, JobId, Observation, Outcome, Subject};
 
 use crate::api::refusal;
 use crate::request::{Fault, Request, Verb, cluster_of};
@@ -42,7 +42,9 @@ impl World {
             format!("the host starts, its clock off by {skew:#}")
         });
         self.host.term += 1;
-        self.host.skew = skew;
+        (self.host.skew, self.host.settings) = (skew, self.settings.clone());
+        self.journal.worst.clock_skew = self.journal.worst.clock_skew.max(skew.unsigned_abs());
+        self.journal.hinder_until(self.now());
         let mut seed = [0; 32];
         seed[..8].copy_from_slice(&self.host.term.to_le_bytes());
         seed[8..16].copy_from_slice(&self.host.entropy.to_le_bytes());
@@ -64,6 +66,11 @@ impl World {
         self.tell_host(Observation::DriverChanged(provider.to_owned()));
     }
 
+    /// Drops the host's Events and measurements from now on.
+    pub fn lose_reports(&mut self) {
+        self.host.loses_reports = true;
+    }
+
     #[track_caller]
     pub fn engine(&self) -> &Engine {
         self.host.engine.as_ref().expect("the host runs")
@@ -80,10 +87,12 @@ impl World {
         let now = self.now();
         let Some(engine) = &mut self.host.engine else { return };
         let jobs: Vec<Job> = std::iter::from_fn(|| engine.poll(now + self.host.skew)).collect();
-        self.journal.reports.extend(engine.take_reports().into_iter().map(|report| (now, report)));
+        let reports = engine.take_reports().into_iter().filter(|_| !self.host.loses_reports);
+        self.journal.reports.extend(reports.map(|report| (now, report)));
         self.host.idle_polls += usize::from(jobs.is_empty());
         for job in jobs {
-            self.send(job);
+            let Job { id, subject, action, reason } = job;
+            self.send(Some(id), subject, action, reason);
         }
         self.check_for_livelock();
     }
@@ -97,15 +106,19 @@ impl World {
         self.after(vacancy, move |world| world.start_host_with_skew(skew));
     }
 
-    fn send(&mut self, job: Job) {
+    /// Sends a request in the host's name, so that a test can show the checker a misdeed.
+    pub fn pose_as_host(&mut self, subject: Subject, action: Action) {
+        self.send(None, subject, action, "a test poses as the host".to_owned());
+    }
+
+    fn send(&mut self, id: Option<JobId>, subject: Subject, action: Action, reason: String) {
         let (term, sent) = (self.host.term, self.now());
-        let Job { id, subject, action, reason } = job;
         let verb = Verb::of(&action);
         let request = Request {
             sent,
             at: sent,
             term,
-            while_stale: self.watches.any_broken(),
+            backlogs: self.watches.backlogs(sent),
             subject,
             verb,
             action,
@@ -114,6 +127,7 @@ impl World {
             fault: None,
         };
         let fault = self.fault_for(&request);
+        self.allow_for(&request, fault.as_ref());
         let mut travel = latency(&request);
         match fault {
             Some(Fault::Delay(wait)) => travel += wait,
@@ -126,7 +140,22 @@ impl World {
         self.after(travel, move |world| world.receive(id, request, fault));
     }
 
-    fn receive(&mut self, id: JobId, mut request: Request, fault: Option<Fault>) {
+    /// Tells the checker how far a request's fault sets the host back.
+    fn allow_for(&mut self, request: &Request, fault: Option<&Fault>) {
+        let wait = match fault {
+            Some(Fault::Delay(wait) | Fault::SlowReply(wait) | Fault::LandLate(wait)) => *wait,
+            _ => Duration::ZERO,
+        };
+        let (is_call, worst) = (request.verb.is_driver_call(), &mut self.journal.worst);
+        let delay = if is_call { &mut worst.cloud_delay } else { &mut worst.api_delay };
+        *delay = (wait + 2 * latency(request)).max(*delay);
+        // A driver's error is what a status and an Event must tell of, and hinders neither.
+        if !wait.is_zero() || (fault.is_some() && !is_call) {
+            self.journal.hinder_until(request.sent + wait);
+        }
+    }
+
+    fn receive(&mut self, id: Option<JobId>, mut request: Request, fault: Option<Fault>) {
         let cluster = cluster_of(&request.action);
         if request.term != self.host.term && cluster.is_some() {
             return;
@@ -157,7 +186,8 @@ impl World {
         self.journal.requests.push(request);
     }
 
-    fn reply(&mut self, term: u64, id: JobId, outcome: Outcome, travel: Duration) {
+    fn reply(&mut self, term: u64, id: Option<JobId>, outcome: Outcome, travel: Duration) {
+        let Some(id) = id else { return };
         self.after(travel, move |world| {
             let now = world.now() + world.host.skew;
             if let Some(engine) = world.host.engine.as_mut().filter(|_| world.host.term == term) {

@@ -4,6 +4,7 @@ mod clock;
 mod cluster;
 mod host;
 mod inspect;
+mod judging;
 mod rules;
 mod script;
 mod state;

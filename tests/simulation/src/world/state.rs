@@ -8,9 +8,10 @@ use rootstock_lifecycle::{Cluster, Engine, Kind, Observation, Settings};
 use serde_json::Value;
 
 use crate::api::Api;
+use crate::checker::{Checker, Promise};
 use crate::cloud::Cloud;
 use crate::journal::Journal;
-use crate::request::{Fault, Request};
+use crate::request::{Backlog, Fault, Request};
 use crate::time::secs;
 
 /// Picks the fault of a request, or leaves that to older rules.
@@ -27,6 +28,8 @@ pub struct World {
     pub(crate) watches: Watches,
     pub(crate) rules: Vec<Rule>,
     pub(crate) journal: Journal,
+    pub(super) checker: Checker,
+    pub(super) expected: Vec<Expected>,
     /// By time, then in the order in which they were added.
     pub(super) agenda: BTreeMap<(Timestamp, u64), Task>,
     pub(super) tasks_added: u64,
@@ -55,6 +58,13 @@ impl World {
     pub fn note(&mut self, text: impl Into<String>) {
         self.journal.notes.push((self.journal.requests.len(), self.now(), text.into()));
     }
+}
+
+/// A breach that a test causes on purpose.
+pub(super) struct Expected {
+    pub promise: Promise,
+    pub words: String,
+    pub has_happened: bool,
 }
 
 /// How the cluster behaves.
@@ -89,12 +99,15 @@ impl Default for ClusterSettings {
 #[derive(Default)]
 pub(crate) struct Host {
     pub engine: Option<Engine>,
+    /// Those that it started with.
+    pub settings: Settings,
     /// Counts starts and stops, so that what was under way for a dead host can be dropped.
     pub term: u64,
     /// The host's clock less the world's.
     pub skew: SignedDuration,
     /// With the term, the seed of all that the host draws at random.
     pub entropy: u64,
+    pub loses_reports: bool,
     pub minute_began: Timestamp,
     pub requests_before_minute: usize,
     pub next_livelock_check: usize,
@@ -120,8 +133,14 @@ pub(crate) struct Watch {
     pub listed: bool,
     pub held: bool,
     pub known_broken: bool,
-    /// With the time at which each arrives, unless an earlier one is later.
-    pub queue: VecDeque<(Timestamp, Observation)>,
+    pub queue: VecDeque<Delivery>,
+}
+
+pub(crate) struct Delivery {
+    pub happened: Timestamp,
+    /// When it arrives, unless an earlier one is later.
+    pub due: Timestamp,
+    pub observation: Observation,
 }
 
 impl Watches {
@@ -129,9 +148,23 @@ impl Watches {
         self.lags.clear();
     }
 
-    /// Whether the host has been told that some watch is broken.
-    pub(crate) fn any_broken(&self) -> bool {
-        self.open.values().any(|watch| watch.known_broken)
+    /// Of the watches that are broken or have something to deliver.
+    pub(crate) fn backlogs(&self, now: Timestamp) -> Vec<Backlog> {
+        let behind = self.open.iter().filter(|(_, it)| it.known_broken || !it.queue.is_empty());
+        let backlog = |(&kind, watch): (&Kind, &Watch)| Backlog {
+            kind,
+            since: watch.queue.front().map_or(now, |oldest| oldest.happened),
+            is_known: watch.known_broken,
+        };
+        behind.map(backlog).collect()
+    }
+
+    /// Whether an API server is down, or some watch is slower than usual.
+    pub(crate) fn hinder_the_host(&self) -> bool {
+        let is_slow = |watch: &Watch| {
+            watch.held || watch.queue.front().is_some_and(|it| it.due > it.happened + secs(1))
+        };
+        !self.down.is_empty() || self.open.values().any(is_slow)
     }
 
     pub(crate) fn close_all(&mut self) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rootstock_lifecycle::{Cluster, Engine, Kind, Observation};
 
-use super::state::{Watch, World};
+use super::state::{Delivery, Watch, World};
 use crate::api::{Change, Stored, usual_namespace};
 
 const USUAL_LAG: Duration = Duration::from_millis(3);
@@ -72,23 +72,21 @@ impl World {
         let watch = self.watches.open.get_mut(&kind).filter(|watch| watch.listed);
         let Some(watch) = watch.filter(|_| is_in_sight(&change.after)) else { return };
         let object = change.after.object.clone();
-        watch.queue.push_back((
-            due,
-            if change.removed {
-                Observation::Deleted(object)
-            } else {
-                Observation::Applied(object)
-            },
-        ));
+        let observation = if change.removed {
+            Observation::Deleted(object)
+        } else {
+            Observation::Applied(object)
+        };
+        watch.queue.push_back(Delivery { happened: change.at, due, observation });
         self.at(due, move |world| world.deliver(kind));
     }
 
     fn deliver(&mut self, kind: Kind) {
         let now = self.now();
         while let Some(watch) = self.watches.open.get_mut(&kind).filter(|watch| !watch.held)
-            && let Some((_, observation)) = watch.queue.pop_front_if(|(due, _)| *due <= now)
+            && let Some(next) = watch.queue.pop_front_if(|next| next.due <= now)
         {
-            self.tell_host(observation);
+            self.tell_host(next.observation);
         }
     }
 

@@ -76,6 +76,7 @@ impl World {
         let made =
             self.api.create(Kind::Node, node, Reach::Whole).expect("the Node's name is free");
         self.cloud.vms[index].registered = true;
+        self.cloud.vms[index].node_uid.clone_from(&made.meta().uid);
         if lag > Duration::ZERO {
             let named = json!({"metadata": {"uid": made.meta().uid}, "spec": {"providerID": id}});
             self.after(lag, move |world| world.update(Kind::Node, &name, &named));

@@ -1,0 +1,150 @@
+//! The part of **bounded-rollout** that guards pods: they go by eviction, unless a reason to force
+//! the drain holds at that very moment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Machine, Node, Phase, Pod, Resource, keys};
+use rootstock_lifecycle::{Kind, Outcome, Subject};
+
+use super::breach::Promise::BoundedRollout;
+use super::breach::{Verdict, ensure};
+use super::truth::{Truth, timeout};
+use crate::api::Change;
+use crate::cloud::Vm;
+use crate::request::{Request, Verb};
+use crate::time::{mins, secs};
+
+/// A Node that has been not Ready, or read-only, for this long is drained by force.
+const BROKEN_FOR: Duration = mins(5);
+/// `maxEvictRetries` counts these.
+const EVICTION_ROUND: Duration = secs(20);
+
+#[derive(Default)]
+pub(super) struct Rules {
+    /// By the host's term and Node name, when the sweep first turned to it.
+    sweep_began: BTreeMap<(u64, String), Timestamp>,
+    /// By the host's term and pod UID, when a budget first refused its eviction.
+    first_refused: BTreeMap<(u64, String), Timestamp>,
+}
+
+impl Rules {
+    pub(super) fn request(&mut self, truth: Truth, request: &Request) -> Verdict {
+        let name = request.name();
+        let is_on_node = request.verb == Verb::ListPods || request.kind() == Some(Kind::Node);
+        if is_on_node && request.subject == Subject::Sweep {
+            self.sweep_began.entry((request.term, name.to_owned())).or_insert(request.sent);
+        }
+        if let (Verb::Delete | Verb::Evict, Some(target)) = (request.verb, request.action.target())
+        {
+            if matches!(&request.outcome, Outcome::Failed(error) if error.status == 429) {
+                let key = (request.term, target.uid.clone());
+                self.first_refused.entry(key).or_insert(request.sent);
+            }
+            let is_exact = !matches!(target.kind, Kind::Pod | Kind::Node) || !target.uid.is_empty();
+            return ensure(is_exact, BoundedRollout, name, || {
+                format!("{target} was removed by name alone")
+            });
+        }
+        // Without an ID the host cannot know the Node; the lookup before each try is best effort.
+        let id = request.machine().and_then(|machine| machine.provider_id.as_ref());
+        let Some(id) = id.filter(|_| request.verb == Verb::DeleteVm) else { return Ok(()) };
+        let mut ended = truth.cloud.vms.iter().filter(|vm| vm.deleted == Some(request.at));
+        ended
+            .find(|vm| vm.provider_id == *id)
+            .map_or(Ok(()), |vm| self.check_empty(truth, vm, request))
+    }
+
+    pub(super) fn change(&self, truth: Truth, change: &Change, cause: Option<&Request>) -> Verdict {
+        let cause = cause.filter(|cause| cause.verb == Verb::Delete);
+        let Some((pod, cause)) = change.after.pod().zip(cause) else { return Ok(()) };
+        let vm = truth.api.node(&pod.spec.node_name).and_then(|node| truth.vm_under(node));
+        let Some(vm) = vm.filter(|vm| vm.is_live()) else { return Ok(()) };
+        let is_allowed =
+            self.may_force(truth, vm, cause) || self.is_out_of_retries(truth, vm, pod, cause);
+        ensure(is_allowed, BoundedRollout, &vm.machine_name, || {
+            format!("the pod {} was deleted in a drain that is not forced", pod.name())
+        })
+    }
+
+    fn check_empty(&self, truth: Truth, vm: &Vm, request: &Request) -> Verdict {
+        let (name, is_sweep) = (&vm.machine_name, request.subject == Subject::Sweep);
+        // The sweep drains only what is Ready.
+        let needs_drain = |node: &Option<&Node>| node.is_some_and(|it| !is_sweep || it.is_ready());
+        let nodes = truth.nodes_of(name, request.excused_from(Kind::Node));
+        let pod = truth.api.pods().find(|pod| pod.spec.node_name == vm.node_name && must_go(pod));
+        let is_spared =
+            pod.is_none() || !nodes.iter().all(needs_drain) || self.may_force(truth, vm, request);
+        ensure(is_spared, BoundedRollout, name, || {
+            format!("the VM of {name} was deleted under the pod {}", pod.map_or("", |it| it.name()))
+        })
+    }
+
+    fn may_force(&self, truth: Truth, vm: &Vm, request: &Request) -> bool {
+        let name = &vm.machine_name;
+        let nodes = truth.nodes_of(name, request.excused_from(Kind::Node));
+        if nodes.into_iter().flatten().any(|node| is_broken(truth, node)) {
+            return true;
+        }
+        if request.subject == Subject::Sweep {
+            let began = self.sweep_began.get(&(request.term, vm.node_name.clone()));
+            return began.is_some_and(|at| truth.has_passed(*at, truth.settings.drain_timeout));
+        }
+        let nodes = truth.nodes_of(name, request.told_until(Kind::Node));
+        truth.seen_machines(name, request).into_iter().any(|machine| {
+            is_deletion_forced(truth, machine)
+                || nodes.iter().flatten().any(|node| is_other_drain_forced(truth, machine, node))
+        })
+    }
+
+    fn is_out_of_retries(&self, truth: Truth, vm: &Vm, pod: &Pod, request: &Request) -> bool {
+        let machine = truth.api.machine(&vm.machine_name);
+        let own = machine.and_then(|it| u32::try_from(it.spec.max_evict_retries?).ok());
+        let rounds = own.unwrap_or(truth.settings.max_evict_retries);
+        let refused = self.first_refused.get(&(request.term, pod.metadata.uid.clone()));
+        rounds == 0 || refused.is_some_and(|at| truth.since(*at) >= EVICTION_ROUND * rounds)
+    }
+}
+
+pub(super) fn is_deletion_forced(truth: Truth, machine: &Machine) -> bool {
+    let meta = &machine.metadata;
+    // What Go's strconv.ParseBool takes for true.
+    let is_ordered = matches!(
+        meta.label(keys::FORCE_DELETION),
+        Some("1" | "t" | "T" | "true" | "True" | "TRUE")
+    );
+    meta.deletion_timestamp.is_some_and(|began| is_ordered || is_overdue(truth, machine, began))
+}
+
+/// A Node is also drained for an in-place update, and when its failed Machine is preserved.
+fn is_other_drain_forced(truth: Truth, machine: &Machine, node: &Node) -> bool {
+    let status = &machine.status.current_status;
+    let began = if status.phase == Phase::Failed && status.preserve_expiry_time.is_some() {
+        status.last_update_time
+    } else {
+        let update = node.condition(keys::IN_PLACE_UPDATE);
+        update.filter(|it| it.reason == "SelectedForUpdate").and_then(|it| it.last_transition_time)
+    };
+    let is_ordered = machine.metadata.label(keys::FORCE_DRAIN) == Some("True");
+    !machine.metadata.is_deleting()
+        && began.is_some_and(|began| is_ordered || is_overdue(truth, machine, began))
+}
+
+fn is_overdue(truth: Truth, machine: &Machine, began: Timestamp) -> bool {
+    let limit = timeout(machine.spec.drain_timeout.as_deref(), truth.settings.drain_timeout);
+    truth.has_passed(began, limit)
+}
+
+fn is_broken(truth: Truth, node: &Node) -> bool {
+    [("Ready", "True"), ("ReadonlyFilesystem", "False")].into_iter().any(|(kind, sound)| {
+        let unsound = node.condition(kind).filter(|condition| condition.status != sound);
+        let since = unsound.and_then(|condition| condition.last_transition_time);
+        since.is_some_and(|since| truth.has_passed(since, BROKEN_FOR))
+    })
+}
+
+fn must_go(pod: &Pod) -> bool {
+    pod.metadata.controller().is_none_or(|owner| owner.kind != "DaemonSet")
+        && pod.metadata.annotation(keys::MIRROR_POD).is_none()
+}
