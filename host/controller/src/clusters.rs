@@ -11,7 +11,6 @@ use crate::client::{ApiClient, Collection, Pages, Request, unreadable};
 use crate::fence::FenceCheck;
 use crate::metrics::RequestMetrics;
 use crate::options::{Kubeconfig, Options};
-use crate::token_bucket::TokenBucket;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -33,9 +32,7 @@ impl Clusters {
             Some(api) if options.target.as_ref() == Some(&options.control) => api.clone(),
             _ => open(&options.control, "control", metrics).await?,
         };
-        let limited = |api: ApiClient| {
-            api.with_rate(Some(TokenBucket::new(options.api_qps, options.api_burst)))
-        };
+        let limited = |api: ApiClient| api.with_rate(Some(options.rate()));
         let namespace = options.settings.namespace.clone();
         Ok(Self { control: limited(control), target: target.map(limited), namespace })
     }

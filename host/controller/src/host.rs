@@ -62,8 +62,10 @@ fn start_drivers(
         (Arc::clone(leadership), Arc::clone(leadership), CancellationToken::new());
     let is_open: FenceCheck =
         Arc::new(move || lock(&for_fence).as_ref().is_some_and(|now| now.fence.is_open()));
+    // Not the engine's bucket: a faulty driver's rollback must not queue behind its failing fleet.
+    let api = clusters.control.with_rate(Some(options.rate())).fenced(Arc::clone(&is_open));
     let context = DriverContext {
-        client: clusters.control.fenced(Arc::clone(&is_open)).client(),
+        client: api.typed(),
         namespace: options.settings.namespace.clone(),
         fence: is_open,
         events: Arc::new(move |event| {

@@ -8,6 +8,7 @@ use anyhow::ensure;
 use rootstock_lifecycle::Settings;
 
 use crate::drivers::DriverOptions;
+use crate::token_bucket::TokenBucket;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
@@ -35,7 +36,8 @@ pub struct Options {
     pub address: Option<SocketAddr>,
     /// A second such address, which takes over the metrics of Machines and drivers.
     pub provider_address: Option<SocketAddr>,
-    /// Requests a second to each cluster. Leases, watches and Events are not counted.
+    /// Requests a second to each cluster. Leases and watches are not counted. Events have an equal
+    /// rate of their own, and so has the loading of drivers.
     pub api_qps: f64,
     pub api_burst: u32,
     /// API requests in flight.
@@ -83,6 +85,10 @@ impl Options {
             watch_timeout: Duration::from_secs(30),
             dry_run: false,
         }
+    }
+
+    pub(crate) fn rate(&self) -> TokenBucket {
+        TokenBucket::new(self.api_qps, self.api_burst)
     }
 
     /// Refuses what cannot work, and lengthens periods that would make a loop spin.

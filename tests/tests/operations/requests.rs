@@ -65,6 +65,28 @@ async fn requests_keep_within_the_concurrency_and_rate_that_the_flags_set() {
 }
 
 #[tokio::test]
+async fn the_requests_that_load_drivers_are_limited_and_measured_too() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let started = Instant::now();
+    let host = world.host().through(&proxy).flag("kube-api-qps", 1).flag("kube-api-burst", 1);
+    let host = host.start().await;
+    let writes = [("verb", "POST"), ("resource", "secrets")];
+    let measured = async || host.metric("rest_client_request_latency_seconds_count", &writes).await;
+    world.driver("fake", world.cloud.driver_settings(), Some(&component_bytes("fake"))).await;
+    until("the driver's revision is kept", measured).await;
+
+    // With no Machines, nothing else writes a Secret or selects objects by label.
+    let is_for_drivers = |request: &ApiRequest| {
+        request.query.contains("labelSelector")
+            || request.is_write() && request.resource() == "secrets"
+    };
+    let sent = proxy.count(|request| is_for_drivers(request) && !request.is_watch());
+    let allowed = 1.0 + started.elapsed().as_secs_f64();
+    assert!(sent as f64 <= allowed, "{sent} requests where {allowed} were allowed");
+}
+
+#[tokio::test]
 async fn a_proxys_404_is_not_taken_for_a_deleted_object() {
     let world = World::new().await;
     world.fake_class("small", json!({})).await;

@@ -8,6 +8,7 @@ mod stream;
 
 use std::error::Error;
 use std::future::poll_fn;
+use std::io;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 use self::connection::Connection;
 pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
+use self::request::{is_watch, resource};
 pub(crate) use self::stream::{Change, Changes};
 use crate::fence::FenceCheck;
 use crate::lock;
@@ -65,48 +67,51 @@ impl ApiClient {
 
     /// The body of a successful reply.
     pub async fn call(&self, request: Request) -> Result<Bytes, ApiError> {
-        if let Some(rate) = &self.rate {
+        self.body(request).await?.collect_bytes().await.map_err(|error| no_answer(&error))
+    }
+
+    /// kube's typed client, whose requests go the way of all others.
+    pub fn typed(&self) -> kube::Client {
+        let api = self.clone();
+        let service = tower::service_fn(move |request| {
+            let api = api.clone();
+            async move { api.exchange(request).await.map_err(|it| io::Error::other(it.message)) }
+        });
+        kube::Client::new(service, "default")
+    }
+
+    async fn body(&self, request: Request) -> Result<Body, ApiError> {
+        let request = request.into_http().map_err(|error| no_answer(&error))?;
+        let (head, body) = self.exchange(request).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        Err(refusal(head.status.as_u16(), &body.collect_bytes().await.unwrap_or_default()))
+    }
+
+    /// Every request passes here, for its rate, deadline, fence and metrics. A watch has no rate,
+    /// and its deadline covers only the head of the reply.
+    async fn exchange(&self, request: http::Request<Body>) -> Result<Response<Body>, ApiError> {
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        if let Some(rate) = self.rate.as_ref().filter(|_| !is_watch(&uri)) {
             let wait = lock(rate).reserve();
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
         }
-        self.exchange(request, async |body| body.collect_bytes().await.map_err(|e| no_answer(&e)))
-            .await
-    }
-
-    /// A typed client over these connections and behind this fence.
-    pub fn client(&self) -> kube::Client {
-        let api = self.clone();
-        let service = tower::service_fn(move |request| {
-            let api = api.clone();
-            async move {
-                let response = api.in_time(api.send(request)).await;
-                response.map_err(|error| std::io::Error::other(error.message))
-            }
-        });
-        kube::Client::new(service, "default")
-    }
-
-    async fn exchange<T>(
-        &self,
-        request: Request,
-        read: impl AsyncFnOnce(Body) -> Result<T, ApiError>,
-    ) -> Result<T, ApiError> {
-        let (method, resource, started) =
-            (request.method.clone(), request.resource, Instant::now());
-        let request = request.into_http().map_err(|error| no_answer(&error))?;
-        let mut code = None;
+        let (started, mut code) = (Instant::now(), None);
         let result = self.in_time(async {
             let (head, body) = self.send(request).await?.into_parts();
             code = Some(head.status);
-            if head.status.is_success() {
-                return read(body).await;
-            }
-            Err(refusal(head.status.as_u16(), &body.collect_bytes().await.unwrap_or_default()))
+            let body = match head.status.is_success() {
+                true if is_watch(&uri) => body,
+                true => body.collect_bytes().await.map_err(|error| no_answer(&error))?.into(),
+                false => body.collect_bytes().await.unwrap_or_default().into(),
+            };
+            Ok(Response::from_parts(head, body))
         });
         let result = result.await;
-        self.metrics.record(&method, resource, code, started.elapsed());
+        self.metrics.record(&method, resource(&uri), code, started.elapsed());
         result
     }
 

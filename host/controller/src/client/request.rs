@@ -1,14 +1,14 @@
 //! Requests to an API server. Names stay text in every path and query.
 
 use bytes::Bytes;
-use http::Method;
+use http::{Method, Uri};
 use rootstock_lifecycle::{ApiError, Kind};
 use serde_json::Value;
 
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub(crate) struct Collection {
-    pub resource: &'static str,
+    resource: &'static str,
     path: String,
     field_selector: Option<String>,
 }
@@ -56,13 +56,12 @@ impl Collection {
     }
 
     fn request(&self, method: Method, uri: String) -> Request {
-        Request { method, uri, resource: self.resource, body: Bytes::new() }
+        Request { method, uri, body: Bytes::new() }
     }
 }
 
 pub(crate) struct Request {
-    pub(super) method: Method,
-    pub(super) resource: &'static str,
+    method: Method,
     uri: String,
     body: Bytes,
 }
@@ -95,6 +94,18 @@ impl Request {
             .header(http::header::CONTENT_TYPE, content_type)
             .body(self.body.into())
     }
+}
+
+pub(super) fn is_watch(uri: &Uri) -> bool {
+    uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"))
+}
+
+/// The plural in a path, such as `pods`.
+pub(super) fn resource(uri: &Uri) -> &str {
+    let prefix = if uri.path().starts_with("/apis/") { 4 } else { 3 };
+    let mut segments = uri.path().split('/').skip(prefix);
+    let first = segments.next().unwrap_or_default();
+    segments.nth(1).filter(|_| first == "namespaces").unwrap_or(first)
 }
 
 fn escape(segment: &str) -> String {

@@ -56,7 +56,7 @@ impl Changes {
         ]);
         let deadline = Instant::now() + Duration::from_secs(seconds) + GRACE;
         let api = api.with_deadline(GRACE);
-        let body = api.exchange(request, async |body| Ok(body)).await?;
+        let body = api.body(request).await?;
         Ok(Self { api, body, deadline, buffer: Vec::new(), consumed: 0, searched: 0 })
     }
 

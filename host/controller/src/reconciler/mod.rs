@@ -22,7 +22,6 @@ use crate::events::{PendingEvent, Recorder};
 use crate::fence::{Fence, FenceCheck};
 use crate::host::{Host, Leadership};
 use crate::lock;
-use crate::token_bucket::TokenBucket;
 use crate::watcher::{StorageRestored, Watcher};
 
 /// How long a stop waits for work in flight. The leases are released after it.
@@ -98,8 +97,7 @@ impl Reconciler<'_> {
 
     fn start_recorder(&self) -> (Recorder, AbortOnDropHandle<()>) {
         let Host { options, clusters, metrics, .. } = self.host;
-        let rate = TokenBucket::new(options.api_qps, options.api_burst);
-        let api = clusters.control.fenced(self.fence_check()).with_rate(Some(rate));
+        let api = clusters.control.fenced(self.fence_check()).with_rate(Some(options.rate()));
         let (namespace, dropped) =
             (options.settings.namespace.clone(), metrics.dropped_events.clone());
         let (recorder, writer) = Recorder::new(api, namespace, dropped, self.ended.clone());
