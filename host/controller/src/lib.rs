@@ -12,6 +12,7 @@ mod leader;
 mod lease;
 mod metrics;
 mod options;
+mod reader;
 mod reconciler;
 mod server;
 mod token_bucket;
@@ -21,6 +22,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use leader::run;
 pub use options::{Election, Kubeconfig, Options};
+pub use reader::Reader;
 pub use rootstock_lifecycle::Settings;
 
 /// No mutex here guards anything that a panic could leave half changed.

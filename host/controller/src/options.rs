@@ -10,6 +10,7 @@ use rootstock_lifecycle::Settings;
 use crate::drivers::DriverOptions;
 use crate::token_bucket::TokenBucket;
 
+pub(crate) const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
 /// Where a cluster's address and credentials come from.
@@ -82,7 +83,7 @@ impl Options {
             api_qps: 20.0,
             api_burst: 30,
             concurrent_requests: 50,
-            watch_timeout: Duration::from_secs(30),
+            watch_timeout: WATCH_TIMEOUT,
             dry_run: false,
         }
     }

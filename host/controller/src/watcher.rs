@@ -1,4 +1,4 @@
-//! Keeps the engine told about one kind: a list, then watches, and a new list after any break.
+//! Reports the objects of one kind: a list, then watches, and a new list after any break.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -51,7 +51,8 @@ impl From<ApiError> for Break {
 }
 
 impl Watcher {
-    pub async fn run(self) -> StorageRestored {
+    /// Watches break now and then, so `on_outage` hears only of failures to mend one.
+    pub async fn run(&self, on_outage: impl Fn(&ApiError)) -> StorageRestored {
         let resource = self.kind.plural();
         let mut position = Position::default();
         let (mut retry, mut last_message) = (FIRST_RETRY, String::new());
@@ -61,7 +62,9 @@ impl Watcher {
                 return StorageRestored;
             };
             self.metrics.failures.inc();
-            if !std::mem::replace(&mut position.stale, true) {
+            if std::mem::replace(&mut position.stale, true) {
+                on_outage(&error);
+            } else {
                 self.metrics.stale.set(1);
                 self.report(Observation::Stale(self.kind)).await;
                 last_message.clear();

@@ -224,7 +224,7 @@ async fn mistakes_get_one_line_that_names_the_cause() {
         (&["status", "--kubeconfig", nobody.to_str().unwrap()], "forbidden"),
         (
             &["status", "--watch", "--kubeconfig", closed.to_str().unwrap()],
-            "cannot reach the API server",
+            "no answer from the API server: Connection refused",
         ),
     ];
     for (arguments, cause) in cases {

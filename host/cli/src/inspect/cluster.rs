@@ -1,27 +1,20 @@
 //! Reading the control cluster, which is found as kubectl finds it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use futures::{Stream, StreamExt};
+use anyhow::{Context, Error, Result, ensure};
 use k8s_openapi::api::core::v1::Event;
-use kube::api::{GetParams, ListParams, WatchEvent, WatchParams};
+use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::core::Request;
 use kube::{Api, Client, Config};
-use rootstock_api::{Meta, Resource, decode};
+use rootstock_api::{Machine, Meta, Resource};
+use rootstock_controller::Reader;
 use rootstock_controller::drivers::install::plain;
-use rootstock_lifecycle::Kind;
-use serde::Deserialize;
+use rootstock_lifecycle::{Kind, Object};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
-const PAGE: u32 = 500;
-/// A watch ends before the read timeout would take its silence for a fault.
-const WATCH_SECONDS: u32 = 50;
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -42,10 +35,11 @@ impl ClusterFlags {
     pub async fn connect(&self) -> Result<Cluster> {
         let mut config = self.config().await.context("cannot use the kubeconfig")?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         ensure!(is_name(&namespace), "{namespace:?} is not the name of a namespace");
-        Ok(Cluster { client: config.try_into().context("cannot use the kubeconfig")?, namespace })
+        let reader = Reader::new(config, namespace.clone()).await;
+        let reader = reader.context("cannot use the kubeconfig")?;
+        Ok(Cluster { client: reader.typed(), reader, namespace })
     }
 
     async fn config(&self) -> Result<Config> {
@@ -71,27 +65,9 @@ pub fn is_name(name: &str) -> bool {
 }
 
 pub struct Cluster {
+    pub reader: Reader,
     pub client: Client,
     pub namespace: String,
-}
-
-pub struct Listing<T> {
-    pub objects: Vec<T>,
-    pub version: String,
-}
-
-pub enum Update<T> {
-    Applied(T),
-    Deleted(T),
-    /// Nothing has changed up to this version.
-    Bookmark(String),
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: kube::core::ListMeta,
-    #[serde(borrow)]
-    items: Vec<&'a RawValue>,
 }
 
 impl Cluster {
@@ -100,78 +76,21 @@ impl Cluster {
         kind: Kind,
         name: &str,
     ) -> Result<Option<T>> {
-        if !is_name(name) {
-            return Ok(None);
-        }
-        match self
-            .client
-            .request_text(self.collection(kind).get(name, &GetParams::default())?)
-            .await
-        {
-            Ok(json) => Ok(Some(decode(json.as_bytes())?)),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            Err(error) => Err(plain(error)),
-        }
+        self.reader.get(kind, name).await.map_err(Error::msg)
     }
 
-    pub async fn list<T: Resource + DeserializeOwned>(&self, kind: Kind) -> Result<Listing<T>> {
-        let (mut objects, mut parameters) = (Vec::new(), ListParams::default().limit(PAGE));
-        loop {
-            let json =
-                match self.client.request_text(self.collection(kind).list(&parameters)?).await {
-                    Err(kube::Error::Api(status)) if status.code == 404 => anyhow::bail!(
-                        "this cluster has no {} resource. Is it the control cluster? \
-                     `rootstock crds` prints the definitions",
-                        kind.name()
-                    ),
-                    reply => reply.map_err(plain)?,
-                };
-            let page: Page =
-                serde_json::from_str(&json).context("the server's answer is no list")?;
-            for item in page.items {
-                objects.push(decode(item.get().as_bytes())?);
-            }
-            parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if parameters.continue_token.is_none() {
-                return Ok(Listing {
-                    objects,
-                    version: page.metadata.resource_version.unwrap_or_default(),
-                });
-            }
-        }
-    }
-
-    pub async fn watch<T: Resource + DeserializeOwned>(
-        &self,
-        kind: Kind,
-        version: &str,
-    ) -> Result<impl Stream<Item = Result<Update<T>>> + use<T>> {
-        let request =
-            self.collection(kind).watch(&WatchParams::default().timeout(WATCH_SECONDS), version)?;
-        let events = self.client.request_events::<Value>(request).await.map_err(plain)?;
-        let decoded = |object: Value| decode(object.to_string().as_bytes());
-        Ok(events.map(move |event| match event.map_err(plain)? {
-            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                Ok(Update::Applied(decoded(object)?))
-            }
-            WatchEvent::Deleted(object) => Ok(Update::Deleted(decoded(object)?)),
-            WatchEvent::Bookmark(mark) => Ok(Update::Bookmark(mark.metadata.resource_version)),
-            WatchEvent::Error(status) => Err(plain(kube::Error::Api(status))),
-        }))
+    pub async fn machines(&self) -> Result<Vec<Machine>> {
+        let objects = self.reader.list(Kind::Machine).await.map_err(Error::msg)?;
+        let machines = objects.into_iter().filter_map(|object| match object {
+            Object::Machine(machine) => Some(Arc::unwrap_or_clone(machine)),
+            _ => None,
+        });
+        Ok(machines.collect())
     }
 
     pub async fn events_about(&self, object: &Meta) -> Result<Vec<Event>> {
         let events: Api<Event> = Api::namespaced(self.client.clone(), &self.namespace);
         let about = ListParams::default().fields(&format!("involvedObject.uid={}", object.uid));
         Ok(events.list(&about).await.map_err(plain)?.items)
-    }
-
-    fn collection(&self, kind: Kind) -> Request {
-        Request::new(format!(
-            "/apis/{}/namespaces/{}/{}",
-            kind.api_version(),
-            self.namespace,
-            kind.plural()
-        ))
     }
 }

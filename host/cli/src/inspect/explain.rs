@@ -49,7 +49,7 @@ async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {
     if let Some(machine) = cluster.get(Kind::Machine, name).await? {
         return Ok(machine);
     }
-    let machines = cluster.list::<Machine>(Kind::Machine).await?.objects;
+    let machines = cluster.machines().await?;
     if let Some(machine) = machines.iter().find(|machine| machine.node_name() == Some(name)) {
         return Ok(machine.clone());
     }

@@ -1,80 +1,88 @@
-//! A local copy of the objects of one kind.
+//! A local copy of a namespace's deployments, sets and Machines.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::pin::pin;
-use std::time::Duration;
 
-use anyhow::Result;
-use futures::TryStreamExt;
-use rootstock_api::Resource;
-use rootstock_lifecycle::Kind;
-use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+use anyhow::{Error, Result};
+use futures::future::join_all;
+use rootstock_lifecycle::{ApiError, Kind, Object, Observation};
+use tokio::sync::mpsc;
 
-use super::cluster::{Cluster, Update};
+use super::cluster::Cluster;
+use super::report::Report;
 
-const RETRY: Duration = Duration::from_secs(1);
+const KINDS: [Kind; 3] = [Kind::Deployment, Kind::Set, Kind::Machine];
 
-pub struct Mirror<T> {
-    kind: Kind,
-    state: watch::Sender<State<T>>,
+pub struct Mirror {
+    cluster: Cluster,
+    objects: RefCell<BTreeMap<(Kind, String), Object>>,
+    outages: RefCell<BTreeMap<Kind, String>>,
 }
 
-pub struct State<T> {
-    pub objects: BTreeMap<String, T>,
-    /// Why the copy may be out of date.
-    pub trouble: Option<String>,
-    version: String,
-}
-
-impl<T: Resource + DeserializeOwned> Mirror<T> {
-    pub async fn fill(cluster: &Cluster, kind: Kind) -> Result<Self> {
-        Ok(Self { kind, state: watch::Sender::new(Self::list(cluster, kind).await?) })
+impl Mirror {
+    pub async fn fill(cluster: Cluster) -> Result<Self> {
+        let mirror = Self { cluster, objects: RefCell::default(), outages: RefCell::default() };
+        for kind in KINDS {
+            mirror.replace(kind, mirror.cluster.reader.list(kind).await.map_err(Error::msg)?);
+        }
+        Ok(mirror)
     }
 
-    pub fn state(&self) -> watch::Ref<'_, State<T>> {
-        self.state.borrow()
-    }
-
-    /// Keeps the copy current for ever, through any outage.
-    pub async fn follow(&self, cluster: &Cluster) {
-        loop {
-            // Watches break now and then. That is worth telling only if the list fails too.
-            let is_broken = self.state().trouble.is_some();
-            if is_broken || self.watch(cluster).await.is_err() {
-                match Self::list(cluster, self.kind).await {
-                    Ok(state) => drop(self.state.send_replace(state)),
-                    Err(error) => {
-                        self.state.send_modify(|state| state.trouble = Some(format!("{error:#}")))
+    /// Keeps the copy current for ever.
+    pub async fn follow(&self) {
+        let (sender, mut observations) = mpsc::channel(64);
+        let watches = KINDS.map(|kind| {
+            let on_outage = move |error: &ApiError| {
+                self.outages.borrow_mut().insert(kind, error.to_string());
+            };
+            self.cluster.reader.watch(kind, sender.clone(), on_outage)
+        });
+        tokio::join!(join_all(watches), async {
+            while let Some(observation) = observations.recv().await {
+                match observation {
+                    Observation::Listed { kind, objects, .. } => self.replace(kind, objects),
+                    Observation::Applied(it) => {
+                        drop(self.objects.borrow_mut().insert(key(&it), it))
                     }
+                    Observation::Deleted(it) => drop(self.objects.borrow_mut().remove(&key(&it))),
+                    _ => {}
                 }
             }
-            tokio::time::sleep(RETRY).await;
-        }
+        });
     }
 
-    async fn list(cluster: &Cluster, kind: Kind) -> Result<State<T>> {
-        let listing = cluster.list::<T>(kind).await?;
-        let objects = listing.objects.into_iter().map(|object| (object.name().to_owned(), object));
-        Ok(State { objects: objects.collect(), trouble: None, version: listing.version })
+    /// Why the copy may be out of date.
+    pub fn outage(&self) -> Option<String> {
+        self.outages.borrow().values().next().cloned()
     }
 
-    async fn watch(&self, cluster: &Cluster) -> Result<()> {
-        let version = self.state().version.clone();
-        let mut updates = pin!(cluster.watch::<T>(self.kind, &version).await?);
-        while let Some(update) = updates.try_next().await? {
-            self.state.send_modify(|state| match update {
-                Update::Applied(object) => {
-                    state.version.clone_from(&object.meta().resource_version);
-                    state.objects.insert(object.name().to_owned(), object);
-                }
-                Update::Deleted(object) => {
-                    state.version.clone_from(&object.meta().resource_version);
-                    state.objects.remove(object.name());
-                }
-                Update::Bookmark(version) => state.version = version,
-            });
+    pub fn report(&self) -> Report {
+        let objects = self.objects.borrow();
+        let (mut deployments, mut sets, mut machines) = (Vec::new(), Vec::new(), Vec::new());
+        for object in objects.values() {
+            match object {
+                Object::Deployment(deployment) => deployments.push(&**deployment),
+                Object::Set(set) => sets.push(&**set),
+                Object::Machine(machine) => machines.push(&**machine),
+                _ => {}
+            }
         }
-        Ok(())
+        Report::new(
+            &self.cluster.namespace,
+            deployments.into_iter(),
+            sets.into_iter(),
+            machines.into_iter(),
+        )
     }
+
+    fn replace(&self, kind: Kind, listed: Vec<Object>) {
+        let mut objects = self.objects.borrow_mut();
+        objects.retain(|(each, _), _| *each != kind);
+        objects.extend(listed.into_iter().map(|object| (key(&object), object)));
+        self.outages.borrow_mut().remove(&kind);
+    }
+}
+
+fn key(object: &Object) -> (Kind, String) {
+    (object.kind(), object.meta().name.clone())
 }

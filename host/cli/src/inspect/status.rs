@@ -5,11 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use rootstock_api::{Machine, MachineDeployment, MachineSet};
-use rootstock_lifecycle::Kind;
 
 use super::Format;
-use super::cluster::{Cluster, ClusterFlags};
+use super::cluster::ClusterFlags;
 use super::mirror::Mirror;
 use super::report::Report;
 use super::text::{Pen, is_screen, printable};
@@ -32,19 +30,8 @@ pub struct Args {
     cluster: ClusterFlags,
 }
 
-struct Fleet {
-    cluster: Cluster,
-    deployments: Mirror<MachineDeployment>,
-    sets: Mirror<MachineSet>,
-    machines: Mirror<Machine>,
-}
-
 pub async fn execute(args: Args) -> Result<ExitCode> {
-    let cluster = args.cluster.connect().await?;
-    let deployments = Mirror::fill(&cluster, Kind::Deployment).await?;
-    let sets = Mirror::fill(&cluster, Kind::Set).await?;
-    let machines = Mirror::fill(&cluster, Kind::Machine).await?;
-    let fleet = Fleet { cluster, deployments, sets, machines };
+    let fleet = Mirror::fill(args.cluster.connect().await?).await?;
     if args.watch {
         tokio::select! {
             () = fleet.follow() => {}
@@ -56,39 +43,14 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Fleet {
-    async fn follow(&self) {
-        let Self { cluster, deployments, sets, machines } = self;
-        tokio::join!(deployments.follow(cluster), sets.follow(cluster), machines.follow(cluster));
-    }
-
-    fn report(&self) -> Report {
-        Report::new(
-            &self.cluster.namespace,
-            self.deployments.state().objects.values(),
-            self.sets.state().objects.values(),
-            self.machines.state().objects.values(),
-        )
-    }
-
-    fn trouble(&self) -> Option<String> {
-        let troubles = [
-            &self.deployments.state().trouble,
-            &self.sets.state().trouble,
-            &self.machines.state().trouble,
-        ]
-        .map(Clone::clone);
-        let trouble = troubles.into_iter().flatten().next()?;
-        Some(format!("This may be out of date: {}", printable(&trouble)))
-    }
-}
-
 /// A screen is redrawn, which keeps its times running. A pipe gets a new report for each change.
-async fn keep_showing(fleet: &Fleet, args: &Args) -> Result<()> {
+async fn keep_showing(fleet: &Mirror, args: &Args) -> Result<()> {
     let redraws = args.output == Format::Text && is_screen();
     let (mut last_report, mut last_page, mut last_trouble) = (None, String::new(), None);
     loop {
-        let (report, trouble) = (fleet.report(), fleet.trouble());
+        let report = fleet.report();
+        let trouble =
+            fleet.outage().map(|it| format!("This may be out of date: {}", printable(&it)));
         if redraws {
             let page = render(&report, args)? + trouble.as_deref().unwrap_or_default();
             if page != last_page {

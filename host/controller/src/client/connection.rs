@@ -27,16 +27,10 @@ pub(super) struct Connection {
 
 impl Connection {
     /// Checks the configuration, and sends nothing.
-    pub async fn open(kubeconfig: &Kubeconfig) -> anyhow::Result<Self> {
-        let mut config = match kubeconfig {
-            Kubeconfig::InCluster => Config::incluster()?,
-            Kubeconfig::File(path) => read(path).await?,
-        };
+    pub async fn open(mut config: Config) -> anyhow::Result<Self> {
         let url = &config.cluster_url;
         let is_http = matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
         ensure!(is_http, "the server {url} is not an http or https URL");
-        // Whether to repeat a request is a decision, and so the engine's.
-        config.default_retry = false;
         let agent = concat!("rootstock/", env!("CARGO_PKG_VERSION"));
         config.headers.push((USER_AGENT, HeaderValue::from_static(agent)));
         let token = config.auth_info.token_file.take().map(TokenFile::open).transpose()?;
@@ -91,6 +85,16 @@ impl Connection {
             Err(error) => tracing::warn!("cannot renew the client of {}: {error}", this.host()),
         });
     }
+}
+
+pub(super) async fn config_of(kubeconfig: &Kubeconfig) -> anyhow::Result<Config> {
+    let mut config = match kubeconfig {
+        Kubeconfig::InCluster => Config::incluster()?,
+        Kubeconfig::File(path) => read(path).await?,
+    };
+    // Whether to repeat a request is a decision, and so the engine's.
+    config.default_retry = false;
+    Ok(config)
 }
 
 async fn read(path: &Path) -> anyhow::Result<Config> {

@@ -21,7 +21,7 @@ use rootstock_lifecycle::ApiError;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use self::connection::Connection;
+use self::connection::{Connection, config_of};
 pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
 use self::request::{is_watch, resource};
@@ -47,7 +47,11 @@ pub(crate) struct ApiClient {
 
 impl ApiClient {
     pub async fn open(kubeconfig: &Kubeconfig, metrics: &RequestMetrics) -> anyhow::Result<Self> {
-        let connection = Arc::new(Connection::open(kubeconfig).await?);
+        Self::new(config_of(kubeconfig).await?, metrics).await
+    }
+
+    pub async fn new(config: kube::Config, metrics: &RequestMetrics) -> anyhow::Result<Self> {
+        let connection = Arc::new(Connection::open(config).await?);
         let metrics = metrics.of_host(connection.host());
         Ok(Self { connection, metrics, rate: None, fence: None, deadline: DEADLINE })
     }
@@ -173,7 +177,8 @@ fn refusal(status: u16, body: &[u8]) -> ApiError {
     message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
     // A 404 from a proxy, or for a missing CRD, does not show that an object is gone.
     if status == 404 && reply["details"]["name"].as_str().is_none_or(str::is_empty) {
-        return ApiError { status: 0, message: format!("{message} (are the CRDs installed?)") };
+        let hint = "is it the right cluster, with the CRDs that `rootstock crds` prints?";
+        return ApiError { status: 0, message: format!("{message} ({hint})") };
     }
     ApiError { status, message }
 }

@@ -120,7 +120,7 @@ impl Reconciler<'_> {
                 metrics: metrics.watches.begin(kind.plural()),
                 observations: observations.clone(),
             };
-            watchers.spawn(watcher.run());
+            watchers.spawn(async move { watcher.run(|_| {}).await });
         }
         Ok(watchers)
     }

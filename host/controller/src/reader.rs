@@ -1,0 +1,65 @@
+//! One namespace of the control cluster, as the command line reads it.
+
+use http::Method;
+use rootstock_api::{Resource, decode};
+use rootstock_lifecycle::{ApiError, Kind, Object, Observation};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use crate::client::{ApiClient, Collection, Pages, unreadable};
+use crate::metrics::{RequestMetrics, WatchMetrics};
+use crate::options::WATCH_TIMEOUT;
+use crate::watcher::Watcher;
+
+/// Uses the controller's own client and watcher, with their deadlines and size limits.
+pub struct Reader {
+    api: ApiClient,
+    namespace: String,
+}
+
+impl Reader {
+    /// Checks the configuration, and sends nothing.
+    pub async fn new(config: kube::Config, namespace: String) -> anyhow::Result<Self> {
+        Ok(Self { api: ApiClient::new(config, &RequestMetrics::default()).await?, namespace })
+    }
+
+    /// For the resources that have no [`Kind`].
+    pub fn typed(&self) -> kube::Client {
+        self.api.typed()
+    }
+
+    pub async fn get<T: Resource + DeserializeOwned>(
+        &self,
+        kind: Kind,
+        name: &str,
+    ) -> Result<Option<T>, ApiError> {
+        let reply = async { self.api.call(self.collection(kind).member(Method::GET, name)?).await };
+        match reply.await {
+            Err(error) if error.is_not_found() => Ok(None),
+            reply => decode(&reply?).map(Some).map_err(unreadable),
+        }
+    }
+
+    pub async fn list(&self, kind: Kind) -> Result<Vec<Object>, ApiError> {
+        Pages::new(&self.api, kind, &self.collection(kind)).collect().await
+    }
+
+    /// Sends a list and then each change, through any outage. Never ends.
+    pub async fn watch(
+        &self,
+        kind: Kind,
+        observations: mpsc::Sender<Observation>,
+        on_outage: impl Fn(&ApiError),
+    ) {
+        let (api, collection) = (self.api.clone(), self.collection(kind));
+        let (timeout, metrics) = (WATCH_TIMEOUT, WatchMetrics::default());
+        let watcher = Watcher { api, kind, collection, timeout, metrics, observations };
+        loop {
+            watcher.run(&on_outage).await;
+        }
+    }
+
+    fn collection(&self, kind: Kind) -> Collection {
+        Collection::of(kind, &self.namespace)
+    }
+}
