@@ -12,6 +12,7 @@ mod error;
 mod http;
 mod inputs;
 pub mod json;
+mod problem;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod validation;
@@ -28,7 +29,8 @@ pub use driver::Driver;
 pub use error::{Code, Error, Result};
 pub use http::{Method, Request, Response};
 pub use inputs::{Class, Launch, Machine, Operation, Secret, StepState};
-pub use validation::{Problem, Validation};
+pub use problem::Problem;
+pub use validation::Validation;
 
 /// Makes a [`Driver`] the component's export. Expands to nothing unless the target is WASM.
 #[macro_export]

@@ -1,24 +1,9 @@
 //! A class's errors and warnings, by field path.
 
-use std::fmt;
-
 use serde::de::DeserializeOwned;
 
-use crate::{Class, Code, Error, Result, json};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Problem {
-    /// Such as `providerSpec.disks[0].size`, or `secret.KEY`.
-    pub path: String,
-    pub message: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}: {}", self.path, self.message)
-    }
-}
+use crate::problem::invalid_argument;
+use crate::{Class, Problem, Result, json};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -98,9 +83,4 @@ impl Validation {
     pub fn into_result(self) -> Result<()> {
         if self.errors.is_empty() { Ok(()) } else { Err(invalid_argument(&self.errors)) }
     }
-}
-
-pub(crate) fn invalid_argument(problems: &[Problem]) -> Error {
-    let problems: Vec<String> = problems.iter().map(Problem::to_string).collect();
-    Error::new(Code::InvalidArgument, problems.join("; ")).nothing_done()
 }

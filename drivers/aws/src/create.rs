@@ -7,7 +7,7 @@ use rootstock_guest_sdk::{Class, Context, CreateStep, Error, Launch, Machine, Re
 use crate::{
     ec2::{Ec2, Instance, Params},
     initialize::{Handover, VISIBILITY_POLL},
-    launch_request, spec, status,
+    launch_request, rules, status,
 };
 
 /// An image's root device never changes.
@@ -27,7 +27,7 @@ pub fn step(
             None => CreateStep::again(VISIBILITY_POLL),
         });
     }
-    let (spec, mut validation) = spec::check(class);
+    let (spec, mut validation) = rules::check(class);
     validation.check(!launch.user_data.is_empty(), "secret.userData", "is required");
     let fits = launch.user_data.len() <= MAX_USER_DATA_BYTES;
     validation.check(fits, "secret.userData", "is longer than EC2's limit of 16384 bytes");

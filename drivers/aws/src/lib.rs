@@ -7,6 +7,8 @@ mod identity;
 mod initialize;
 mod launch_request;
 mod list;
+mod rules;
+mod setup;
 mod spec;
 mod status;
 mod volumes;
@@ -29,7 +31,7 @@ impl Driver for Aws {
     }
 
     fn validate(_context: &Context, class: &Class) -> Validation {
-        let (spec, mut validation) = spec::check(class);
+        let (spec, mut validation) = rules::check(class);
         validation.check(
             class.secret.bytes("userData").is_some_and(|data| !data.is_empty()),
             "secret.userData",

@@ -5,7 +5,7 @@ use rootstock_guest_sdk::{Class, Context, Error, Machine, Result, Vm};
 use crate::{
     ec2::{Ec2, Instance},
     identity::Ownership,
-    initialize::Setup,
+    setup::Setup,
 };
 
 /// Five requests' worth of IDs.

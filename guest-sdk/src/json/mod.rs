@@ -13,7 +13,7 @@ mod notes;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Problem, Result, validation::invalid_argument};
+use crate::{Problem, Result, problem::invalid_argument};
 use deserializer::Lenient;
 use notes::Notes;
 

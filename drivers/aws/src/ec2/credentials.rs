@@ -6,7 +6,7 @@ use rootstock_guest_sdk::{Class, Context, Error, Result, Validation, encoding};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Params, endpoint};
+use super::{Params, endpoint, query};
 
 const KEY_ID: &[&str] = &["providerAccessKeyId", "accessKeyID"];
 const SECRET_KEY: &[&str] = &["providerSecretAccessKey", "secretAccessKey"];
@@ -72,8 +72,8 @@ fn assume_role(context: &Context, class: &Class, region: &str) -> Result<(Creden
     let mut params = Params::of("RoleArn", class.secret.require(&[ROLE])?);
     params.put("RoleSessionName", "rootstock");
     params.put("WebIdentityToken", context.read_token_file(TOKEN_FILE)?);
-    let request = super::form(endpoint::url(context, "sts", region), ACTION, "2011-06-15", params);
-    let reply = super::exchange(context, ACTION, &request)?;
+    let request = query::form(endpoint::url(context, "sts", region), ACTION, "2011-06-15", params);
+    let reply = query::exchange(context, ACTION, &request)?;
     let field = |name: &str| {
         let text = reply.text(&format!("{ACTION}Result/Credentials/{name}")).trim();
         let missing = || Error::internal(format!("{ACTION}: the reply lacks a usable {name}"));

@@ -13,6 +13,15 @@ const PARTITIONS: [(&str, &str); 7] = [
     ("", "amazonaws.com"),
 ];
 
+/// The region becomes a label of a host name.
+pub fn region_fault(region: &str) -> Option<&'static str> {
+    if region.is_empty() {
+        return Some("is required");
+    }
+    let fits = region.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    (!fits || region.len() > 63).then_some("must be a region's name: a-z, 0-9 and - only")
+}
+
 pub fn all_hosts() -> Vec<String> {
     let hosts = |(_, domain)| ["ec2", "sts"].map(|service| format!("https://{service}.*.{domain}"));
     PARTITIONS.into_iter().rev().flat_map(hosts).collect()

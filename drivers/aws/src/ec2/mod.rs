@@ -5,17 +5,19 @@ pub mod endpoint;
 mod failure;
 mod instance;
 mod params;
+mod query;
 mod signing;
 mod xml;
 
 use std::collections::BTreeSet;
 
-use rootstock_guest_sdk::{Class, Context, Error, Machine, Request, Response, Result};
+use rootstock_guest_sdk::{Class, Context, Error, Machine, Result};
 use serde::Deserialize;
 
 pub use failure::Failure;
 pub use instance::{Instance, Interface};
 pub use params::Params;
+use query::{exchange, form};
 pub use xml::Element;
 
 const VERSION: &str = "2016-11-15";
@@ -41,7 +43,7 @@ impl<'a> Ec2<'a> {
             region: String,
         }
         let Located { region } = class.spec()?;
-        match crate::spec::region_fault(&region) {
+        match endpoint::region_fault(&region) {
             Some(fault) => Err(Error::invalid("providerSpec.region", fault)),
             None => Ok(Self { context, class, region }),
         }
@@ -137,22 +139,4 @@ impl<'a> Ec2<'a> {
 /// Disarms the wildcards of a filter value.
 fn literal(value: &str) -> String {
     value.replace('\\', "\\\\").replace('*', "\\*").replace('?', "\\?")
-}
-
-fn form(url: String, action: &str, version: &str, params: Params) -> Request {
-    let head = [("Action".into(), action.into()), ("Version".into(), version.into())];
-    Request::post(url).with_form(head.into_iter().chain(params.into_pairs()))
-}
-
-fn exchange(context: &Context, action: &str, request: &Request) -> Result<Element, Failure> {
-    let response: Response = context.send(request).map_err(|error| error.context(action))?;
-    let document = str::from_utf8(&response.body).ok().and_then(xml::parse);
-    match document {
-        Some(root)
-            if response.is_success() && root.name.strip_suffix("Response") == Some(action) =>
-        {
-            Ok(root)
-        }
-        document => Err(Failure::of(action, &response, document.as_ref())),
-    }
 }

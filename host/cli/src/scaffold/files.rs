@@ -34,6 +34,7 @@ pub const VENDORED: &[(&str, &str)] = vendored![
     "guest-sdk/src/json/mod.rs",
     "guest-sdk/src/json/notes.rs",
     "guest-sdk/src/lib.rs",
+    "guest-sdk/src/problem.rs",
     "guest-sdk/src/testing.rs",
     "guest-sdk/src/validation.rs",
     "guest-sdk/src/wasm/convert.rs",

@@ -1,9 +1,12 @@
 //! What a spec must hold before a launch, and what in it does nothing.
 
-use rootstock_guest_sdk::Validation;
+use rootstock_guest_sdk::{Class, Validation};
 
-use super::{BlockDevice, Ebs, NetworkInterface, Placement, ROOT_DEVICE, Spec};
-use crate::identity::{CLUSTER_KEY, ROLE_KEY};
+use crate::{
+    ec2::{credentials, endpoint::region_fault},
+    identity::{CLUSTER_KEY, ROLE_KEY},
+    spec::{BlockDevice, Ebs, NetworkInterface, Placement, ROOT_DEVICE, Spec},
+};
 
 const INERT: &str = "has no effect: it is accepted but never sent to EC2";
 const SWITCH: &[&str] = &["enabled", "disabled"];
@@ -48,16 +51,16 @@ impl Fields<'_> {
     }
 }
 
-/// The region becomes a label of a host name.
-pub fn region_fault(region: &str) -> Option<&'static str> {
-    if region.is_empty() {
-        return Some("is required");
-    }
-    let fits = region.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    (!fits || region.len() > 63).then_some("must be a region's name: a-z, 0-9 and - only")
+/// As much of the spec as can be read, and all that would keep it from launching.
+pub fn check(class: &Class) -> (Spec, Validation) {
+    let mut validation = Validation::new();
+    let spec = validation.read_spec(class).unwrap_or_default();
+    check_spec(&spec, &mut validation);
+    credentials::check(class, &mut validation);
+    (spec, validation)
 }
 
-pub fn check(spec: &Spec, validation: &mut Validation) {
+fn check_spec(spec: &Spec, validation: &mut Validation) {
     let fields = &mut Fields { validation, path: "providerSpec".into() };
     fields.require("ami", &spec.ami);
     fields.require("machineType", &spec.machine_type);

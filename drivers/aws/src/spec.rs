@@ -1,27 +1,13 @@
 //! `providerSpec`. Only a launch needs all of it; the other calls read the few fields they use.
 
-mod rules;
-
 use std::collections::BTreeMap;
 
-use rootstock_guest_sdk::{Class, Validation};
 use serde::Deserialize;
-
-pub use rules::region_fault;
 
 /// The device name that stands for the image's own root device.
 pub const ROOT_DEVICE: &str = "/root";
 
 pub type Tags = BTreeMap<String, String>;
-
-/// As much of the spec as can be read, and all that would keep it from launching.
-pub fn check(class: &Class) -> (Spec, Validation) {
-    let mut validation = Validation::new();
-    let spec = validation.read_spec(class).unwrap_or_default();
-    rules::check(&spec, &mut validation);
-    crate::ec2::credentials::check(class, &mut validation);
-    (spec, validation)
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
