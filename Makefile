@@ -13,6 +13,9 @@ MINUTES ?= 10
 FIRST ?= 0
 SEEDS ?= 10000
 
+# The only ignored tests are those that read upstream's CRDs and sample classes.
+WITH_UPSTREAM := $(if $(wildcard ../shared/upstream),--include-ignored)
+
 # Tests mostly wait, so more run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
@@ -35,7 +38,7 @@ demo: wasm-target
 test: wasm-target tools
 	python3 -B -m unittest discover --start-directory scripts
 	cargo build --locked --workspace --bin rootstock
-	cargo test --locked --workspace --no-fail-fast
+	cargo test --locked --workspace --no-fail-fast -- $(WITH_UPSTREAM)
 
 # The Python example needs generated bindings, so its test runs mypy on it.
 lint: wasm-target lint-tools

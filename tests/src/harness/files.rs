@@ -16,9 +16,12 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("a workspace").join(path)
 }
 
-/// The folder with upstream's `crds` and `examples`, if it lies beside the repository.
-pub fn upstream() -> Option<PathBuf> {
-    Some(repository("../shared/upstream")).filter(|folder| folder.is_dir())
+/// The folder with upstream's `crds` and `examples`. Mark a test that reads it `#[ignore]`:
+/// `make test` includes those if the folder lies beside the repository.
+pub fn upstream() -> PathBuf {
+    let folder = repository("../shared/upstream");
+    assert!(folder.is_dir(), "{} is missing: see docs/testing.md", folder.display());
+    folder
 }
 
 /// A program that `scripts/install-test-tools` installs, or one on the `PATH`.

@@ -49,10 +49,10 @@ impl World {
         Self::private_with(PlaneOptions { controllers: true, ..PlaneOptions::default() }).await
     }
 
-    /// On its own control plane with upstream's CRDs; none if those are not there.
-    pub async fn with_upstream_crds() -> Option<Self> {
-        let crds = Crds::Folder(upstream()?.join("crds"));
-        Some(Self::private_with(PlaneOptions { crds, ..PlaneOptions::default() }).await)
+    /// On its own control plane with upstream's CRDs.
+    pub async fn with_upstream_crds() -> Self {
+        let crds = Crds::Folder(upstream().join("crds"));
+        Self::private_with(PlaneOptions { crds, ..PlaneOptions::default() }).await
     }
 
     /// Another namespace, cloud and kubelets on a control plane that exists.

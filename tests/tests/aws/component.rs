@@ -159,9 +159,9 @@ async fn five_thousand_calls_share_a_small_pool_of_connections() {
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/upstream"]
 async fn upstreams_sample_class_validates_and_launches() {
-    let Some(folder) = upstream() else { return };
-    let text = std::fs::read_to_string(folder.join("examples/aws/machine-class.yaml")).unwrap();
+    let text = std::fs::read_to_string(upstream().join("examples/aws/machine-class.yaml")).unwrap();
     let mut spec = serde_saphyr::from_str::<Value>(&text).unwrap()["providerSpec"].take();
     spec["region"] = ec2::REGION.into();
     let ec2 = Ec2::start().await;

@@ -20,11 +20,11 @@ fn the_component_fits_a_config_map_and_kubectl_apply() {
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/upstream"]
 async fn upstreams_sample_class_launches_with_each_of_its_placements() {
     const PLACEMENTS: [&str; 3] = ["zone", "availabilitySet", "machineSet"];
-    let Some(upstream) = upstream() else { return };
     let sample =
-        std::fs::read_to_string(upstream.join("examples/azure/machine-class.yaml")).unwrap();
+        std::fs::read_to_string(upstream().join("examples/azure/machine-class.yaml")).unwrap();
     let sample = sample
         .replace("<boolean>", "true")
         .replace("<resource-group-name>", GROUP)

@@ -8,13 +8,12 @@ fn schema(crd: &Value) -> &Value {
     &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
 }
 
-/// Ours and upstream's, kind by kind; none if upstream's are not there.
+/// Ours and upstream's, kind by kind.
 fn pairs() -> Vec<(Value, Value)> {
-    let Some(upstream) = upstream() else { return Vec::new() };
     let pair = |ours: Value| {
         let file =
             format!("crds/machine.sapcloud.io_{}.yaml", text(&ours["spec"]["names"]["plural"]));
-        (ours, serde_saphyr::from_str(&fs::read_to_string(upstream.join(file)).unwrap()).unwrap())
+        (ours, serde_saphyr::from_str(&fs::read_to_string(upstream().join(file)).unwrap()).unwrap())
     };
     rootstock_api::crds().into_iter().map(pair).collect()
 }
@@ -86,6 +85,7 @@ fn filled(schema: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs ../shared/upstream"]
 fn names_columns_subresources_and_schemas_are_upstreams() {
     for (ours, theirs) in pairs() {
         assert_alike(name(&ours), schema(&ours), schema(&theirs));
@@ -106,10 +106,19 @@ fn names_columns_subresources_and_schemas_are_upstreams() {
 }
 
 #[tokio::test]
-async fn the_api_server_keeps_every_field_of_our_schemas_and_upstreams() {
+async fn the_api_server_keeps_every_field_of_our_schemas() {
+    assert_keeps_every_field_of(rootstock_api::crds()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ../shared/upstream"]
+async fn the_api_server_keeps_every_field_of_upstreams_schemas() {
+    assert_keeps_every_field_of(pairs().into_iter().map(|(_, theirs)| theirs)).await;
+}
+
+async fn assert_keeps_every_field_of(crds: impl IntoIterator<Item = Value>) {
     let world = World::new().await;
-    let upstreams = pairs().into_iter().map(|(_, theirs)| theirs);
-    for (index, crd) in rootstock_api::crds().into_iter().chain(upstreams).enumerate() {
+    for (index, crd) in crds.into_iter().enumerate() {
         let (kind, name) = (&crd["spec"]["names"]["kind"], format!("full-{index}"));
         let mut sent = filled(schema(&crd));
         (sent["apiVersion"], sent["kind"]) = (json!(rootstock_api::API_VERSION), kind.clone());

@@ -47,10 +47,16 @@ async fn add_future_fields(world: &World) {
 
 #[tokio::test]
 async fn a_rollout_is_taken_over_half_way_and_unknown_fields_survive() {
-    let world = match World::with_upstream_crds().await {
-        Some(world) => world,
-        None => World::private().await,
-    };
+    take_over_a_rollout(World::private().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ../shared/upstream"]
+async fn a_rollout_is_taken_over_under_upstreams_crds_too() {
+    take_over_a_rollout(World::with_upstream_crds().await).await;
+}
+
+async fn take_over_a_rollout(world: World) {
     add_future_fields(&world).await;
     add_classes(&world).await;
     let sets = [
