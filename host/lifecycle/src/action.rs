@@ -1,10 +1,10 @@
 //! What a decision asks the outside world to do, and what came of it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rootstock_api::Meta;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::driver;
 use crate::object::{Cluster, Kind, Object};
@@ -76,46 +76,6 @@ pub enum Part {
 }
 
 impl Action {
-    /// The patch from `before` to `after`, which fails if the object has changed since `before`.
-    /// `None` if they are equal.
-    pub fn edit<T: Serialize>(
-        kind: Kind,
-        meta: &Meta,
-        part: Part,
-        before: &T,
-        after: &T,
-    ) -> Option<Self> {
-        let mut patch = merge_diff(&json!(before), &json!(after))?;
-        patch["metadata"]["resourceVersion"] = json!(meta.resource_version);
-        Some(Self::Patch { target: Target::of(kind, meta), part, patch })
-    }
-
-    /// A patch that holds for any version of this object, but not for a successor of its name.
-    /// It must not replace a list that others write to. The status subresource ignores UIDs, and
-    /// so has no such patch.
-    pub fn patch(kind: Kind, meta: &Meta, mut patch: Value) -> Self {
-        patch["metadata"]["uid"] = json!(meta.uid);
-        Self::Patch { target: Target::of(kind, meta), part: Part::Main, patch }
-    }
-
-    /// Adds or removes one finalizer. `None` if it is as wanted.
-    pub fn finalizer(kind: Kind, meta: &Meta, finalizer: &str, wanted: bool) -> Option<Self> {
-        if meta.has_finalizer(finalizer) == wanted {
-            return None;
-        }
-        let mut after = meta.clone();
-        set_finalizer(&mut after, finalizer, wanted);
-        let wrapped = |meta: &Meta| json!({"metadata": {"finalizers": meta.finalizers}});
-        Self::edit(kind, meta, Part::Main, &wrapped(meta), &wrapped(&after))
-    }
-
-    pub fn delete(kind: Kind, meta: &Meta) -> Self {
-        // The API server removes at once what it read without a finalizer, even if one has been added
-        // since. Whoever added it would take the object for protected.
-        let version = meta.finalizers.is_empty().then(|| meta.resource_version.clone());
-        Self::Delete { target: Target::of(kind, meta), version, grace_seconds: None }
-    }
-
     pub fn target(&self) -> Option<&Target> {
         match self {
             Self::Create { target, .. }
@@ -138,33 +98,18 @@ impl Action {
     }
 }
 
-pub(crate) fn set_finalizer(meta: &mut Meta, finalizer: &str, wanted: bool) {
-    if !wanted {
-        meta.finalizers.retain(|each| each != finalizer);
-    } else if !meta.has_finalizer(finalizer) {
-        meta.finalizers.push(finalizer.to_owned());
-    }
+/// A class's driver, ready to be called.
+#[derive(Clone, Copy)]
+pub(crate) struct Callee<'a> {
+    pub class: &'a Arc<driver::Class>,
+    pub throttle_scope: &'a str,
 }
 
-/// The JSON merge patch that turns `before` into `after`. An object that `after` lacks is emptied
-/// key by key, since the stored one may hold fields that the host does not know.
-pub(crate) fn merge_diff(before: &Value, after: &Value) -> Option<Value> {
-    if before == after {
-        return None;
+impl Callee<'_> {
+    pub fn call(self, request: driver::Request) -> Action {
+        let (class, throttle_scope) = (Arc::clone(self.class), self.throttle_scope.to_owned());
+        Action::Driver(Box::new(driver::Call { class, throttle_scope, request }))
     }
-    let empty = serde_json::Map::new();
-    let (old, new) = match (before, after) {
-        (Value::Object(old), Value::Object(new)) => (old, new),
-        (Value::Object(old), Value::Null) if !old.is_empty() => (old, &empty),
-        _ => return Some(after.clone()),
-    };
-    let added = new.keys().filter(|key| !old.contains_key(*key));
-    let changes = old
-        .keys()
-        .chain(added)
-        .filter_map(|key| Some((key.clone(), merge_diff(&before[key], &after[key])?)));
-    let changes: serde_json::Map<String, Value> = changes.collect();
-    (!changes.is_empty()).then_some(Value::Object(changes))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -195,6 +140,11 @@ impl ApiError {
         self.status == 409
     }
 
+    /// Neither a stale precondition nor a missing object, both of which the watch mends.
+    pub fn is_refusal(&self) -> bool {
+        !self.is_conflict() && !self.is_not_found()
+    }
+
     /// Whether the request may have taken effect all the same.
     pub fn outcome_unknown(&self) -> bool {
         !(400..500).contains(&self.status)
@@ -205,11 +155,4 @@ impl fmt::Display for ApiError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
     }
-}
-
-/// An action and what came of it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finished {
-    pub action: Action,
-    pub outcome: Outcome,
 }

@@ -5,22 +5,33 @@
 //! the price is time, never safety.
 
 mod action;
+mod arbiter;
 mod backoff;
 mod cache;
 pub mod driver;
+mod edit;
 mod engine;
+mod facts;
 mod fleet;
+mod gate;
+mod life_stage;
 mod machine;
+mod node_edit;
 mod object;
 mod pairing;
 mod plan;
+mod provider_id;
+mod report;
 mod settings;
+mod step;
+mod wait;
 
-pub use action::{Action, ApiError, Body, Finished, Outcome, Part, Target};
+pub use action::{Action, ApiError, Body, Outcome, Part, Target};
 pub use cache::{Cache, Store};
 pub use engine::{Engine, Job, JobId, Observation};
 pub use fleet::{check_deployment, check_set};
 pub use object::{Cluster, Kind, Object};
-pub use pairing::vm_key;
-pub use plan::{Event, Place, Report, Stage, Subject};
+pub use plan::Subject;
+pub use provider_id::vm_key;
+pub use report::{Event, Place, Report, Stage};
 pub use settings::Settings;

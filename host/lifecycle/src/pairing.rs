@@ -5,12 +5,7 @@ use std::sync::Arc;
 use rootstock_api::{Machine, Node, keys};
 
 use crate::cache::Cache;
-
-/// What a Machine's and its Node's provider IDs have in common: the last segment, in lower case.
-pub fn vm_key(provider_id: &str) -> String {
-    let last = provider_id.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    last.to_ascii_lowercase()
-}
+use crate::provider_id::vm_key;
 
 /// By provider ID where both have one, else by name.
 pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {

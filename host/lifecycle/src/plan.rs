@@ -1,13 +1,21 @@
-//! What goes into a decision and what comes out.
+//! What a decision is about, and what comes out of it.
 
 use std::fmt;
-use std::time::Duration;
 
 use jiff::Timestamp;
+use rootstock_api::Meta;
 
 use crate::action::{Action, Target};
-use crate::cache::Cache;
-use crate::settings::Settings;
+use crate::arbiter::{Arbiter, Turn};
+use crate::facts::Facts;
+use crate::gate::{self, Cut, Permit};
+use crate::object::Kind;
+use crate::report::{Event, Report};
+use crate::step::{Finished, Purpose, Step};
+use crate::wait::Wait;
+
+/// The most requests of one sort in a plan. The next plan, which follows at once, has the rest.
+pub const BURST: usize = 100;
 
 /// What a decision is about. One subject has one plan in flight at a time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,28 +46,11 @@ impl fmt::Display for Subject {
     }
 }
 
-/// The facts that every decision reads.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub cache: &'a Cache,
-    pub settings: &'a Settings,
-    pub now: Timestamp,
-    /// When this process, as the leader, had first listed everything.
-    pub took_over: Timestamp,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    pub action: Action,
-    /// For people: logs, dry runs and simulation traces.
-    pub reason: String,
-}
-
 /// The steps run side by side. When all have ended, the subject is planned again, with their
 /// outcomes and with a cache that shows what they wrote.
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub steps: Vec<Step>,
+    pub arbiter: Arbiter,
     /// With no steps: when to plan again if nothing happens first.
     pub wake: Option<Timestamp>,
     /// Others that should be planned again.
@@ -68,8 +59,39 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn act(&mut self, action: Action, reason: impl Into<String>) {
-        self.steps.push(Step { action, reason: reason.into() });
+    /// The plan that follows the steps that have `finished`.
+    pub fn after(finished: &[Finished]) -> Self {
+        Self { arbiter: Arbiter::after(finished), ..Self::default() }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        self.arbiter.steps()
+    }
+
+    pub fn act(&mut self, purpose: Purpose, action: Action, reason: impl Into<String>) -> Turn {
+        self.arbiter.add(Step { purpose, action, reason: reason.into() })
+    }
+
+    /// Plans a write, if there is one to make, whose outcome no planner needs.
+    pub fn write(&mut self, action: Option<Action>, reason: &str) -> Turn {
+        action.map_or(Turn::Needless, |action| self.act(Purpose::Upkeep, action, reason))
+    }
+
+    pub fn destroy(&mut self, purpose: Purpose, permit: Permit, reason: impl Into<String>) -> Turn {
+        self.arbiter.add_permitted(purpose, permit, reason.into())
+    }
+
+    /// Deletes a Machine or a set, if the gate agrees.
+    pub fn cut(&mut self, facts: Facts, kind: Kind, meta: &Meta, why: Cut) -> Result<Turn, Wait> {
+        Ok(self.destroy(Purpose::Cut(why), gate::cut(facts, kind, meta, why)?, why.reason()))
+    }
+
+    /// Plans again at `time`, unless that has come. Returns whether it is still ahead.
+    pub fn defer_until(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        if time > now {
+            self.wake_at(time);
+        }
+        time > now
     }
 
     /// Keeps the earliest of the times given.
@@ -86,47 +108,4 @@ impl Plan {
         let event = Event { about, warning: true, reason, message: message.into() };
         self.reports.push(Report::Event(event));
     }
-}
-
-/// Something for people or metrics, on which no decision waits.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Report {
-    Event(Event),
-    /// How long a stage of a Machine's life took.
-    Took {
-        stage: Stage,
-        place: Place,
-        duration: Duration,
-    },
-    FailedToJoin(Place),
-    /// A set deleted a Machine that had failed its health check.
-    StaleMachineDeleted,
-}
-
-/// A Kubernetes Event in the control cluster.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Event {
-    pub about: Target,
-    pub warning: bool,
-    pub reason: &'static str,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Create,
-    Initialize,
-    Join,
-    Drain,
-    Delete,
-    /// From a Machine's first sign of death until a successor in its pool runs.
-    Replace,
-}
-
-/// Where a Machine belongs, for metric labels. What is unknown is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place {
-    pub deployment: String,
-    pub instance_type: String,
-    pub zone: String,
 }

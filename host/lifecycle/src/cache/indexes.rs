@@ -1,15 +1,12 @@
-//! Look-ups that cost nothing that grows with the fleet. Results come in order of name.
-
-use std::sync::Arc;
+//! The values under which each kind of object is indexed.
 
 use rootstock_api::{
     Budget, Machine, MachineClass, MachineDeployment, MachineSet, Meta, Node, Phase, Secret,
     VolumeAttachment, keys,
 };
 
-use super::Cache;
 use super::store::Index;
-use crate::pairing::vm_key;
+use crate::provider_id::vm_key;
 
 type Entries = Vec<(Index, String)>;
 
@@ -19,7 +16,7 @@ fn entries<'a>(all: impl IntoIterator<Item = (Index, Option<&'a str>)>) -> Entri
     present.filter(|(_, value)| !value.is_empty()).collect()
 }
 
-const NO_OWNER: &str = "-";
+pub(super) const NO_OWNER: &str = "-";
 
 fn owner(meta: &Meta) -> (Index, Option<&str>) {
     (Index::Owner, Some(meta.controller().map_or(NO_OWNER, |owner| &owner.uid)))
@@ -72,42 +69,4 @@ pub(super) fn attachments(attachment: &VolumeAttachment) -> Entries {
         (Index::Node, Some(&*attachment.spec.node_name)),
         (Index::Volume, attachment.spec.source.persistent_volume_name.as_deref()),
     ])
-}
-
-macro_rules! lookups {
-    ($($(#[$doc:meta])* $name:ident($argument:ident): $type:ty = $store:ident by $index:ident $value:expr;)+) => {
-        impl Cache {$(
-            $(#[$doc])*
-            pub fn $name(&self, $argument: &str) -> impl Iterator<Item = &Arc<$type>> + use<'_> {
-                self.$store.find(Index::$index, $value)
-            }
-        )+}
-    };
-}
-
-lookups! {
-    machines_owned_by(uid): Machine = machines by Owner uid;
-    machines_of_class(name): Machine = machines by Class name;
-    machines_of_vm(provider_id): Machine = machines by Vm &vm_key(provider_id);
-    /// By their `node` label, which alone does not make a pair.
-    machines_naming_node(name): Machine = machines by Node name;
-    /// Those of a pool that are on their way in or out.
-    unsettled_machines(pool): Machine = machines by Unsettled pool;
-    sets_owned_by(uid): MachineSet = sets by Owner uid;
-    classes_using_secret(name): MachineClass = classes by Secret name;
-    nodes_of_vm(provider_id): Node = nodes by Vm &vm_key(provider_id);
-    nodes_labelled_for(machine): Node = nodes by Machine machine;
-    budgets_in(namespace): Budget = budgets by Namespace namespace;
-    attachments_on(node): VolumeAttachment = attachments by Node node;
-    attachments_of(volume): VolumeAttachment = attachments by Volume volume;
-}
-
-impl Cache {
-    pub fn machines_without_owner(&self) -> impl Iterator<Item = &Arc<Machine>> {
-        self.machines_owned_by(NO_OWNER)
-    }
-
-    pub fn sets_without_owner(&self) -> impl Iterator<Item = &Arc<MachineSet>> {
-        self.sets_owned_by(NO_OWNER)
-    }
 }

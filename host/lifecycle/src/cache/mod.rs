@@ -3,6 +3,7 @@
 //! Pods are not here. Only a drain needs them, and it keeps those of its own Node.
 
 mod indexes;
+mod lookups;
 mod store;
 
 use std::collections::BTreeSet;

@@ -133,6 +133,12 @@ pub struct Vm {
     pub initialized: bool,
 }
 
+impl Vm {
+    pub(crate) fn explain(&self) -> String {
+        self.reason.clone().unwrap_or_else(|| "no reason given".to_owned())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VmState {
     Starting,

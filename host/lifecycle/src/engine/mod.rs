@@ -8,11 +8,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use self::queue::{Queue, Setback};
-use crate::action::{Action, Finished, Outcome, Part, Target};
+use crate::action::{Action, Outcome, Target};
 use crate::cache::{Cache, Change};
+use crate::facts::Facts;
 use crate::object::{Kind, Object};
-use crate::plan::{Facts, Plan, Report, Subject};
+use crate::plan::{Plan, Subject};
+use crate::report::Report;
 use crate::settings::Settings;
+use crate::step::{Finished, Purpose, Step};
 use crate::{fleet, machine};
 
 /// Changes gather for this long between passes over a set or deployment that found nothing to do.
@@ -61,7 +64,7 @@ pub struct Engine {
     unlisted: BTreeSet<Kind>,
     queue: Queue,
     unsent: VecDeque<Job>,
-    in_flight: BTreeMap<JobId, (Subject, Action)>,
+    in_flight: BTreeMap<JobId, (Subject, Step)>,
     jobs_made: u64,
     reports: Vec<Report>,
     fleet: fleet::Memory,
@@ -187,51 +190,46 @@ impl Engine {
     }
 
     pub fn complete(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
-        let Some((subject, action)) = self.in_flight.remove(&id) else { return };
-        let changes = self.write_through(&action, &outcome);
+        let Some((subject, step)) = self.in_flight.remove(&id) else { return };
+        let changes = self.write_through(&step.action, &outcome);
         self.react_to(changes, now);
-        let setback = setback(&action, &outcome);
-        self.queue.finish(subject, Finished { action, outcome }, setback, now);
+        let setback = setback(&step.action, &outcome);
+        self.queue.finish(subject, Finished { step, outcome }, setback, now);
     }
 
     fn plan(&mut self, subject: &Subject, finished: Vec<Finished>, now: Timestamp) -> Plan {
-        let facts =
-            Facts { cache: &self.cache, settings: &self.settings, now, took_over: self.took_over };
+        let facts = Facts {
+            cache: &self.cache,
+            settings: &self.settings,
+            now,
+            took_over: self.took_over,
+            thawed_at: self.machines.outage.thawed_at,
+        };
         match subject {
             Subject::Deployment(name) => {
                 fleet::plan_deployment(facts, &mut self.fleet, name, finished)
             }
             Subject::Set(name) => fleet::plan_set(facts, &mut self.fleet, name, finished),
-            Subject::Machine(name) => {
-                machine::plan_machine(facts, &mut self.machines, name, finished)
-            }
-            Subject::Class(name) => machine::plan_class(facts, &mut self.machines, name, finished),
-            Subject::Secret(name) => machine::plan_secret(facts, name),
-            Subject::Node(name) => machine::plan_node(facts, name),
-            Subject::Sweep => machine::plan_sweep(facts, &mut self.machines, finished),
-            Subject::ApiServers => machine::plan_api_check(facts, &mut self.machines, finished),
+            _ => machine::plan(facts, &mut self.machines, subject, finished),
         }
     }
 
     fn adopt(&mut self, subject: Subject, plan: Plan, now: Timestamp) {
-        let only_status = (plan.steps.iter())
-            .all(|step| matches!(step.action, Action::Patch { part: Part::Status, .. }));
+        let steps = plan.arbiter.into_steps();
+        let only_status =
+            steps.iter().all(|step| matches!(step.purpose, Purpose::Status | Purpose::VoidResize));
         let not_before = self.pass_gap(&subject).filter(|_| only_status).map(|gap| now + gap);
-        self.queue.planned(&subject, plan.steps.len(), not_before);
-        if let (true, Some(time)) = (plan.steps.is_empty(), plan.wake) {
+        self.queue.planned(&subject, steps.len(), not_before);
+        if let (true, Some(time)) = (steps.is_empty(), plan.wake) {
             // A deadline that has passed must not make the engine spin.
             self.queue.wake(subject.clone(), time.max(now + Duration::from_millis(1)));
         }
-        for step in plan.steps {
+        for step in steps {
             let id = JobId(self.jobs_made);
             self.jobs_made += 1;
-            self.in_flight.insert(id, (subject.clone(), step.action.clone()));
-            self.unsent.push_back(Job {
-                id,
-                subject: subject.clone(),
-                action: step.action,
-                reason: step.reason,
-            });
+            let (action, reason) = (step.action.clone(), step.reason.clone());
+            self.unsent.push_back(Job { id, subject: subject.clone(), action, reason });
+            self.in_flight.insert(id, (subject.clone(), step));
         }
         self.wake_all(plan.nudges, now);
         self.reports.extend(plan.reports);

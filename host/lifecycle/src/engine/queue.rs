@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::action::Finished;
 use crate::backoff::doubling;
 use crate::plan::Subject;
+use crate::step::Finished;
 
 /// Why the last plan's requests did not all succeed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -103,11 +103,11 @@ fn note_machine(memory: &mut Memory, old: Option<&Machine>, new: Option<&Machine
     let Some(set) = owner.and_then(|owner| memory.sets.get_mut(&owner.name)) else { return };
     let Some(new) = new else {
         // A second Machine of this name would be mistaken for the owner of the first one's VM.
-        set.unborn.remove(&latest.metadata.name);
+        set.creating.remove(&latest.metadata.name);
         return;
     };
     if old.and_then(|old| old.metadata.controller()) != owner {
-        set.overshoot.intruded |= !set.unborn.contains(&new.metadata.name);
+        set.overshoot.intruded |= !set.creating.contains(&new.metadata.name);
     }
     let was_joining = |old: &Machine| {
         matches!(old.phase(), Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending)

@@ -9,8 +9,9 @@ use rootstock_api::{Machine, MachineSet, OperationState, Phase};
 use super::marking::Marking;
 use super::member::{Fate, Member};
 use super::ownership::Tie;
-use super::{BURST, preservation, template};
+use super::{preservation, template};
 use crate::cache::Cache;
+use crate::plan::BURST;
 
 pub struct Census {
     /// The state whose selector and template the Machines were judged by.

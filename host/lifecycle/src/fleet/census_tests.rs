@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::marking::{Marking, Shield};
 use super::member::Member;
-use super::roster::Roster;
+use super::set_view::SetView;
 use super::{Memory, affected, keys};
 use crate::cache::Cache;
+use crate::facts::Facts;
 use crate::object::{Kind, Object};
-use crate::plan::Facts;
 use crate::settings::Settings;
 
 const NOON: Timestamp = Timestamp::constant(1_893_499_200, 0);
@@ -77,8 +77,8 @@ fn some_machine(random: &mut Rng, version: u32) -> Object {
     object(Kind::Machine, &machine)
 }
 
-fn summary(roster: &Roster) -> String {
-    let census = &roster.census;
+fn summary(view: &SetView) -> String {
+    let census = &view.census;
     let line = |it: &Member| (it.name().to_owned(), it.machine.metadata.version(), it.fate);
     let members: Vec<_> = census.members().values().map(line).collect();
     let [present, irregular] =
@@ -103,12 +103,13 @@ fn a_census_that_follows_changes_agrees_with_a_fresh_one() {
             change.inspect(|change| drop(affected(&cache, &mut memory, change)));
 
             let now = NOON + jiff::SignedDuration::from_hours(random.i64(-1..=1));
-            let facts = Facts { cache: &cache, settings: &settings, now, took_over: now };
+            let facts =
+                Facts { cache: &cache, settings: &settings, now, took_over: now, thawed_at: now };
             let (set, scaler_time) = (cache.sets.get("set").unwrap(), random.bool().then_some(now));
-            let kept = Roster::open(facts, &mut memory, set, scaler_time);
+            let kept = SetView::open(facts, &mut memory, set, scaler_time);
             let mut blank = Memory::new(0);
             blank.preserved_before.clone_from(&memory.preserved_before);
-            let fresh = Roster::open(facts, &mut blank, set, scaler_time);
+            let fresh = SetView::open(facts, &mut blank, set, scaler_time);
             assert_eq!(summary(&kept), summary(&fresh), "seed {seed}, version {version}");
             kept.close(&mut memory);
         }
@@ -136,11 +137,12 @@ fn after_one_change_a_pass_has_one_machine_to_look_at() {
         // A resize makes no difference to how Machines are judged.
         set.spec.replicas += 1;
         let set = Arc::new(set.clone());
-        let facts = Facts { cache, settings: &settings, now: NOON, took_over: NOON };
-        let mut roster = Roster::open(facts, memory, &set, None);
-        let open = roster.census.unchecked().len() + roster.census.irregular().len();
-        roster.census.check_off(Marking::Current(Shield::Lower), |_| true);
-        roster.close(memory);
+        let facts =
+            Facts { cache, settings: &settings, now: NOON, took_over: NOON, thawed_at: NOON };
+        let mut view = SetView::open(facts, memory, &set, None);
+        let open = view.census.unchecked().len() + view.census.irregular().len();
+        view.census.check_off(Marking::Current(Shield::Lower), |_| true);
+        view.close(memory);
         open
     };
     assert_eq!(looked_at(&cache, &mut memory), 500);

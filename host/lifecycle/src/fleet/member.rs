@@ -11,7 +11,7 @@ use rootstock_api::{Machine, Meta, Phase};
 
 use super::keys;
 use super::preservation::{self, Wish};
-use crate::plan::Facts;
+use crate::facts::Facts;
 
 const DEFAULT_PRIORITY: i64 = 3;
 

@@ -60,23 +60,14 @@ pub struct SetMemory {
     pub parent: Parent,
     /// The names of Machines whose creation is under way or in doubt. Each is asked for again
     /// before any new name, so a request that lands late makes no Machine too many.
-    pub unborn: BTreeSet<String>,
+    pub creating: BTreeSet<String>,
     /// Machines whose deletion is under way or in doubt.
-    pub condemned: BTreeMap<Target, Cause>,
+    pub condemned: BTreeSet<Target>,
     /// Doubles while creations succeed.
     pub batch: usize,
     pub refusal: Option<Refusal>,
     pub replacements: Replacements,
     pub overshoot: Overshoot,
-}
-
-/// Why a set deletes a Machine.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cause {
-    Surplus,
-    Named,
-    IllHealth,
-    OtherFailure,
 }
 
 /// How often Machines that never joined have been replaced since one last did.
@@ -101,8 +92,8 @@ impl SetMemory {
         let failure = set.status.conditions.iter().find(|it| it.kind == keys::REPLICA_FAILURE);
         Self {
             parent: Parent::new(Kind::Set, &set.metadata),
-            unborn: BTreeSet::new(),
-            condemned: BTreeMap::new(),
+            creating: BTreeSet::new(),
+            condemned: BTreeSet::new(),
             batch: 1,
             refusal: failure
                 .map(|it| Refusal { reason: it.reason.clone(), message: it.message.clone() }),

@@ -9,7 +9,6 @@ mod census;
 #[cfg(test)]
 mod census_tests;
 mod deployment;
-mod edit;
 mod keys;
 mod limits;
 mod marking;
@@ -18,9 +17,9 @@ mod memory;
 mod ownership;
 mod parent;
 mod preservation;
-mod roster;
+mod replicas;
 mod set;
-mod tally;
+mod set_view;
 mod template;
 mod validation;
 
@@ -29,6 +28,3 @@ pub use deployment::plan_deployment;
 pub use memory::Memory;
 pub use set::plan_set;
 pub use validation::{check_deployment, check_set};
-
-/// The most requests of one sort in a plan. The next plan, which follows at once, has the rest.
-const BURST: usize = 100;

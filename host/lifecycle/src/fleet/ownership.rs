@@ -2,12 +2,15 @@
 
 use rootstock_api::{Meta, OwnerReference, Selector};
 
-use super::edit::Edit;
+use super::keys;
 use super::parent::Parent;
-use super::{BURST, keys};
 use crate::action::{Action, Target};
+use crate::edit::Edit;
+use crate::facts::Facts;
+use crate::gate::Cut;
 use crate::object::Kind;
-use crate::plan::Plan;
+use crate::plan::{BURST, Plan};
+use crate::step::Purpose;
 
 pub fn reference_to(parent: &Target) -> OwnerReference {
     OwnerReference {
@@ -26,7 +29,7 @@ pub fn set_controller(edit: &mut Edit, child: &Meta, controller: Option<&Target>
         owner.controller != Some(true) && controller.is_none_or(|new| new.uid != owner.uid)
     });
     let owners: Vec<_> = controller.map(reference_to).into_iter().chain(others.cloned()).collect();
-    edit.set(&["metadata", "ownerReferences"], (!owners.is_empty()).then_some(owners)).guard();
+    edit.set(&["metadata", "ownerReferences"], (!owners.is_empty()).then_some(owners)).lock();
 }
 
 /// A parent's claim on an object.
@@ -76,10 +79,16 @@ impl<'a> FromIterator<(Tie, &'a Meta)> for Claims<'a> {
 impl Claims<'_> {
     /// Plans the finalizer, adoptions and releases. False if none is needed.
     pub fn settle(&self, parent: &Parent, meta: &Meta, child_kind: Kind, plan: &mut Plan) -> bool {
-        if let Some(action) = Action::finalizer(parent.target.kind, meta, keys::FINALIZER, true) {
-            plan.act(action, "add the finalizer");
+        let finalizer =
+            Edit::new(parent.target.kind, meta).finalizer(keys::FINALIZER, true).action();
+        if finalizer.is_some() {
+            plan.write(finalizer, "add the finalizer");
         } else if !self.adopt.is_empty() && !parent.confirmed {
-            plan.act(Action::Read(parent.target.clone()), "check that it still exists, to adopt");
+            plan.act(
+                Purpose::Reread,
+                Action::Read(parent.target.clone()),
+                "check that it still exists, to adopt",
+            );
         } else {
             let adoptions =
                 self.adopt.iter().map(|child| (child, Some(&parent.target), "adopt it"));
@@ -87,10 +96,10 @@ impl Claims<'_> {
             for (child, controller, reason) in adoptions.chain(releases).take(BURST) {
                 let mut edit = Edit::new(child_kind, child);
                 set_controller(&mut edit, child, controller);
-                edit.plan(plan, reason);
+                plan.write(edit.action(), reason);
             }
         }
-        !plan.steps.is_empty()
+        !plan.steps().is_empty()
     }
 }
 
@@ -105,21 +114,20 @@ pub struct Remains<I> {
 /// Deletes the children of a parent that is being deleted, and drops its finalizer after the last.
 /// False once there is no status left to keep.
 pub fn wind_up<'a>(
+    facts: Facts,
     parent: &Parent,
     meta: &Meta,
     children: Remains<impl Iterator<Item = &'a Meta>>,
     orphaning: bool,
     plan: &mut Plan,
 ) -> bool {
-    let Some(let_go) = Action::finalizer(parent.target.kind, meta, keys::FINALIZER, false) else {
-        return false;
-    };
-    if orphaning || children.is_empty {
-        plan.act(let_go, "it has no children left to delete");
+    let let_go = Edit::new(parent.target.kind, meta).finalizer(keys::FINALIZER, false).action();
+    if let_go.is_none() || orphaning || children.is_empty {
+        plan.write(let_go, "it has no children left to delete");
         return false;
     }
     for child in children.present.filter(|child| !child.is_deleting()).take(BURST) {
-        plan.act(Action::delete(children.kind, child), "its owner is being deleted");
+        _ = plan.cut(facts, children.kind, child, Cut::OwnerDeleted);
     }
     true
 }

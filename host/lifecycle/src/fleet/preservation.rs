@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Phase};
 
 use super::keys;
-use crate::plan::Facts;
+use crate::facts::Facts;
 
 pub enum Wish {
     Keep,

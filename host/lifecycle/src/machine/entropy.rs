@@ -3,27 +3,27 @@
 use sha2::{Digest, Sha256};
 
 /// SHA-256 over a secret seed and a counter.
-pub(crate) struct Entropy {
+pub struct Entropy {
     seed: [u8; 32],
     drawn: u64,
 }
 
 impl Entropy {
-    pub(super) fn new(seed: [u8; 32]) -> Self {
+    pub fn new(seed: [u8; 32]) -> Self {
         Self { seed, drawn: 0 }
     }
 
-    pub(crate) fn number(&mut self) -> u64 {
+    pub fn number(&mut self) -> u64 {
         self.wide_number() as u64
     }
 
-    pub(super) fn wide_number(&mut self) -> u128 {
+    pub fn wide_number(&mut self) -> u128 {
         self.drawn += 1;
         hash_number(&[&self.seed, &self.drawn.to_le_bytes()])
     }
 }
 
-pub(super) fn hash_number(parts: &[&[u8]]) -> u128 {
+pub fn hash_number(parts: &[&[u8]]) -> u128 {
     let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     digest.iter().take(16).fold(0, |number, byte| number << 8 | u128::from(*byte))
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use rootstock_api::{Machine, duration, keys};
 
-use super::pass::Pass;
 use crate::settings::Settings;
 
-pub(super) struct Limits<'a> {
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
     pub creation: Duration,
     /// `None` if disabled.
     pub health: Option<Duration>,
@@ -19,7 +19,7 @@ pub(super) struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub(super) fn of(machine: &'a Machine, flags: &'a Settings) -> Self {
+    pub fn of(machine: &'a Machine, flags: &'a Settings) -> Self {
         let spec = &machine.spec;
         let parsed = |text: Option<&str>| duration::parse(text?).ok();
         let or = |own: &Option<String>, flag| parsed(own.as_deref()).unwrap_or(flag);
@@ -38,8 +38,8 @@ impl<'a> Limits<'a> {
     }
 }
 
-pub(super) fn warn_of_bad_fields(pass: &mut Pass) {
-    let machine = pass.machine;
+/// What is wrong with its fields.
+pub fn bad_fields(machine: &Machine) -> impl Iterator<Item = String> {
     let durations = [
         ("creationTimeout", &machine.spec.creation_timeout),
         ("healthTimeout", &machine.spec.health_timeout),
@@ -47,18 +47,13 @@ pub(super) fn warn_of_bad_fields(pass: &mut Pass) {
         ("inPlaceUpdateTimeout", &machine.spec.in_place_update_timeout),
         ("machinePreserveTimeout", &machine.spec.machine_preserve_timeout),
     ];
-    for (field, text) in durations {
-        if let Some(Err(error)) = text.as_deref().map(duration::parse) {
-            pass.warn_once("InvalidField", format!("spec.{field}: {error}; the default applies"));
-        }
-    }
-    if machine.spec.max_evict_retries.is_some_and(i32::is_negative) {
-        pass.warn_once(
-            "InvalidField",
-            "spec.maxEvictRetries is negative; the default applies".into(),
-        );
-    }
-    if let Some(defect) = &machine.metadata.defect {
-        pass.warn_once("InvalidField", defect.clone());
-    }
+    let malformed = durations.into_iter().filter_map(|(field, text)| {
+        Some(format!(
+            "spec.{field}: {}; the default applies",
+            duration::parse(text.as_deref()?).err()?
+        ))
+    });
+    let negative = (machine.spec.max_evict_retries.filter(|count| *count < 0))
+        .map(|_| "spec.maxEvictRetries is negative; the default applies".to_owned());
+    malformed.chain(negative).chain(machine.metadata.defect.clone())
 }

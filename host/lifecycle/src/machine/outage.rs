@@ -4,67 +4,81 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rootstock_api::Resource;
 
-use super::memory::Memory;
-use super::wake;
-use crate::action::{Action, Finished, Outcome};
+use crate::action::{Action, Outcome};
+use crate::cache::Cache;
+use crate::facts::Facts;
 use crate::object::Cluster;
-use crate::plan::{Facts, Plan, Subject};
+use crate::plan::{Plan, Subject};
+use crate::step::{Finished, Purpose};
 
 const SHORTEST_GAP: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
-pub(crate) struct Outage {
+pub struct Outage {
     down_since: BTreeMap<Cluster, Timestamp>,
     frozen: bool,
-    pub(crate) thawed_at: Timestamp,
+    pub thawed_at: Timestamp,
     next_check: Timestamp,
 }
 
 impl Outage {
-    pub(crate) fn is_frozen(&self) -> bool {
+    pub fn is_frozen(&self) -> bool {
         self.frozen
     }
 
-    pub(super) fn is_any_server_down(&self) -> bool {
+    pub fn is_any_server_down(&self) -> bool {
         !self.down_since.is_empty()
+    }
+
+    pub fn plan(&mut self, facts: Facts, finished: Vec<Finished>) -> Plan {
+        let (mut plan, settings) = (Plan::default(), facts.settings);
+        if !settings.has_target_cluster {
+            return plan;
+        }
+        let was_down = self.is_any_server_down();
+        for Finished { step, outcome } in finished {
+            let Purpose::Probe(cluster) = step.purpose else { continue };
+            if outcome == Outcome::Done {
+                self.down_since.remove(&cluster);
+            } else {
+                self.down_since.entry(cluster).or_insert(facts.now);
+            }
+            let gap = if self.is_any_server_down() {
+                settings.api_check_timeout / 5
+            } else {
+                settings.api_check_period
+            };
+            self.next_check = facts.now + gap.max(SHORTEST_GAP);
+        }
+        let frozen =
+            self.down_since.values().any(|since| facts.now > *since + settings.api_check_timeout);
+        if std::mem::replace(&mut self.frozen, frozen) && !frozen {
+            self.thawed_at = facts.now;
+            plan.nudges = held_back(facts.cache);
+        } else if was_down && !self.is_any_server_down() {
+            plan.nudges.push(Subject::Sweep);
+        }
+        if facts.now < self.next_check {
+            plan.wake_at(self.next_check);
+        } else {
+            for cluster in [Cluster::Control, Cluster::Target] {
+                plan.act(
+                    Purpose::Probe(cluster),
+                    Action::Probe(cluster),
+                    "an outage must not be taken for dead Nodes",
+                );
+            }
+        }
+        plan
     }
 }
 
-pub(crate) fn plan_api_check(facts: Facts, memory: &mut Memory, finished: Vec<Finished>) -> Plan {
-    let (mut plan, settings, outage) = (Plan::default(), facts.settings, &mut memory.outage);
-    if !settings.has_target_cluster {
-        return plan;
-    }
-    let was_down = outage.is_any_server_down();
-    for step in finished {
-        let Action::Probe(cluster) = step.action else { continue };
-        if step.outcome == Outcome::Done {
-            outage.down_since.remove(&cluster);
-        } else {
-            outage.down_since.entry(cluster).or_insert(facts.now);
-        }
-        let gap = if outage.is_any_server_down() {
-            settings.api_check_timeout / 5
-        } else {
-            settings.api_check_period
-        };
-        outage.next_check = facts.now + gap.max(SHORTEST_GAP);
-    }
-    let frozen =
-        outage.down_since.values().any(|since| facts.now > *since + settings.api_check_timeout);
-    if std::mem::replace(&mut outage.frozen, frozen) && !frozen {
-        outage.thawed_at = facts.now;
-        plan.nudges = wake::held_back(facts.cache);
-    } else if was_down && !outage.is_any_server_down() {
-        plan.nudges.push(Subject::Sweep);
-    }
-    if facts.now < outage.next_check {
-        plan.wake_at(outage.next_check);
-    } else {
-        for cluster in [Cluster::Control, Cluster::Target] {
-            plan.act(Action::Probe(cluster), "an outage must not be taken for dead Nodes");
-        }
-    }
-    plan
+/// All whose decisions may have been put off while the view of the clusters was in doubt.
+pub fn held_back(cache: &Cache) -> Vec<Subject> {
+    let machines = cache.machines.iter().map(|machine| Subject::Machine(machine.name().to_owned()));
+    let classes = cache.classes.iter().map(|class| Subject::Class(class.name().to_owned()));
+    let secrets = cache.secrets.iter().map(|secret| Subject::Secret(secret.name().to_owned()));
+    machines.chain(classes).chain(secrets).chain([Subject::Sweep]).collect()
 }

@@ -13,7 +13,7 @@ fn machine(machine: &Arc<Machine>) -> Subject {
     Subject::Machine(machine.name().to_owned())
 }
 
-pub(crate) fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
+pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
     match change {
         Change::Machine(before, after) => machine_changed(memory, before.as_ref(), after.as_ref()),
         Change::Class(before, after) => {
@@ -41,12 +41,7 @@ pub(crate) fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> V
             let Some(attachment) = after.as_ref().or(before.as_ref()) else { return Vec::new() };
             let volume =
                 attachment.spec.source.persistent_volume_name.as_deref().unwrap_or_default();
-            memory
-                .drains
-                .values()
-                .filter(|drain| drain.tracks_volume(volume))
-                .map(|drain| drain.owner.clone())
-                .collect()
+            memory.drains.volume_changed(volume)
         }
         Change::Set(..) | Change::Deployment(..) => Vec::new(),
     }
@@ -63,7 +58,7 @@ fn machine_changed(
         subjects.extend(classes.into_iter().flatten().cloned().map(Subject::Class));
     }
     if after.is_none() {
-        memory.sweep.machine_vanished = true;
+        memory.listings.machine_vanished = true;
         subjects.push(Subject::Sweep);
     }
     subjects
@@ -96,13 +91,12 @@ fn node_changed(
         for owner in cache.claimants_of(node).filter(|claimant| is_same_vm(claimant, node)) {
             if let Some(record) = memory.machines.get_mut(owner.name()) {
                 let is_managed = !node.metadata.annotations.contains_key(keys::NOT_MANAGED);
-                record.node_vanished =
+                record.upkeep.node_vanished =
                     deleted.is_some() && is_managed && !owner.status.conditions.is_empty();
             }
         }
     }
-    let drains =
-        states().filter_map(|node| memory.drains.get(node.name())).map(|drain| drain.owner.clone());
+    let drains = states().filter_map(|node| memory.drains.owner_of(node.name()));
     states().flat_map(|node| cache.claimants_of(node)).map(machine).chain(drains).collect()
 }
 
@@ -117,39 +111,18 @@ fn budget_changed(
         (_, Some(after)) if after.status.disruptions_allowed > 0 => after,
         _ => return Vec::new(),
     };
-    memory
-        .drains
-        .values_mut()
-        .filter_map(|drain| drain.budget_eased(eased).then(|| drain.owner.clone()))
-        .collect()
+    memory.drains.budget_eased(eased)
 }
 
-pub(crate) fn pod_changed(memory: &mut Memory, pod: &Arc<Pod>, is_gone: bool) -> Vec<Subject> {
-    let drain = memory.drains.get_mut(&pod.spec.node_name);
-    Vec::from_iter(
-        drain.and_then(|drain| drain.pod_changed(pod, is_gone).then(|| drain.owner.clone())),
-    )
+pub fn pod_changed(memory: &mut Memory, pod: &Arc<Pod>, is_gone: bool) -> Vec<Subject> {
+    Vec::from_iter(memory.drains.pod_changed(pod, is_gone))
 }
 
-pub(crate) fn driver_changed(cache: &Cache, memory: &mut Memory, provider: &str) -> Vec<Subject> {
+pub fn driver_changed(cache: &Cache, memory: &mut Memory, provider: &str) -> Vec<Subject> {
     let classes = cache.classes.iter().filter(|class| class.provider.to_lowercase() == provider);
     let woken = classes.flat_map(|class| {
         memory.classes.start_over(cache, class.name());
         class_and_machines(cache, class)
     });
     woken.collect()
-}
-
-/// All whose decisions may have been put off while the view of the clusters was in doubt.
-pub(crate) fn held_back(cache: &Cache) -> Vec<Subject> {
-    let classes = cache.classes.iter().map(|class| Subject::Class(class.name().to_owned()));
-    let secrets = cache.secrets.iter().map(|secret| Subject::Secret(secret.name().to_owned()));
-    cache
-        .machines
-        .iter()
-        .map(machine)
-        .chain(classes)
-        .chain(secrets)
-        .chain([Subject::Sweep])
-        .collect()
 }

@@ -76,7 +76,7 @@ impl Conditions<'_> {
     }
 
     fn track_progress(&mut self, pool: &Pool, creation: Option<Creation>) {
-        let current = pool.current.as_ref().map(|roster| &roster.set.metadata.name);
+        let current = pool.current.as_ref().map(|view| &view.set.metadata.name);
         let all_updated = self.status.replicas == self.status.updated_replicas;
         let was_complete = self.progress() == Some(COMPLETE);
         match (creation, current) {
@@ -133,7 +133,7 @@ impl Conditions<'_> {
     }
 
     fn copy_from_sets(&mut self, pool: &Pool) {
-        match pool.rosters().find_map(|roster| condition_of(roster.set, REPLICA_FAILURE)) {
+        match pool.set_views().find_map(|view| condition_of(view.set, REPLICA_FAILURE)) {
             Some(failure) => self.set(REPLICA_FAILURE, TRUE, &failure.reason, &failure.message),
             None => self.remove(REPLICA_FAILURE),
         }

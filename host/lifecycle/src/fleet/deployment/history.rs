@@ -6,14 +6,14 @@ use rootstock_api::{MachineSet, Meta};
 use serde_json::Value;
 
 use super::pool::{Pool, number_annotation};
-use crate::action::Action;
-use crate::fleet::edit::Edit;
-use crate::fleet::parent::{Announcement, Parent};
-use crate::fleet::roster::Roster;
+use crate::edit::Edit;
+use crate::fleet::keys;
+use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
-use crate::fleet::{BURST, keys};
+use crate::gate::Cut;
 use crate::object::Kind;
-use crate::plan::Plan;
+use crate::plan::{BURST, Plan};
+use crate::step::Purpose;
 
 /// How many earlier revisions a set lists.
 const LONGEST_HISTORY: usize = 100;
@@ -41,7 +41,7 @@ fn revision(set: &MachineSet) -> i64 {
 
 /// The revision that the current set, or a new one, is to have.
 pub fn revision_for(pool: &Pool, current: Option<&MachineSet>) -> i64 {
-    let highest_old = pool.old.iter().map(|roster| revision(roster.set)).fold(0, i64::max);
+    let highest_old = pool.old.iter().map(|view| revision(view.set)).fold(0, i64::max);
     highest_old.saturating_add(1).max(current.map_or(0, revision))
 }
 
@@ -61,15 +61,15 @@ pub fn renumber(edit: &mut Edit, pool: &Pool, current: &MachineSet) {
 }
 
 /// Plans the rollback that the spec asks for. False if there is none.
-pub fn roll_back(pool: &Pool, parent: &mut Parent, plan: &mut Plan) -> bool {
+pub fn roll_back(pool: &Pool, plan: &mut Plan) -> bool {
     let deployment = pool.deployment;
     let Some(rollback) = deployment.spec.rollback_to.as_ref().filter(|_| !pool.is_paused()) else {
         return false;
     };
     let mut edit = Edit::new(Kind::Deployment, &deployment.metadata);
-    edit.set(&["spec", "rollbackTo"], Value::Null).guard();
-    let refusal = |reason, message| Announcement { warning: true, reason, message };
-    let event = match find_revision(pool, rollback.revision) {
+    edit.set(&["spec", "rollbackTo"], Value::Null).lock();
+    let refusal = |reason, message| (Purpose::Announced { warning: true, reason }, message);
+    let (purpose, message) = match find_revision(pool, rollback.revision) {
         None if rollback.revision == 0 => {
             refusal("DeploymentRollbackRevisionNotFound", "There is no earlier revision".to_owned())
         }
@@ -89,22 +89,20 @@ pub fn roll_back(pool: &Pool, parent: &mut Parent, plan: &mut Plan) -> bool {
                 "Rolled back deployment {:?} to revision {number}",
                 deployment.metadata.name
             );
-            Announcement::normal("DeploymentRollback", message)
+            (Purpose::Announced { warning: false, reason: "DeploymentRollback" }, message)
         }
     };
-    edit.action().map(|action| parent.act_and_announce(plan, action, event)).is_some()
+    edit.action().map(|action| plan.act(purpose, action, message)).is_some()
 }
 
 /// Revision 0 is the one before the deployment's template, whose own set may not exist yet.
 fn find_revision<'a>(pool: &Pool<'a>, wanted: i64) -> Option<(i64, &'a MachineSet)> {
-    let mut old: Vec<_> =
-        pool.old.iter().map(|roster| (revision(roster.set), roster.set)).collect();
+    let mut old: Vec<_> = pool.old.iter().map(|view| (revision(view.set), view.set)).collect();
     old.sort_by_key(|(number, _)| Reverse(*number));
     if wanted == 0 {
         return old.first().copied();
     }
-    let current =
-        pool.current.iter().map(|roster| (revision_for(pool, Some(roster.set)), roster.set));
+    let current = pool.current.iter().map(|view| (revision_for(pool, Some(view.set)), view.set));
     current.chain(old).find(|(number, _)| *number == wanted)
 }
 
@@ -122,19 +120,16 @@ fn restore(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
 /// Deletes the empty old sets beyond the limit.
 pub fn trim(pool: &Pool, plan: &mut Plan) {
     let limit = pool.deployment.spec.revision_history_limit.and_then(|it| usize::try_from(it).ok());
-    let old: Vec<_> = pool.old.iter().filter(|roster| !roster.set.metadata.is_deleting()).collect();
+    let old: Vec<_> = pool.old.iter().filter(|view| !view.set.metadata.is_deleting()).collect();
     let excess = limit.map_or(0, |limit| old.len().saturating_sub(limit));
     if excess == 0 || !(pool.is_paused() || pool.is_complete()) {
         return;
     }
-    for roster in old.into_iter().take(excess).filter(|roster| is_empty(roster)).take(BURST) {
-        plan.act(
-            Action::delete(Kind::Set, &roster.set.metadata),
-            "it is beyond the revision history limit",
-        );
+    for view in old.into_iter().take(excess).filter(|view| is_empty(view)).take(BURST) {
+        _ = plan.cut(pool.facts, Kind::Set, &view.set.metadata, Cut::BeyondHistory);
     }
 }
 
-fn is_empty(roster: &Roster) -> bool {
-    roster.set.spec.replicas == 0 && roster.occupied() == 0
+fn is_empty(view: &SetView) -> bool {
+    view.set.spec.replicas == 0 && view.occupied() == 0
 }

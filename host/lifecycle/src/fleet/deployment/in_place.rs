@@ -7,15 +7,16 @@ use std::collections::BTreeSet;
 
 use rootstock_api::{Machine, Node, Phase, StrategyType};
 
-use super::node_edit::{NodeEdit, node_of};
-use super::pool::Pool;
+use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
 use crate::action::{Action, Target};
-use crate::fleet::edit::Edit;
+use crate::edit::Edit;
+use crate::facts::Facts;
 use crate::fleet::member::{Member, is_moved};
-use crate::fleet::{BURST, keys, limits, ownership};
+use crate::fleet::{keys, limits, ownership};
+use crate::node_edit;
 use crate::object::Kind;
-use crate::plan::{Facts, Plan};
+use crate::plan::{BURST, Plan};
 
 pub fn is_running(pool: &Pool) -> bool {
     *pool.strategy() == StrategyType::InPlaceUpdate && pool.is_rolling()
@@ -43,18 +44,7 @@ pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
     fit.take(room.min(BURST)).collect()
 }
 
-pub fn select(marks: &mut NodeEdit) {
-    marks.edit.label(keys::SELECTED_FOR_UPDATE, Some("true")).guard();
-}
-
-/// After a rollback, a Node whose update has not begun needs none.
-pub fn withdraw_candidacy(marks: &mut NodeEdit) {
-    if !is_selected(marks.node) {
-        marks.edit.label(keys::CANDIDATE_FOR_UPDATE, None);
-    }
-}
-
-fn is_selected(node: &Node) -> bool {
+pub fn is_selected(node: &Node) -> bool {
     node.metadata.label(keys::SELECTED_FOR_UPDATE).is_some()
 }
 
@@ -72,7 +62,7 @@ fn is_updated(pool: &Pool, machine: &Machine) -> bool {
 
 /// Hands updated Machines to the current set. False if there are none.
 pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
-    let Some(current) = pool.current.as_ref().map(|roster| roster.set) else { return false };
+    let Some(current) = pool.current.as_ref().map(|view| view.set) else { return false };
     let owner = Target::of(Kind::Set, &current.metadata);
     let old = sizes.old().flat_map(Slot::kept_unchecked).map(|member| &member.machine);
     let moves = old.filter(|machine| is_updated(pool, machine)).filter_map(|machine| {
@@ -90,11 +80,11 @@ pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
 /// Ends the moves that are under way. False if there are none.
 pub fn tidy(pool: &Pool, plan: &mut Plan) -> bool {
     let moved = pool
-        .rosters()
-        .flat_map(|roster| roster.census.unchecked())
+        .set_views()
+        .flat_map(|view| view.census.unchecked())
         .filter(|it| is_moved(&it.machine));
     // After a rollback, an update can end in the set where it began.
-    let stayed = pool.current.iter().flat_map(|roster| roster.census.unchecked());
+    let stayed = pool.current.iter().flat_map(|view| view.census.unchecked());
     let stayed = stayed.filter(|it| !is_moved(&it.machine) && is_updated(pool, &it.machine));
     let steps = moved.chain(stayed).filter_map(|Member { machine, .. }| {
         let node = node_of(pool.facts, machine).filter(|node| has_succeeded(node));
@@ -107,19 +97,21 @@ pub fn tidy(pool: &Pool, plan: &mut Plan) -> bool {
 
 /// One write, so that the taint, which Gardener soon removes, is never added twice.
 fn tidy_node(node: &Node) -> Option<Action> {
-    let mut marks = NodeEdit::new(node);
+    let mut marks = Edit::new(Kind::Node, &node.metadata);
     for key in [keys::CANDIDATE_FOR_UPDATE, keys::SELECTED_FOR_UPDATE, keys::UPDATE_RESULT] {
-        marks.edit.label(key, None);
+        marks.label(key, None);
     }
-    marks.edit.annotate(keys::UPDATE_FAILED_REASON, None);
-    marks.edit.change(&["spec", "unschedulable"], &node.spec.unschedulable, &false);
-    marks.remove_taint(keys::PREFER_NO_SCHEDULE);
-    marks.add_taint(keys::CRITICAL_COMPONENTS_TAINT, "", "NoSchedule");
+    marks.annotate(keys::UPDATE_FAILED_REASON, None);
+    marks.change(&["spec", "unschedulable"], &node.spec.unschedulable, &false);
+    node_edit::edit_taints(&mut marks, node, |taints| {
+        taints.retain(|taint| taint.key != keys::PREFER_NO_SCHEDULE);
+        node_edit::add_taint(taints, keys::CRITICAL_COMPONENTS_TAINT, "", "NoSchedule");
+    });
     marks.action()
 }
 
 fn act_on(actions: impl Iterator<Item = Action>, reason: &str, plan: &mut Plan) -> bool {
-    let before = plan.steps.len();
-    actions.take(BURST).for_each(|action| plan.act(action, reason));
-    plan.steps.len() > before
+    let before = plan.steps().len();
+    actions.take(BURST).for_each(|action| _ = plan.write(Some(action), reason));
+    plan.steps().len() > before
 }

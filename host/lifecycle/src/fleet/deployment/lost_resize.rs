@@ -6,24 +6,24 @@
 use std::time::Duration;
 
 use rootstock_api::whole_seconds;
-use serde_json::json;
 
-use crate::action::{Action, Finished, Outcome, Part};
+use crate::action::Outcome;
+use crate::edit::Edit;
+use crate::facts::Facts;
 use crate::fleet::memory::DeploymentMemory;
 use crate::object::Kind;
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
+use crate::step::{Finished, Purpose};
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished]) {
-    for Finished { action, outcome } in finished {
-        let Action::Patch { target, part, patch } = action else { continue };
+    for Finished { step, outcome } in finished {
         let is_lost = matches!(outcome, Outcome::Failed(error) if error.outcome_unknown());
-        let is_resize = target.kind == Kind::Set && patch["spec"]["replicas"].is_number();
-        match patch["metadata"]["resourceVersion"].as_str() {
-            Some(version) if is_lost && is_resize => {
-                known.lost_resizes.insert(target.clone(), version.to_owned());
+        match (&step.purpose, step.action.target()) {
+            (Purpose::Resize { version }, Some(set)) if is_lost => {
+                known.lost_resizes.insert(set.clone(), version.clone());
             }
             // Even if it was refused: a status that cannot be written must not stop the pool.
-            _ if !is_lost && *part == Part::Status => drop(known.lost_resizes.remove(target)),
+            (Purpose::VoidResize, Some(set)) if !is_lost => drop(known.lost_resizes.remove(set)),
             _ => {}
         }
     }
@@ -40,12 +40,16 @@ pub fn void(facts: Facts, known: &mut DeploymentMemory, plan: &mut Plan) -> bool
         if set.status.last_operation.last_update_time == Some(time) {
             time += Duration::from_secs(1);
         }
-        let patch = json!({
-            "metadata": {"resourceVersion": version},
-            "status": {"lastOperation": {"lastUpdateTime": time}},
-        });
-        let action = Action::Patch { target: target.clone(), part: Part::Status, patch };
-        plan.act(action, "a resize that got no answer must not land later");
+        let mut edit = Edit::status(Kind::Set, &set.metadata);
+        if let Some(action) =
+            edit.set(&["status", "lastOperation", "lastUpdateTime"], time).action()
+        {
+            plan.act(
+                Purpose::VoidResize,
+                action,
+                "a resize that got no answer must not land later",
+            );
+        }
         true
     });
     !known.lost_resizes.is_empty()

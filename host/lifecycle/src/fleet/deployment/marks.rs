@@ -2,28 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use rootstock_api::{Machine, Node, Phase, StrategyType};
+use rootstock_api::{Machine, Meta, Node, Phase, StrategyType};
 
-use super::node_edit::{NodeEdit, node_of};
-use super::pool::Pool;
+use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
 use super::{conditions, in_place};
+use crate::edit::Edit;
+use crate::facts::Facts;
 use crate::fleet::marking::{Marking, Shield};
 use crate::fleet::member::Member;
 use crate::fleet::parent::Parent;
-use crate::fleet::{BURST, keys, preservation};
-use crate::object::Cluster;
-use crate::plan::{Facts, Plan};
+use crate::fleet::{keys, preservation};
+use crate::node_edit::{add_taint, edit_taints};
+use crate::object::{Cluster, Kind};
+use crate::plan::{BURST, Plan};
 
 /// Spares this pass and later ones the Machines whose Nodes need nothing.
 pub fn check_off(pool: &mut Pool) {
     let (facts, (current, old)) = (pool.facts, markings(pool));
-    let rosters = (pool.current.iter_mut().map(|roster| (roster, current)))
-        .chain(pool.old.iter_mut().map(|roster| (roster, old)));
-    for (roster, marking) in rosters {
-        roster.census.check_off(marking, |machine| {
+    let set_views = (pool.current.iter_mut().map(|view| (view, current)))
+        .chain(pool.old.iter_mut().map(|view| (view, old)));
+    for (view, marking) in set_views {
+        view.census.check_off(marking, |machine| {
             !in_place::is_under_way(facts, machine)
-                && marks(facts, machine, marking).and_then(NodeEdit::action).is_none()
+                && marks(facts, machine, marking).and_then(|mut marks| marks.action()).is_none()
         });
     }
 }
@@ -54,7 +56,7 @@ pub fn converge(
     let old = chosen.iter().copied().chain(others).filter_map(|member| {
         let mut marks = marks(facts, &member.machine, old)?;
         if chosen.contains(member) {
-            in_place::select(&mut marks);
+            marks.label(keys::SELECTED_FOR_UPDATE, Some("true")).lock();
         }
         marks.action()
     });
@@ -62,7 +64,7 @@ pub fn converge(
         (sizes.slots.iter().filter(|slot| slot.is_current).flat_map(Slot::kept_unchecked))
             .filter_map(|Member { machine, .. }| marks(facts, machine, current)?.action());
     for action in old.chain(current).take(BURST) {
-        plan.act(action, "keep the marks of the rollout");
+        plan.write(Some(action), "keep the marks of the rollout");
     }
 }
 
@@ -77,28 +79,36 @@ fn markings(pool: &Pool) -> (Marking, Marking) {
     (Marking::Current(shield), old)
 }
 
-fn marks<'a>(facts: Facts<'a>, machine: &Machine, marking: Marking) -> Option<NodeEdit<'a>> {
-    let mut marks = NodeEdit::new(node_of(facts, machine)?);
+fn marks<'a>(facts: Facts<'a>, machine: &Machine, marking: Marking) -> Option<Edit<'a>> {
+    let node = node_of(facts, machine)?;
+    let mut marks = Edit::new(Kind::Node, &node.metadata);
     let shield = match marking {
         Marking::Untouched => return None,
         Marking::Current(shield) => {
-            marks.remove_taint(keys::PREFER_NO_SCHEDULE);
-            in_place::withdraw_candidacy(&mut marks);
+            edit_taints(&mut marks, node, |taints| {
+                taints.retain(|it| it.key != keys::PREFER_NO_SCHEDULE)
+            });
+            // After a rollback, a Node whose update has not begun needs none.
+            if !in_place::is_selected(node) {
+                marks.label(keys::CANDIDATE_FOR_UPDATE, None);
+            }
             shield
         }
         Marking::Old { shield, tainted, candidate } => {
             if tainted {
-                marks.add_taint(keys::PREFER_NO_SCHEDULE, keys::TRUE, "PreferNoSchedule");
+                edit_taints(&mut marks, node, |taints| {
+                    add_taint(taints, keys::PREFER_NO_SCHEDULE, keys::TRUE, "PreferNoSchedule")
+                });
             }
             if candidate {
-                marks.edit.label(keys::CANDIDATE_FOR_UPDATE, Some("true"));
+                marks.label(keys::CANDIDATE_FOR_UPDATE, Some("true"));
             }
             shield
         }
     };
     // The machine half's first write to a new Node brings the shield, and ours would collide.
-    if !(facts.settings.machine_half && is_arriving(machine, marks.node)) {
-        set_shield(&mut marks, machine, shield);
+    if !(facts.settings.machine_half && is_arriving(machine, node)) {
+        set_shield(&mut marks, &node.metadata, machine, shield);
     }
     Some(marks)
 }
@@ -120,8 +130,7 @@ fn shield(pool: &Pool, rolling: bool) -> Shield {
     }
 }
 
-fn set_shield(marks: &mut NodeEdit, machine: &Machine, shield: Shield) {
-    let node = &marks.node.metadata;
+fn set_shield(marks: &mut Edit, node: &Meta, machine: &Machine, shield: Shield) {
     let value = match shield {
         // An annotation that is there already is the user's, and must outlast the rollout.
         Shield::Raise if node.annotation(keys::SCALE_DOWN_DISABLED).is_none() => Some("true"),
@@ -134,7 +143,6 @@ fn set_shield(marks: &mut NodeEdit, machine: &Machine, shield: Shield) {
         _ => return,
     };
     marks
-        .edit
         .annotate(keys::SCALE_DOWN_DISABLED, value)
         .annotate(keys::SCALE_DOWN_DISABLED_BY_US, value);
 }

@@ -6,7 +6,6 @@ mod in_place;
 mod lost_resize;
 mod marks;
 mod new_set;
-mod node_edit;
 mod pool;
 mod set_upkeep;
 mod sizes;
@@ -17,13 +16,15 @@ mod unhashed;
 use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector};
 
 use self::pool::Pool;
-use super::edit::Edit;
 use super::memory::{DeploymentMemory, Memory};
 use super::ownership::Remains;
 use super::{keys, ownership, validation};
-use crate::action::Finished;
+use crate::edit::Edit;
+use crate::facts::Facts;
+use crate::gate;
 use crate::object::{Cluster, Kind};
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
+use crate::step::Finished;
 
 pub fn plan_deployment(
     facts: Facts,
@@ -31,7 +32,7 @@ pub fn plan_deployment(
     name: &str,
     finished: Vec<Finished>,
 ) -> Plan {
-    let mut plan = Plan::default();
+    let mut plan = Plan::after(&finished);
     let known = memory.deployments.remove(name);
     let Some(deployment) = facts.cache.deployments.get(name) else { return plan };
     let mut known = match known.filter(|known| known.parent.target.uid == deployment.metadata.uid) {
@@ -59,12 +60,12 @@ fn decide(memory: &Memory, known: &mut DeploymentMemory, pool: &mut Pool, plan: 
     if meta.is_deleting() {
         let sets = Remains {
             kind: Kind::Set,
-            is_empty: pool.rosters().next().is_none(),
-            present: pool.rosters().map(|roster| &roster.set.metadata),
+            is_empty: pool.set_views().next().is_none(),
+            present: pool.set_views().map(|view| &view.set.metadata),
         };
         let orphaning = memory.orphaning.contains(&meta.uid);
-        if ownership::wind_up(&known.parent, meta, sets, orphaning, plan) {
-            status::publish(pool, known, status::Pass::default(), plan);
+        if ownership::wind_up(facts, &known.parent, meta, sets, orphaning, plan) {
+            status::publish(pool, known, status::Findings::default(), plan);
         }
     } else if let Err(problem) = validation::check_deployment(deployment, facts.settings) {
         known.parent.complain(meta, "InvalidSpec", problem, plan);
@@ -79,41 +80,48 @@ fn decide(memory: &Memory, known: &mut DeploymentMemory, pool: &mut Pool, plan: 
 }
 
 /// Does what must be done before any set is resized, a stage to a pass. True once nothing is left.
-fn prepare(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) -> bool {
+fn prepare(pool: &Pool, known: &DeploymentMemory, plan: &mut Plan) -> bool {
     let busy = pool.claims.settle(&known.parent, &pool.deployment.metadata, Kind::Set, plan)
         || pass_on_unfreeze(pool, plan)
         || unhashed::add_hashes(pool, plan)
         || targeted::mark(pool, plan)
-        || history::roll_back(pool, &mut known.parent, plan);
+        || history::roll_back(pool, plan);
     !busy
 }
 
 fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
-    let mut pass = status::Pass::default();
+    let mut found = status::Findings::default();
     if pool.current.is_none() && sizes::may_begin(pool) {
-        pass.collisions = Some(new_set::create(pool, plan));
+        found.collisions = Some(new_set::create(pool, plan));
     } else {
         let sizes = sizes::next(pool);
         let gives_up = sizes.shrinks_a_set() || in_place::is_running(pool);
-        if !gives_up || known.parent.may_shrink(pool.facts, &pool.deployment.metadata, plan) {
-            set_upkeep::apply(pool, &sizes, &mut known.parent, plan);
-            pass.sets_are_sized = plan.steps.is_empty();
-            marks::converge(pool, &sizes, pass.sets_are_sized, &known.parent, plan);
+        if gives_up && let Err(wait) = gate::shrink(pool.facts) {
+            known.parent.explain_wait(&pool.deployment.metadata, &wait, plan);
+        } else {
+            set_upkeep::apply(pool, &sizes, plan);
+            found.sets_are_sized = plan.steps().is_empty();
+            marks::converge(pool, &sizes, found.sets_are_sized, &known.parent, plan);
         }
     }
     mirror_sets(pool, plan);
-    if pass.sets_are_sized {
+    if found.sets_are_sized {
         history::trim(pool, plan);
     }
-    status::publish(pool, known, pass, plan);
+    status::publish(pool, known, found, plan);
 }
 
 fn pass_on_unfreeze(pool: &Pool, plan: &mut Plan) -> bool {
     let mut edit = Edit::new(Kind::Deployment, &pool.deployment.metadata);
-    let asked = edit.annotate(keys::UNFREEZE, None).plan(plan, "the request has been passed on");
+    let asked = plan
+        .write(edit.annotate(keys::UNFREEZE, None).action(), "the request has been passed on")
+        .is_wanted();
     for set in pool.frozen_sets().filter(|_| asked) {
         let mut edit = Edit::new(Kind::Set, &set.metadata);
-        edit.annotate(keys::UNFREEZE, Some(keys::TRUE)).plan(plan, "its deployment is to unfreeze");
+        plan.write(
+            edit.annotate(keys::UNFREEZE, Some(keys::TRUE)).action(),
+            "its deployment is to unfreeze",
+        );
     }
     asked
 }
@@ -133,7 +141,7 @@ fn mirror_sets(pool: &Pool, plan: &mut Plan) {
     } else if meta.label(keys::FREEZE) == Some(keys::TRUE) {
         edit.label(keys::FREEZE, None);
     }
-    edit.plan(plan, "show the revision and freeze of its sets");
+    plan.write(edit.action(), "show the revision and freeze of its sets");
 }
 
 fn refuse_to_select_all(

@@ -5,12 +5,14 @@ use serde_json::json;
 
 use super::pool::Pool;
 use super::{history, set_upkeep, sizes};
-use crate::action::{Action, Body, Finished, Outcome, Part, Target};
+use crate::action::{Action, Body, Outcome, Target};
 use crate::fleet::memory::{Creation, DeploymentMemory};
+use crate::fleet::parent::RESIZED;
 use crate::fleet::template::{Identity, set_name};
-use crate::fleet::{keys, ownership, tally};
+use crate::fleet::{keys, ownership, replicas};
 use crate::object::{Kind, Object};
 use crate::plan::Plan;
+use crate::step::{Finished, Purpose};
 
 pub const CREATE_ERROR: &str = "MachineSetCreateError";
 
@@ -32,7 +34,11 @@ pub fn create(pool: &Pool, plan: &mut Plan) -> i32 {
     let target = Target::named(Kind::Set, &deployment.metadata.namespace, &name);
     let metadata = metadata(pool, name, &spec);
     let body = json!({"apiVersion": API_VERSION, "kind": Kind::Set.name(), "metadata": metadata, "spec": spec});
-    plan.act(Action::Create { target, body: Body(body) }, "no set has the deployment's template");
+    plan.act(
+        Purpose::CreateSet,
+        Action::Create { target, body: Body(body) },
+        "no set has the deployment's template",
+    );
     collisions
 }
 
@@ -45,7 +51,7 @@ fn spec(pool: &Pool, hash: &str) -> MachineSetSpec {
         labels.insert(keys::TEMPLATE_HASH.to_owned(), hash.to_owned());
     }
     MachineSetSpec {
-        replicas: tally::narrow(sizes::opening(pool)),
+        replicas: replicas::narrow(sizes::opening(pool)),
         selector: Some(selector),
         template,
         min_ready_seconds: wanted.min_ready_seconds,
@@ -72,22 +78,21 @@ fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
 }
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
-    let is_status = |it: &&Finished| match &it.action {
-        Action::Patch { part: Part::Status, target, .. } => target.kind == Kind::Deployment,
-        _ => false,
-    };
-    if finished.iter().filter(is_status).any(|it| matches!(it.outcome, Outcome::Object(_))) {
-        known.creation = None;
-    }
     let deployment = &known.parent.target;
-    for Finished { action, outcome } in finished {
-        let Action::Create { target, .. } = action else { continue };
+    let is_stored = |it: &Finished| {
+        it.step.purpose == Purpose::Status && matches!(it.outcome, Outcome::Object(_))
+    };
+    known.creation.take_if(|_| finished.iter().any(is_stored));
+    for Finished { step, outcome } in finished {
+        let (Purpose::CreateSet, Some(target)) = (&step.purpose, step.action.target()) else {
+            continue;
+        };
         match outcome {
             Outcome::Object(Object::Set(set)) => {
                 known.creation = Some(Creation::Created);
                 if set.spec.replicas > 0 {
-                    let event = set_upkeep::scaled(&target.name, 0, set.spec.replicas);
-                    plan.note(deployment.clone(), event.reason, event.message);
+                    let message = set_upkeep::scaled(&target.name, 0, set.spec.replicas);
+                    plan.note(deployment.clone(), RESIZED, message);
                 }
             }
             Outcome::Failed(error) if !error.is_conflict() => {

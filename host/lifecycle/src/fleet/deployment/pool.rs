@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 
-use rootstock_api::{MachineDeployment, MachineSet, StrategyType};
+use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType};
 
+use crate::facts::Facts;
 use crate::fleet::keys;
 use crate::fleet::limits::Limits;
 use crate::fleet::member::{age_order, time_annotation};
 use crate::fleet::memory::Memory;
 use crate::fleet::ownership::{Claims, Tie};
-use crate::fleet::roster::Roster;
-use crate::fleet::tally::Tally;
+use crate::fleet::replicas::ReplicaCounts;
+use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
-use crate::plan::Facts;
 
 pub struct Pool<'a> {
     pub facts: Facts<'a>,
     pub deployment: &'a MachineDeployment,
     pub limits: Limits,
     /// The oldest set with the deployment's template, whatever its name and hash.
-    pub current: Option<Roster<'a>>,
+    pub current: Option<SetView<'a>>,
     /// The other sets, oldest first.
-    pub old: Vec<Roster<'a>>,
+    pub old: Vec<SetView<'a>>,
     pub claims: Claims<'a>,
 }
 
@@ -43,26 +43,26 @@ impl<'a> Pool<'a> {
         };
         let current = sets.iter().position(is_current).map(|index| sets.remove(index));
         let scaler_time = time_annotation(&deployment.metadata, keys::SCALER_TIME);
-        let mut roster = |set: &'a Arc<MachineSet>| {
+        let mut view = |set: &'a Arc<MachineSet>| {
             let scaler_time = scaler_time.max(time_annotation(&set.metadata, keys::SCALER_TIME));
-            Roster::open(facts, memory, set, scaler_time)
+            SetView::open(facts, memory, set, scaler_time)
         };
         Self {
             facts,
             deployment,
             limits: Limits::of(deployment),
-            current: current.map(&mut roster),
-            old: sets.into_iter().map(roster).collect(),
+            current: current.map(&mut view),
+            old: sets.into_iter().map(view).collect(),
             claims,
         }
     }
 
     pub fn close(self, memory: &mut Memory) {
-        self.current.into_iter().chain(self.old).for_each(|roster| roster.close(memory));
+        self.current.into_iter().chain(self.old).for_each(|view| view.close(memory));
     }
 
     /// The current set first.
-    pub fn rosters(&self) -> impl Iterator<Item = &Roster<'a>> {
+    pub fn set_views(&self) -> impl Iterator<Item = &SetView<'a>> {
         self.current.iter().chain(&self.old)
     }
 
@@ -76,7 +76,7 @@ impl<'a> Pool<'a> {
 
     /// Whether some old set has a Machine, or is to have one.
     pub fn has_old_machines(&self) -> bool {
-        self.old.iter().any(|roster| size_of(roster.set) > 0 || roster.occupied() > 0)
+        self.old.iter().any(|view| size_of(view.set) > 0 || view.occupied() > 0)
     }
 
     pub fn is_rolling(&self) -> bool {
@@ -85,7 +85,8 @@ impl<'a> Pool<'a> {
 
     /// Whether the current set has all Machines, and each is available or preserved.
     pub fn is_complete(&self) -> bool {
-        let Tally { replicas, available, preserved_failed, .. } = Tally::of(&self.current);
+        let ReplicaCounts { replicas, available, preserved_failed, .. } =
+            ReplicaCounts::of(&self.current);
         let wanted = self.deployment.spec.replicas;
         self.current.is_some()
             && !self.has_old_machines()
@@ -94,16 +95,21 @@ impl<'a> Pool<'a> {
     }
 
     pub fn frozen_sets(&self) -> impl Iterator<Item = &'a MachineSet> {
-        let sets = self.rosters().map(|roster| roster.set);
+        let sets = self.set_views().map(|view| view.set);
         sets.filter(|set| set.metadata.label(keys::FREEZE) == Some(keys::TRUE))
     }
 
     /// A set that was decoded in part might be taken for an old one, and be rolled for nothing.
     pub fn unreadable_set(&self) -> Option<String> {
-        let sets = self.rosters().map(|roster| &roster.set.metadata);
+        let sets = self.set_views().map(|view| &view.set.metadata);
         sets.filter(|set| !set.is_deleting())
             .find_map(|set| Some(format!("MachineSet {}: {}", set.name, set.defect.as_ref()?)))
     }
+}
+
+/// Unless it is being deleted.
+pub fn node_of<'a>(facts: Facts<'a>, machine: &Machine) -> Option<&'a Node> {
+    facts.cache.node_of(machine).map(AsRef::as_ref).filter(|node| !node.metadata.is_deleting())
 }
 
 /// How many Machines a set is to have.

@@ -5,19 +5,19 @@ use rootstock_api::{MachineSet, StrategyType};
 use super::history;
 use super::pool::{Pool, number_annotation};
 use super::sizes::{Sizes, Slot};
-use crate::fleet::edit::Edit;
+use crate::edit::Edit;
 use crate::fleet::member::Fate;
-use crate::fleet::parent::{Announcement, Parent};
-use crate::fleet::{keys, tally, template};
+use crate::fleet::{keys, replicas, template};
 use crate::object::Kind;
 use crate::plan::Plan;
+use crate::step::Purpose;
 
 /// The current set grows only once the old ones are as they should be, since it takes their room.
-pub fn apply(pool: &Pool, sizes: &Sizes, parent: &mut Parent, plan: &mut Plan) {
-    for slot in sizes.slots.iter().rev().filter(|slot| !slot.roster.set.metadata.is_deleting()) {
-        let set = slot.roster.set;
-        let (before, after) = (set.spec.replicas, tally::narrow(slot.size));
-        if slot.is_current && after > before && !plan.steps.is_empty() {
+pub fn apply(pool: &Pool, sizes: &Sizes, plan: &mut Plan) {
+    for slot in sizes.slots.iter().rev().filter(|slot| !slot.view.set.metadata.is_deleting()) {
+        let set = slot.view.set;
+        let (before, after) = (set.spec.replicas, replicas::narrow(slot.size));
+        if slot.is_current && after > before && !plan.steps().is_empty() {
             return;
         }
         let mut edit = Edit::new(Kind::Set, &set.metadata);
@@ -34,19 +34,21 @@ pub fn apply(pool: &Pool, sizes: &Sizes, parent: &mut Parent, plan: &mut Plan) {
             }
         }
         if after == before {
-            edit.plan(plan, "follow the deployment");
-        } else if let Some(action) = edit.set(&["spec", "replicas"], after).guard().action() {
-            parent.act_and_announce(plan, action, scaled(&set.metadata.name, before, after));
+            plan.write(edit.action(), "follow the deployment");
+        } else if let Some(action) = edit.set(&["spec", "replicas"], after).lock().action() {
+            let version = set.metadata.resource_version.clone();
+            plan.act(
+                Purpose::Resize { version },
+                action,
+                scaled(&set.metadata.name, before, after),
+            );
         }
     }
 }
 
-pub fn scaled(set: &str, before: i32, after: i32) -> Announcement {
+pub fn scaled(set: &str, before: i32, after: i32) -> String {
     let direction = if after > before { "up" } else { "down" };
-    Announcement::normal(
-        "ScalingMachineSet",
-        format!("Scaled {direction} machine set {set} to {after}"),
-    )
+    format!("Scaled {direction} machine set {set} to {after}")
 }
 
 pub fn scale_annotations(pool: &Pool) -> [(&'static str, String); 2] {
@@ -82,7 +84,7 @@ fn follow_deployment(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
 
 fn wind_down(edit: &mut Edit, pool: &Pool, slot: &Slot) {
     // The set deletes a Machine that the autoscaler named only once it has the time of that request.
-    if slot.roster.count_irregular(|member| member.fate == Fate::Marked) > 0
+    if slot.view.count_irregular(|member| member.fate == Fate::Marked) > 0
         && let Some(time) = pool.deployment.metadata.annotation(keys::SCALER_TIME)
     {
         edit.annotate(keys::SCALER_TIME, Some(time));

@@ -9,7 +9,7 @@ use rootstock_api::StrategyType;
 use super::pool::{Pool, number_annotation, size_of};
 use crate::fleet::keys;
 use crate::fleet::member::{Fate, Member, age_order};
-use crate::fleet::roster::Roster;
+use crate::fleet::set_view::SetView;
 
 pub struct Sizes<'a> {
     pool: &'a Pool<'a>,
@@ -18,7 +18,7 @@ pub struct Sizes<'a> {
 }
 
 pub struct Slot<'a> {
-    pub roster: &'a Roster<'a>,
+    pub view: &'a SetView<'a>,
     pub size: i64,
     pub is_current: bool,
 }
@@ -26,22 +26,22 @@ pub struct Slot<'a> {
 impl<'a> Slot<'a> {
     /// The Machines that the set keeps at this size, from the first to go to the last.
     pub fn kept(&self) -> impl DoubleEndedIterator<Item = &'a Member> + use<'a> {
-        self.roster.kept_at(self.size, self.roster.present())
+        self.view.kept_at(self.size, self.view.present())
     }
 
     /// From the last to go to the first.
     pub fn kept_unchecked(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
-        self.roster.kept_at(self.size, self.roster.census.unchecked()).rev()
+        self.view.kept_at(self.size, self.view.census.unchecked()).rev()
     }
 
     fn kept_count(&self) -> i64 {
-        self.roster.keepers().min(self.size)
+        self.view.wanted_count().min(self.size)
     }
 
     /// What only a raise would keep does not count until the raise is stored, as that may fail.
     fn available(&self) -> i64 {
-        let going = self.roster.going_at(self.size.min(size_of(self.roster.set)));
-        self.roster.census.counts().available - going.filter(|it| it.is_available()).count() as i64
+        let going = self.view.going_at(self.size.min(size_of(self.view.set)));
+        self.view.census.counts().available - going.filter(|it| it.is_available()).count() as i64
     }
 
     /// Shrinks by up to `most`, at the cost of up to `spare` available Machines. Gives the cut.
@@ -88,7 +88,7 @@ pub fn next<'a>(pool: &'a Pool<'a>) -> Sizes<'a> {
 impl<'a> Sizes<'a> {
     fn as_they_are(pool: &'a Pool<'a>) -> Self {
         let slot = |is_current| {
-            move |roster: &'a Roster| Slot { roster, size: size_of(roster.set), is_current }
+            move |view: &'a SetView| Slot { view, size: size_of(view.set), is_current }
         };
         let slots = pool.current.iter().map(slot(true)).chain(pool.old.iter().map(slot(false)));
         Self { pool, slots: slots.collect() }
@@ -107,17 +107,17 @@ impl<'a> Sizes<'a> {
         self.scale_sole_active_set();
         for slot in &mut self.slots {
             // After a rollback the current set is one that has lost Machines, and must not refill.
-            let was_old = slot.roster.set.metadata.label(keys::SCALE_UP_DISABLED).is_some();
+            let was_old = slot.view.set.metadata.label(keys::SCALE_UP_DISABLED).is_some();
             if was_old || !(paused || slot.is_current) {
                 slot.size = slot.kept_count();
             }
         }
-        let current = self.slots[0].roster;
+        let current = self.slots[0].view;
         if current.count_irregular(|member| member.fate == Fate::Moved) > 0 {
-            self.raise_current(current.keepers());
+            self.raise_current(current.wanted_count());
         }
         self.cut_old(self.total() - self.pool.limits.most());
-        let old: i64 = self.old().map(|slot| slot.size.max(slot.roster.standing())).sum();
+        let old: i64 = self.old().map(|slot| slot.size.max(slot.view.standing())).sum();
         self.raise_current(self.pool.limits.replicas - old);
         if !paused {
             self.raise_current(self.current_size() + self.room());
@@ -138,11 +138,11 @@ impl<'a> Sizes<'a> {
         }
         self.shrink_in_proportion();
         let (room, most_alone) = (self.room(), self.most_alone());
-        let living = self.slots.iter_mut().filter(|slot| !slot.roster.set.metadata.is_deleting());
+        let living = self.slots.iter_mut().filter(|slot| !slot.view.set.metadata.is_deleting());
         // The current set, or else the newest, of those that may grow.
         let favourite = living
             .filter(|slot| slot.size > 0 || active == 0 || (active > 1 && slot.is_current))
-            .max_by_key(|slot| (slot.is_current, age_order(&slot.roster.set.metadata)));
+            .max_by_key(|slot| (slot.is_current, age_order(&slot.view.set.metadata)));
         if let Some(slot) = favourite {
             let most = if active > 1 { slot.size + room } else { most_alone(slot) };
             slot.size = replicas.min(most);
@@ -155,7 +155,7 @@ impl<'a> Sizes<'a> {
         let (replicas, most_alone) = (self.pool.limits.replicas, self.most_alone());
         let mut active = self.slots.iter_mut().filter(|slot| slot.size > 0);
         if let (Some(slot), None) = (active.next(), active.next()) {
-            let desired = number_annotation(slot.roster.set, keys::DESIRED_REPLICAS);
+            let desired = number_annotation(slot.view.set, keys::DESIRED_REPLICAS);
             let rescaled = desired.is_some_and(|desired| desired != replicas);
             let most = if slot.is_current && rescaled { most_alone(slot) } else { slot.size };
             slot.size = replicas.min(most);
@@ -164,9 +164,9 @@ impl<'a> Sizes<'a> {
 
     /// How large the only set in use may be, beside what the others have yet to delete.
     fn most_alone(&self) -> impl Fn(&Slot) -> i64 + use<> {
-        let standing: i64 = self.slots.iter().map(|slot| slot.roster.standing()).sum();
+        let standing: i64 = self.slots.iter().map(|slot| slot.view.standing()).sum();
         let free = self.pool.limits.most() - standing;
-        move |slot| slot.size.max(slot.roster.standing() + free)
+        move |slot| slot.size.max(slot.view.standing() + free)
     }
 
     /// Brings the sum of the sizes down to the limit, keeping the sets' shares as far as
@@ -179,13 +179,13 @@ impl<'a> Sizes<'a> {
             return;
         }
         let mut slots: Vec<_> = self.slots.iter_mut().map(|slot| (slot.size, slot)).collect();
-        slots.sort_by_key(|(size, slot)| (Reverse(*size), age_order(&slot.roster.set.metadata)));
+        slots.sort_by_key(|(size, slot)| (Reverse(*size), age_order(&slot.view.set.metadata)));
         for (_, slot) in &mut slots {
-            let named = slot.roster.count_irregular(|member| member.fate == Fate::Marked);
+            let named = slot.view.count_irregular(|member| member.fate == Fate::Marked);
             excess -= slot.cut(named.min(excess), &mut spare);
         }
         for (size, slot) in &mut slots {
-            let most_before = number_annotation(slot.roster.set, keys::MAX_REPLICAS);
+            let most_before = number_annotation(slot.view.set, keys::MAX_REPLICAS);
             let most_before = most_before.filter(|most| *most > 0).unwrap_or(total);
             let share = (*size as f64 * most as f64 / most_before as f64).round() as i64;
             excess -= slot.cut((slot.size - share).min(excess), &mut spare);
@@ -220,7 +220,7 @@ impl<'a> Sizes<'a> {
 
     /// How many more Machines the surge allows. Those being deleted count, so a slow drain holds it.
     fn room(&self) -> i64 {
-        let taken: i64 = self.slots.iter().map(|slot| slot.size.max(slot.roster.occupied())).sum();
+        let taken: i64 = self.slots.iter().map(|slot| slot.size.max(slot.view.occupied())).sum();
         (self.pool.limits.most() - taken).max(0)
     }
 
@@ -230,7 +230,7 @@ impl<'a> Sizes<'a> {
     /// rollout would otherwise stand still, and not for a template that mostly fails.
     pub fn floor(&self) -> i64 {
         let parked = |slot: &Slot| {
-            let irregular = slot.roster.kept_at(slot.size, slot.roster.census.irregular());
+            let irregular = slot.view.kept_at(slot.size, slot.view.census.irregular());
             let failed = irregular.filter(|member| member.is_kept_though_failed()).count() as i64;
             if slot.is_current { failed.min(slot.available()) } else { failed }
         };
@@ -245,7 +245,7 @@ impl<'a> Sizes<'a> {
     }
 
     pub fn shrinks_a_set(&self) -> bool {
-        self.slots.iter().any(|slot| slot.size < size_of(slot.roster.set))
+        self.slots.iter().any(|slot| slot.size < size_of(slot.view.set))
     }
 
     fn total(&self) -> i64 {

@@ -5,28 +5,28 @@ use rootstock_api::MachineDeploymentStatus;
 use super::conditions;
 use super::pool::{Pool, size_of};
 use crate::fleet::memory::DeploymentMemory;
-use crate::fleet::tally::{self, Tally};
+use crate::fleet::replicas::{self, ReplicaCounts};
 use crate::plan::Plan;
 
 /// What a pass has found that the sets do not show.
 #[derive(Default)]
-pub struct Pass {
+pub struct Findings {
     /// Nothing is left to write to any set.
     pub sets_are_sized: bool,
     pub collisions: Option<i32>,
 }
 
-pub fn publish(pool: &Pool, known: &mut DeploymentMemory, pass: Pass, plan: &mut Plan) {
+pub fn publish(pool: &Pool, known: &mut DeploymentMemory, found: Findings, plan: &mut Plan) {
     let (meta, old) = (&pool.deployment.metadata, &pool.deployment.status);
     let mut new = counted(pool);
     // Gardener takes the counts of an observed generation for its outcome.
-    if pass.sets_are_sized || meta.is_deleting() {
+    if found.sets_are_sized || meta.is_deleting() {
         new.observed_generation = meta.generation;
     }
-    new.collision_count = pass.collisions.filter(|count| *count != 0).or(old.collision_count);
+    new.collision_count = found.collisions.filter(|count| *count != 0).or(old.collision_count);
     let creation = known.creation.clone();
     // The pass that follows a write to a set comes at once, and has more to tell.
-    let is_premature = !pass.sets_are_sized && !meta.is_deleting() && creation.is_none();
+    let is_premature = !found.sets_are_sized && !meta.is_deleting() && creation.is_none();
     conditions::update(pool, &mut new, creation, plan);
 
     known.creation.take_if(|_| new == *old);
@@ -42,16 +42,16 @@ pub fn publish(pool: &Pool, known: &mut DeploymentMemory, pass: Pass, plan: &mut
 
 fn counted(pool: &Pool) -> MachineDeploymentStatus {
     let old = &pool.deployment.status;
-    let tally = Tally::of(pool.rosters());
-    let wanted: i64 = pool.rosters().map(|roster| size_of(roster.set)).sum();
+    let counts = ReplicaCounts::of(pool.set_views());
+    let wanted: i64 = pool.set_views().map(|view| size_of(view.set)).sum();
     MachineDeploymentStatus {
-        replicas: tally.replicas,
-        updated_replicas: Tally::of(&pool.current).replicas,
-        ready_replicas: tally.ready,
-        available_replicas: tally.available,
-        unavailable_replicas: tally::narrow(wanted - i64::from(tally.available)),
-        preserved_failed_replicas: tally.preserved_failed,
-        failed_machines: tally::failed_machines(pool.rosters()),
+        replicas: counts.replicas,
+        updated_replicas: ReplicaCounts::of(&pool.current).replicas,
+        ready_replicas: counts.ready,
+        available_replicas: counts.available,
+        unavailable_replicas: replicas::narrow(wanted - i64::from(counts.available)),
+        preserved_failed_replicas: counts.preserved_failed,
+        failed_machines: replicas::failed_machines(pool.set_views()),
         observed_generation: old.observed_generation,
         collision_count: old.collision_count,
         conditions: old.conditions.clone(),

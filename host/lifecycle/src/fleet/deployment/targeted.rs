@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Phase, whole_seconds};
 
 use super::pool::Pool;
-use crate::fleet::edit::Edit;
+use crate::edit::Edit;
+use crate::fleet::keys;
 use crate::fleet::member::{Fate, time_annotation};
-use crate::fleet::{BURST, keys};
 use crate::object::Kind;
-use crate::plan::Plan;
+use crate::plan::{BURST, Plan};
 
 struct Request<'a> {
     machine: &'a Machine,
@@ -27,7 +27,7 @@ pub fn mark(pool: &Pool, plan: &mut Plan) -> bool {
     let Some(list) = meta.annotation(keys::TRIGGER_DELETION) else { return false };
     let requests = open_requests(pool, list);
     let mut tidy = Edit::new(Kind::Deployment, meta);
-    tidy.guard();
+    tidy.lock();
     let scaler_time =
         time_annotation(meta, keys::SCALER_TIME).unwrap_or(whole_seconds(pool.facts.now));
     let scaler_time = scaler_time.to_string();
@@ -39,7 +39,10 @@ pub fn mark(pool: &Pool, plan: &mut Plan) -> bool {
     };
     let list = requests.iter().map(entry).collect::<Vec<_>>().join(",");
     tidy.annotate(keys::TRIGGER_DELETION, Some(list.as_str()).filter(|list| !list.is_empty()));
-    if tidy.plan(plan, "date the requests for deletion, and drop those that are settled") {
+    if plan
+        .write(tidy.action(), "date the requests for deletion, and drop those that are settled")
+        .is_wanted()
+    {
         return true;
     }
     let marks = requests.iter().filter_map(|Request { machine, time }| {
@@ -49,8 +52,8 @@ pub fn mark(pool: &Pool, plan: &mut Plan) -> bool {
         }
         edit.annotate(keys::PRIORITY, Some("1")).action()
     });
-    marks.take(BURST).for_each(|action| plan.act(action, "the autoscaler named it"));
-    !plan.steps.is_empty()
+    marks.take(BURST).for_each(|action| _ = plan.write(Some(action), "the autoscaler named it"));
+    !plan.steps().is_empty()
 }
 
 /// The well-formed entries that name a Machine of this deployment which is not on its way out.
@@ -62,7 +65,7 @@ fn open_requests<'a>(pool: &'a Pool, list: &'a str) -> Vec<Request<'a>> {
         if time.is_some_and(|time| time.parse::<Timestamp>().is_err()) {
             return None;
         }
-        let member = pool.rosters().find_map(|roster| roster.census.members().get(name))?;
+        let member = pool.set_views().find_map(|view| view.census.members().get(name))?;
         let is_open = member.fate != Fate::Leaving && *member.machine.phase() != Phase::Failed;
         (is_open && seen.insert(name)).then_some(Request { machine: &member.machine, time })
     };

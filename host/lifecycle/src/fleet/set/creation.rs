@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 
 use super::outcomes::FAILED_CREATE;
 use crate::action::{Action, Body, Target};
+use crate::facts::Facts;
 use crate::fleet::memory::{Refusal, SetMemory};
-use crate::fleet::roster::Roster;
+use crate::fleet::set_view::SetView;
 use crate::fleet::{keys, ownership};
 use crate::object::Kind;
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
+use crate::step::Purpose;
 
 // Names are made as the API server makes them from `generateName`.
 const LONGEST_PREFIX: usize = 58;
@@ -32,16 +34,15 @@ pub fn create(
     facts: Facts,
     known: &mut SetMemory,
     random: &mut fastrand::Rng,
-    roster: &Roster,
+    view: &SetView,
     may_grow: bool,
     plan: &mut Plan,
 ) {
-    let set = roster.set;
-    let (wanted, present) =
-        (usize::try_from(set.spec.replicas).unwrap_or(0), roster.present().len());
+    let set = view.set;
+    let (wanted, present) = (usize::try_from(set.spec.replicas).unwrap_or(0), view.present().len());
     let missing = if may_grow { wanted.saturating_sub(present) } else { 0 };
-    while known.unborn.len() > missing {
-        known.unborn.pop_last();
+    while known.creating.len() > missing {
+        known.creating.pop_last();
     }
     if missing == 0 {
         known.refusal.take_if(|refusal| refusal.reason == FAILED_CREATE);
@@ -58,19 +59,19 @@ pub fn create(
         known.refusal = Some(Refusal { reason: FAILED_CREATE.to_owned(), message });
         return;
     }
-    while known.unborn.len() < missing.min(known.batch) {
+    while known.creating.len() < missing.min(known.batch) {
         let name = random_name(&set.metadata.name, random);
         if facts.cache.machines.get(&name).is_none() {
-            known.unborn.insert(name);
+            known.creating.insert(name);
         }
     }
     let blueprint = blueprint(set, &known.parent.target);
-    for name in known.unborn.iter().take(known.batch) {
+    for name in known.creating.iter().take(known.batch) {
         let mut body = blueprint.clone();
         body["metadata"]["name"] = json!(name);
         let target = Target::named(Kind::Machine, &set.metadata.namespace, name);
         let reason = format!("the set has {present} of {wanted} Machines");
-        plan.act(Action::Create { target, body: Body(body) }, reason);
+        plan.act(Purpose::CreateMachine, Action::Create { target, body: Body(body) }, reason);
     }
 }
 

@@ -5,26 +5,27 @@
 
 use rootstock_api::{MachineDeployment, MachineSet};
 
-use crate::fleet::edit::Edit;
+use crate::edit::Edit;
+use crate::facts::Facts;
 use crate::fleet::keys;
 use crate::fleet::limits::Limits;
 use crate::fleet::memory::{Overshoot, SetMemory};
-use crate::fleet::parent::Announcement;
-use crate::fleet::roster::Roster;
+use crate::fleet::set_view::SetView;
 use crate::object::Kind;
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
+use crate::step::Purpose;
 
 /// Keeps the label. While the set is frozen, gives the message for its condition.
 pub fn check(
     facts: Facts,
     known: &mut SetMemory,
-    roster: &Roster,
+    view: &SetView,
     deployment: Option<&MachineDeployment>,
     plan: &mut Plan,
 ) -> Option<String> {
-    let meta = &roster.set.metadata;
-    let count = roster.present().len() as i64;
-    let upper = expected_at_most(roster.set, deployment) + i64::from(facts.settings.safety_up);
+    let meta = &view.set.metadata;
+    let count = view.present().len() as i64;
+    let upper = expected_at_most(view.set, deployment) + i64::from(facts.settings.safety_up);
     let lower = upper - i64::from(facts.settings.safety_down);
     let was_frozen = meta.label(keys::FREEZE) == Some(keys::TRUE);
     let by_hand = meta.annotation(keys::UNFREEZE).is_some();
@@ -48,18 +49,13 @@ pub fn check(
     let mut edit = Edit::new(Kind::Set, meta);
     edit.annotate(keys::UNFREEZE, None);
     if frozen == was_frozen {
-        edit.plan(plan, "it is not frozen");
+        plan.write(edit.action(), "it is not frozen");
     } else if let Some(action) = edit.label(keys::FREEZE, frozen.then_some(keys::TRUE)).action() {
-        let event = match frozen {
-            true => Announcement::normal(
-                "FrozeMachineSet",
-                format!("Froze machine set {name}. {}", why()),
-            ),
-            false => {
-                Announcement::normal("UnfrozeMachineSet", format!("Unfroze machine set {name}"))
-            }
+        let (reason, message) = match frozen {
+            true => ("FrozeMachineSet", format!("Froze machine set {name}. {}", why())),
+            false => ("UnfrozeMachineSet", format!("Unfroze machine set {name}")),
         };
-        known.parent.act_and_announce(plan, action, event);
+        plan.act(Purpose::Announced { warning: false, reason }, action, message);
     }
     frozen.then(why)
 }

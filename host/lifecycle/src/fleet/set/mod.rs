@@ -12,15 +12,16 @@ use rootstock_api::{MachineDeployment, MachineSet};
 use super::member::time_annotation;
 use super::memory::{Memory, SetMemory};
 use super::ownership::Remains;
-use super::roster::Roster;
+use super::set_view::SetView;
 use super::{keys, ownership, validation};
-use crate::action::Finished;
 use crate::cache::Cache;
+use crate::facts::Facts;
 use crate::object::{Cluster, Kind};
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
+use crate::step::Finished;
 
 pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Finished>) -> Plan {
-    let mut plan = Plan::default();
+    let mut plan = Plan::after(&finished);
     let known = memory.sets.remove(name);
     let Some(set) = facts.cache.sets.get(name) else { return plan };
     let mut known = match known.filter(|known| known.parent.target.uid == set.metadata.uid) {
@@ -33,9 +34,9 @@ pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Fin
     if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
         known.condemned.clear();
         let scaler_time = time_annotation(&set.metadata, keys::SCALER_TIME);
-        let roster = Roster::open(facts, memory, set, scaler_time);
-        decide(facts, memory, &mut known, &roster, &mut plan);
-        roster.close(memory);
+        let view = SetView::open(facts, memory, set, scaler_time);
+        decide(facts, memory, &mut known, &view, &mut plan);
+        view.close(memory);
     }
     memory.sets.insert(name.to_owned(), known);
     plan
@@ -45,36 +46,36 @@ fn decide(
     facts: Facts,
     memory: &mut Memory,
     known: &mut SetMemory,
-    roster: &Roster,
+    view: &SetView,
     plan: &mut Plan,
 ) {
-    let (set, meta) = (roster.set, &roster.set.metadata);
+    let (set, meta) = (view.set, &view.set.metadata);
     if meta.is_deleting() {
         let machines = Remains {
             kind: Kind::Machine,
-            is_empty: roster.census.members().is_empty(),
-            present: roster.present().iter().map(|member| &member.machine.metadata),
+            is_empty: view.census.members().is_empty(),
+            present: view.present().iter().map(|member| &member.machine.metadata),
         };
         let orphaning = memory.orphaning.contains(&meta.uid);
-        if ownership::wind_up(&known.parent, meta, machines, orphaning, plan) {
-            status::publish(facts, known, roster, status::Notes::default(), plan);
+        if ownership::wind_up(facts, &known.parent, meta, machines, orphaning, plan) {
+            status::publish(facts, known, view, status::Notes::default(), plan);
         }
         return;
     }
     if let Err(problem) = validation::check_set(set) {
         return known.parent.complain(meta, "InvalidSpec", problem, plan);
     }
-    if roster.claims().settle(&known.parent, meta, Kind::Machine, plan) {
+    if view.claims().settle(&known.parent, meta, Kind::Machine, plan) {
         return;
     }
     let deployment = deployment_of(facts.cache, set)
         .filter(|deployment| validation::check_deployment(deployment, facts.settings).is_ok());
-    let frozen = freeze::check(facts, known, roster, deployment, plan);
-    let waiting = removal::remove(facts, known, roster, plan);
+    let frozen = freeze::check(facts, known, view, deployment, plan);
+    let waiting = removal::remove(facts, known, view, plan);
     let may_grow = frozen.is_none() && creation::is_allowed(set, deployment);
-    creation::create(facts, known, &mut memory.random, roster, may_grow, plan);
-    upkeep::keep_up(known, roster, plan);
-    status::publish(facts, known, roster, status::Notes { frozen, waiting }, plan);
+    creation::create(facts, known, &mut memory.random, view, may_grow, plan);
+    upkeep::keep_up(known, view, plan);
+    status::publish(facts, known, view, status::Notes { frozen, waiting }, plan);
 }
 
 /// The set's owner, or else the deployment that is about to adopt it.

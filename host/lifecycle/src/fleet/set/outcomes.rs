@@ -1,10 +1,12 @@
 //! What a set learns from its last requests.
 
-use crate::action::{Action, ApiError, Finished, Outcome};
+use crate::action::{ApiError, Outcome};
 use crate::cache::Cache;
-use crate::fleet::BURST;
-use crate::fleet::memory::{Cause, Refusal, SetMemory};
-use crate::plan::{Plan, Report};
+use crate::fleet::memory::{Refusal, SetMemory};
+use crate::gate::Cut;
+use crate::plan::{BURST, Plan};
+use crate::report::Report;
+use crate::step::{Finished, Purpose};
 
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const FAILED_DELETE: &str = "FailedDelete";
@@ -13,37 +15,27 @@ pub fn learn(known: &mut SetMemory, cache: &Cache, finished: &[Finished], plan: 
     known.parent.learn(finished, plan);
     let set = known.parent.target.clone();
     let (mut created, mut deleted, mut refusal) = (0, 0, None);
-    for Finished { action, outcome } in finished {
-        match (action, outcome) {
-            (Action::Create { .. }, Outcome::Failed(error)) if !error.is_conflict() => {
+    for Finished { step, outcome } in finished {
+        let Some(name) = step.action.target().map(|target| &target.name) else { continue };
+        match (&step.purpose, outcome) {
+            (Purpose::CreateMachine, Outcome::Failed(error)) if !error.is_conflict() => {
                 plan.warn(set.clone(), FAILED_CREATE, format!("Error creating: {error}"));
                 refusal = Some(refused(FAILED_CREATE, error));
             }
-            (Action::Create { target, .. }, Outcome::Object(_)) => {
-                plan.note(
-                    set.clone(),
-                    "SuccessfulCreate",
-                    format!("Created Machine: {}", target.name),
-                );
-                known.unborn.remove(&target.name);
+            (Purpose::CreateMachine, Outcome::Object(_)) => {
+                plan.note(set.clone(), "SuccessfulCreate", format!("Created Machine: {name}"));
+                known.creating.remove(name);
                 created += 1;
             }
-            (Action::Create { target, .. }, Outcome::Withheld)
-            | (Action::Read(target), Outcome::Object(_)) => {
-                known.unborn.remove(&target.name);
+            (Purpose::CreateMachine, Outcome::Withheld) | (Purpose::Reread, Outcome::Object(_)) => {
+                known.creating.remove(name);
             }
-            (Action::Delete { .. }, Outcome::Failed(error))
-                if !error.is_conflict() && !error.is_not_found() =>
-            {
+            (Purpose::Cut(_), Outcome::Failed(error)) if error.is_refusal() => {
                 refusal = Some(refused(FAILED_DELETE, error));
             }
-            (Action::Delete { target, .. }, Outcome::Done | Outcome::Object(_)) => {
-                plan.note(
-                    set.clone(),
-                    "SuccessfulDelete",
-                    format!("Deleted machine: {}", target.name),
-                );
-                if known.condemned.get(target) == Some(&Cause::IllHealth) {
+            (Purpose::Cut(why), Outcome::Done | Outcome::Object(_)) => {
+                plan.note(set.clone(), "SuccessfulDelete", format!("Deleted machine: {name}"));
+                if *why == Cut::IllHealth {
                     plan.reports.push(Report::StaleMachineDeleted);
                 }
                 deleted += 1;
@@ -51,7 +43,7 @@ pub fn learn(known: &mut SetMemory, cache: &Cache, finished: &[Finished], plan: 
             _ => {}
         }
     }
-    known.unborn.retain(|name| cache.machines.get(name).is_none());
+    known.creating.retain(|name| cache.machines.get(name).is_none());
     known.batch = match &refusal {
         Some(refusal) if refusal.reason == FAILED_CREATE => 1,
         _ => known.batch.max(2 * created).min(BURST),

@@ -5,14 +5,16 @@ use std::time::Duration;
 use rootstock_api::{Machine, OperationType, Phase, whole_seconds};
 
 use super::outcomes::FAILED_DELETE;
-use crate::action::{Action, Target};
+use crate::action::Target;
 use crate::backoff::doubling;
+use crate::facts::Facts;
 use crate::fleet::member::{Fate, Member};
-use crate::fleet::memory::{Cause, Replacements, SetMemory};
-use crate::fleet::roster::Roster;
-use crate::fleet::{BURST, preservation};
+use crate::fleet::memory::{Replacements, SetMemory};
+use crate::fleet::preservation;
+use crate::fleet::set_view::SetView;
+use crate::gate::Cut;
 use crate::object::Kind;
-use crate::plan::{Facts, Plan};
+use crate::plan::{BURST, Plan};
 
 const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 
@@ -23,25 +25,24 @@ const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 pub fn remove(
     facts: Facts,
     known: &mut SetMemory,
-    roster: &Roster,
+    view: &SetView,
     plan: &mut Plan,
 ) -> Option<String> {
-    let (present, irregular) = (roster.present(), roster.census.irregular());
+    let (present, irregular) = (view.present(), view.census.irregular());
     let surplus = present.len() as i64
-        - roster.count_irregular(|member| member.fate == Fate::Moved)
-        - i64::from(roster.set.spec.replicas);
+        - view.count_irregular(|member| member.fate == Fate::Moved)
+        - i64::from(view.set.spec.replicas);
     let surplus = usize::try_from(surplus).unwrap_or(0);
     let to_replace = irregular.iter().take_while(|member| member.fate < Fate::Wanted).skip(surplus);
-    let (stillborn, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
-    let (released, held) = known.replacements.release(stillborn, facts);
-    let may_go = |member: &&Member| {
-        member.fate < Fate::Wanted || known.parent.may_shrink(facts, &roster.set.metadata, plan)
-    };
-    let going: Vec<_> = present.iter().take(surplus.min(BURST)).take_while(may_go).collect();
-    for member in going.into_iter().chain(others).chain(released).take(BURST) {
-        let (meta, cause) = (&member.machine.metadata, cause(member));
-        known.condemned.insert(Target::of(Kind::Machine, meta), cause);
-        plan.act(Action::delete(Kind::Machine, meta), explain(cause));
+    let (unjoined, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
+    let (released, held) = known.replacements.release(unjoined, facts);
+    let going = present.iter().take(surplus.min(BURST)).chain(others).chain(released);
+    for member in going.take(BURST) {
+        let meta = &member.machine.metadata;
+        match plan.cut(facts, Kind::Machine, meta, cause(member)) {
+            Ok(_) => _ = known.condemned.insert(Target::of(Kind::Machine, meta)),
+            Err(wait) => known.parent.explain_wait(&view.set.metadata, &wait, plan),
+        }
     }
     if known.condemned.is_empty() {
         known.refusal.take_if(|refusal| refusal.reason == FAILED_DELETE);
@@ -88,20 +89,11 @@ fn waiting(replacements: &Replacements, example: &Machine) -> String {
     )
 }
 
-fn cause(member: &Member) -> Cause {
+fn cause(member: &Member) -> Cut {
     match (member.fate, &member.machine.status.last_operation.kind) {
-        (Fate::Marked, _) => Cause::Named,
-        (Fate::Spent, OperationType::HealthCheck) => Cause::IllHealth,
-        (Fate::Spent, _) => Cause::OtherFailure,
-        _ => Cause::Surplus,
-    }
-}
-
-fn explain(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Surplus => "the set has too many Machines",
-        Cause::Named => "the autoscaler named it",
-        Cause::IllHealth => "it has failed its health check",
-        Cause::OtherFailure => "it has failed",
+        (Fate::Marked, _) => Cut::Named,
+        (Fate::Spent, OperationType::HealthCheck) => Cut::IllHealth,
+        (Fate::Spent, _) => Cut::OtherFailure,
+        _ => Cut::Surplus,
     }
 }

@@ -5,11 +5,12 @@ use rootstock_api::{
     LastOperation, MachineSetStatus, OperationState, OperationType, SetCondition, whole_seconds,
 };
 
+use crate::facts::Facts;
 use crate::fleet::memory::SetMemory;
-use crate::fleet::roster::Roster;
-use crate::fleet::tally::{self, Tally};
+use crate::fleet::replicas::{self, ReplicaCounts};
+use crate::fleet::set_view::SetView;
 use crate::fleet::{keys, preservation};
-use crate::plan::{Facts, Plan};
+use crate::plan::Plan;
 
 /// What a pass has found that the Machines do not show.
 #[derive(Default)]
@@ -18,16 +19,10 @@ pub struct Notes {
     pub waiting: Option<String>,
 }
 
-pub fn publish(
-    facts: Facts,
-    known: &mut SetMemory,
-    roster: &Roster,
-    notes: Notes,
-    plan: &mut Plan,
-) {
-    let (meta, old) = (&roster.set.metadata, &roster.set.status);
+pub fn publish(facts: Facts, known: &mut SetMemory, view: &SetView, notes: Notes, plan: &mut Plan) {
+    let (meta, old) = (&view.set.metadata, &view.set.status);
     let now = whole_seconds(facts.now);
-    let mut new = counted(roster);
+    let mut new = counted(view);
     let refusal = known.refusal.clone().map(|refusal| (refusal.reason, refusal.message));
     let frozen = notes.frozen.map(|message| ("OverShootingReplicaCount".to_owned(), message));
     set_condition(&mut new.conditions, keys::REPLICA_FAILURE, refusal, now);
@@ -38,10 +33,10 @@ pub fn publish(
         new.last_operation.description = description;
     }
 
-    let wanted = roster.set.spec.replicas;
+    let wanted = view.set.spec.replicas;
     let settled =
         new.replicas == wanted && new.available_replicas + new.preserved_failed_replicas == wanted;
-    let urgent = new.conditions != old.conditions || (settled && plan.steps.is_empty());
+    let urgent = new.conditions != old.conditions || (settled && plan.steps().is_empty());
     if !known.parent.status_is_due(new != *old, urgent, facts.now, plan) {
         return;
     }
@@ -53,25 +48,25 @@ pub fn publish(
     known.parent.write_status(meta, old, &new, plan);
 }
 
-fn counted(roster: &Roster) -> MachineSetStatus {
-    let set = roster.set;
-    let tally = Tally::of([roster]);
+fn counted(view: &SetView) -> MachineSetStatus {
+    let set = view.set;
+    let counts = ReplicaCounts::of([view]);
     let auto_preserved =
-        roster.count_irregular(|member| preservation::is_auto_preserved(&member.machine));
+        view.count_irregular(|member| preservation::is_auto_preserved(&member.machine));
     MachineSetStatus {
-        replicas: tally.replicas,
-        fully_labeled_replicas: tally::narrow(roster.census.counts().fully_labeled),
-        ready_replicas: tally.ready,
-        available_replicas: tally.available,
-        preserved_failed_replicas: tally.preserved_failed,
-        auto_preserve_failed_machine_count: tally::narrow(auto_preserved),
+        replicas: counts.replicas,
+        fully_labeled_replicas: replicas::narrow(view.census.counts().fully_labeled),
+        ready_replicas: counts.ready,
+        available_replicas: counts.available,
+        preserved_failed_replicas: counts.preserved_failed,
+        auto_preserve_failed_machine_count: replicas::narrow(auto_preserved),
         observed_generation: set.metadata.generation,
         conditions: set.status.conditions.clone(),
         last_operation: LastOperation {
             last_update_time: set.status.last_operation.last_update_time,
             ..LastOperation::default()
         },
-        failed_machines: tally::failed_machines([roster]),
+        failed_machines: replicas::failed_machines([view]),
     }
 }
 

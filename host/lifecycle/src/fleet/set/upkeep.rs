@@ -1,42 +1,42 @@
 //! Changes to the Machines that stay: the template's in-place fields, and auto-preservation.
 
 use crate::action::Target;
-use crate::fleet::edit::Edit;
+use crate::edit::Edit;
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::memory::SetMemory;
-use crate::fleet::roster::Roster;
-use crate::fleet::{BURST, keys, preservation, template};
+use crate::fleet::set_view::SetView;
+use crate::fleet::{keys, preservation, template};
 use crate::object::Kind;
-use crate::plan::Plan;
+use crate::plan::{BURST, Plan};
 
-pub fn keep_up(known: &SetMemory, roster: &Roster, plan: &mut Plan) {
+pub fn keep_up(known: &SetMemory, view: &SetView, plan: &mut Plan) {
     let is_condemned = |member: &Member| {
-        known.condemned.contains_key(&Target::of(Kind::Machine, &member.machine.metadata))
+        known.condemned.contains(&Target::of(Kind::Machine, &member.machine.metadata))
     };
     let staying = || {
-        let irregular = roster.census.irregular().iter().rev();
+        let irregular = view.census.irregular().iter().rev();
         irregular.filter(|member| member.fate >= Fate::Wanted && !is_condemned(member))
     };
     let over_limit =
-        over_preservation_limit(staying(), roster.set.spec.auto_preserve_failed_machine_max);
+        over_preservation_limit(staying(), view.set.spec.auto_preserve_failed_machine_max);
     let edits = staying().filter_map(|Member { machine, fate, .. }| {
         let mut edit = Edit::new(Kind::Machine, &machine.metadata);
-        if let Some(retuned) = template::retuned_machine(machine, &roster.set.spec.template.spec) {
+        if let Some(retuned) = template::retuned_machine(machine, &view.set.spec.template.spec) {
             edit.change(&["spec"], &machine.spec, &retuned);
         }
         let mut reason = "the set's template has changed";
         if *fate == Fate::ToPreserve {
             // Somebody may just have annotated it otherwise.
-            edit.annotate(keys::PRESERVE, Some(keys::AUTO_PRESERVED)).guard();
+            edit.annotate(keys::PRESERVE, Some(keys::AUTO_PRESERVED)).lock();
             reason = "it has failed, and the set has room to preserve it";
         } else if over_limit.binary_search(&age_order(&machine.metadata)).is_ok() {
-            edit.annotate(keys::PRESERVE, None).guard();
+            edit.annotate(keys::PRESERVE, None).lock();
             reason = "the set preserves too many Machines";
         }
         Some((edit.action()?, reason))
     });
     for (action, reason) in edits.take(BURST) {
-        plan.act(action, reason);
+        plan.write(Some(action), reason);
     }
 }
 

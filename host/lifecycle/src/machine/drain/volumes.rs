@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 
 use rootstock_api::{Node, Pod};
 
-use super::Setting;
-use super::eviction::Tenant;
-use crate::action::{Action, Finished, Outcome, Target};
+use super::pod::DrainedPod;
+use super::view::DrainView;
+use crate::action::{Action, Outcome, Target};
 use crate::driver::{Answer, Request};
 use crate::object::{Kind, Object};
 use crate::plan::Plan;
+use crate::step::DrainStep;
+use crate::wait::DrainCause;
 
 /// A claim's namespace and name.
 type ClaimName = (String, String);
 
 #[derive(Default)]
-pub(super) struct Volumes {
+pub struct Volumes {
     claims: BTreeMap<ClaimName, Lookup>,
 }
 
@@ -44,39 +46,37 @@ impl Volumes {
     /// Returns what is being waited for.
     pub fn advance(
         &mut self,
-        setting: &Setting,
-        tenants: &mut BTreeMap<String, Tenant>,
+        view: &DrainView,
+        pods: &mut BTreeMap<String, DrainedPod>,
         plan: &mut Plan,
-    ) -> Option<String> {
-        if !self.are_looked_up(setting, tenants, plan) {
+    ) -> Option<DrainCause> {
+        if !self.look_up(view, pods, plan) {
             return None;
         }
-        let now = setting.facts.now;
-        let mut queue: Vec<&mut Tenant> =
-            tenants.values_mut().filter(|tenant| !tenant.volumes_settled).collect();
-        queue
-            .sort_by_key(|tenant| (Reverse(tenant.pod.spec.priority.unwrap_or(0)), tenant.label()));
+        let now = view.facts.now;
+        let mut queue: Vec<&mut DrainedPod> =
+            pods.values_mut().filter(|pod| !pod.volumes_settled).collect();
+        queue.sort_by_key(|pod| (Reverse(pod.object.spec.priority.unwrap_or(0)), pod.label()));
         let mut waiting = None;
-        for tenant in &mut queue {
-            tenant.notice_exit(now);
-            waiting = waiting.or(self.follow(setting, tenant, plan));
+        for pod in &mut queue {
+            pod.notice_exit(now);
+            waiting = waiting.or(self.follow(view, pod, plan));
         }
-        if waiting.is_none()
-            && let Some(next) = queue.iter_mut().find(|tenant| tenant.is_due(now, plan))
-        {
-            next.evict_if_due(setting, plan);
+        if waiting.is_none() {
+            queue.iter_mut().any(|pod| pod.evict_if_due(view, plan));
         }
         waiting
     }
 
-    fn are_looked_up(
+    /// Returns whether all are known.
+    fn look_up(
         &mut self,
-        setting: &Setting,
-        tenants: &BTreeMap<String, Tenant>,
+        view: &DrainView,
+        pods: &BTreeMap<String, DrainedPod>,
         plan: &mut Plan,
     ) -> bool {
         let mut users = BTreeMap::<ClaimName, usize>::new();
-        for claim in tenants.values().flat_map(|tenant| claims_of(&tenant.pod)) {
+        for claim in pods.values().flat_map(|pod| claims_of(&pod.object)) {
             *users.entry(claim).or_default() += 1;
         }
         for (claim, users) in users {
@@ -87,35 +87,44 @@ impl Volumes {
                 Lookup::Claim
             });
         }
-        let before = plan.steps.len();
+        let before = plan.steps().len();
         let mut specs = Vec::new();
         for ((namespace, claim), lookup) in &self.claims {
-            let target = match lookup {
-                Lookup::Claim => Target::named(Kind::Claim, namespace, claim),
-                Lookup::Volume { name } => Target::named(Kind::Volume, "", name),
+            let (step, target) = match lookup {
+                Lookup::Claim => {
+                    (DrainStep::ReadClaim, Target::named(Kind::Claim, namespace, claim))
+                }
+                Lookup::Volume { name } => {
+                    (DrainStep::ReadVolume, Target::named(Kind::Volume, "", name))
+                }
                 Lookup::Id { spec, .. } => {
                     specs.push(spec.clone());
                     continue;
                 }
                 Lookup::Tracked { .. } | Lookup::Untracked => continue,
             };
-            plan.act(Action::Read(target), "a pod on a draining Node uses it");
+            plan.act(view.purpose(step), Action::Read(target), "a pod on a draining Node uses it");
         }
-        if !specs.is_empty() {
-            match setting.class.map(|class| class.call(Request::VolumeIds(specs))) {
-                Some(Some(action)) => plan.act(action, "their detachment will be awaited"),
-                // The class wakes its Machines once it is validated.
-                Some(None) => return false,
-                None => self.identify(&[], &[]),
+        match view.class.map(|class| class.driver()) {
+            _ if specs.is_empty() => {}
+            Some(Some(driver)) => {
+                let purpose = view.purpose(DrainStep::IdentifyVolumes(specs.clone()));
+                plan.act(
+                    purpose,
+                    driver.call(Request::VolumeIds(specs)),
+                    "their detachment will be awaited",
+                );
             }
+            // The class wakes its Machines once it is validated.
+            Some(None) => return false,
+            None => self.identify(&[], &[]),
         }
-        plan.steps.len() == before
+        plan.steps().len() == before
     }
 
-    /// Takes in an outcome, if it belongs to a lookup.
-    pub fn absorb(&mut self, step: &Finished) -> bool {
-        match (&step.action, &step.outcome) {
-            (Action::Read(target), outcome) if target.kind == Kind::Claim => {
+    pub fn absorb(&mut self, step: &DrainStep, target: Option<&Target>, outcome: &Outcome) {
+        match (step, target, outcome) {
+            (DrainStep::ReadClaim, Some(target), _) => {
                 let lookup = match outcome {
                     Outcome::Object(Object::Claim(claim)) if !claim.spec.volume_name.is_empty() => {
                         Lookup::Volume { name: claim.spec.volume_name.clone() }
@@ -124,7 +133,7 @@ impl Volumes {
                 };
                 self.claims.insert((target.namespace.clone(), target.name.clone()), lookup);
             }
-            (Action::Read(target), outcome) if target.kind == Kind::Volume => {
+            (DrainStep::ReadVolume, Some(target), _) => {
                 let asked = Lookup::Volume { name: target.name.clone() };
                 for lookup in self.claims.values_mut().filter(|lookup| **lookup == asked) {
                     *lookup = match outcome {
@@ -135,16 +144,12 @@ impl Volumes {
                     };
                 }
             }
-            (Action::Driver(call), outcome) => match (&call.request, outcome) {
-                (Request::VolumeIds(specs), Outcome::Driver(Ok(Answer::VolumeIds(ids)))) => {
-                    self.identify(specs, ids)
-                }
-                (Request::VolumeIds(specs), _) => self.identify(specs, &[]),
-                _ => return false,
-            },
-            _ => return false,
+            (DrainStep::IdentifyVolumes(specs), _, Outcome::Driver(Ok(Answer::VolumeIds(ids)))) => {
+                self.identify(specs, ids)
+            }
+            (DrainStep::IdentifyVolumes(specs), ..) => self.identify(specs, &[]),
+            _ => {}
         }
-        true
     }
 
     /// With no `specs`, gives up on every volume that awaits its ID.
@@ -170,18 +175,22 @@ impl Volumes {
     }
 
     /// Waits, for a pod that is leaving, first for its volumes to detach and then to reattach.
-    fn follow(&self, setting: &Setting, tenant: &mut Tenant, plan: &mut Plan) -> Option<String> {
-        let (facts, node) = (setting.facts, setting.node);
-        let pod = tenant.pod.clone();
-        let mut tracked = claims_of(&pod).filter_map(|claim| match self.claims.get(&claim)? {
+    fn follow(
+        &self,
+        view: &DrainView,
+        pod: &mut DrainedPod,
+        plan: &mut Plan,
+    ) -> Option<DrainCause> {
+        let (facts, node) = (view.facts, view.node);
+        let object = pod.object.clone();
+        let mut tracked = claims_of(&object).filter_map(|claim| match self.claims.get(&claim)? {
             Lookup::Tracked { name, id } => Some((name, id)),
             _ => None,
         });
-        let detach_by =
-            tenant.leaving_since? + tenant.grace_period() + facts.settings.pv_detach_timeout;
+        let detach_by = pod.leaving_since? + pod.grace_period() + facts.settings.pv_detach_timeout;
         let is_attached =
             |id: &str| node.status.volumes_attached.iter().any(|volume| volume.name.contains(id));
-        let (cause, deadline) = if tenant.detached_at.is_some() {
+        let (cause, deadline) = if pod.detached_at.is_some() {
             let has_moved = |name: &str| {
                 let mut attachments = facts.cache.attachments_of(name);
                 attachments.any(|attachment| {
@@ -190,24 +199,22 @@ impl Volumes {
             };
             let unmoved = tracked
                 .find(|(name, _)| !has_moved(name))
-                .filter(|_| can_have_successor(setting, &pod));
-            let cause = unmoved.map(|(name, _)| {
-                format!("waiting for volume {name} of pod {} to attach elsewhere", tenant.label())
+                .filter(|_| can_have_successor(view, &object));
+            let cause = unmoved.map(|(name, _)| DrainCause::Reattachment {
+                volume: name.clone(),
+                pod: pod.label(),
             });
-            (cause, tenant.detached_at? + facts.settings.pv_reattach_timeout)
+            (cause, pod.detached_at? + facts.settings.pv_reattach_timeout)
         } else if let Some((name, _)) = tracked.find(|(_, id)| is_attached(id)) {
-            (
-                Some(format!("waiting for volume {name} of pod {} to detach", tenant.label())),
-                detach_by,
-            )
-        } else if tenant.is_present() {
-            (Some(format!("waiting for pod {} to end", tenant.label())), detach_by)
+            (Some(DrainCause::Detachment { volume: name.clone(), pod: pod.label() }), detach_by)
+        } else if pod.is_present() {
+            (Some(DrainCause::Exit { pod: pod.label() }), detach_by)
         } else {
-            tenant.detached_at = Some(facts.now);
-            return self.follow(setting, tenant, plan);
+            pod.detached_at = Some(facts.now);
+            return self.follow(view, pod, plan);
         };
-        tenant.volumes_settled = cause.is_none() || facts.now >= deadline;
-        if tenant.volumes_settled {
+        pod.volumes_settled = cause.is_none() || facts.now >= deadline;
+        if pod.volumes_settled {
             return None;
         }
         plan.wake_at(deadline);
@@ -216,13 +223,11 @@ impl Volumes {
 }
 
 /// Whether anything could take the pod's volumes up again.
-fn can_have_successor(setting: &Setting, pod: &Pod) -> bool {
+fn can_have_successor(view: &DrainView, pod: &Pod) -> bool {
     let takes_pods = |node: &Node| {
-        node.metadata.name != setting.node.metadata.name
-            && node.is_ready()
-            && !node.spec.unschedulable
+        node.metadata.name != view.node.metadata.name && node.is_ready() && !node.spec.unschedulable
     };
     pod.metadata.controller().is_some()
         && pod.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some())
-        && setting.facts.cache.nodes.iter().any(|node| takes_pods(node))
+        && view.facts.cache.nodes.iter().any(|node| takes_pods(node))
 }

@@ -1,305 +1,293 @@
 //! Deleting an orphan, unless something speaks for it up to the last moment.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Node, Resource};
+use rootstock_api::{Resource, whole_seconds};
 
-use super::{is_claimed, second_look, warn};
-use crate::action::{Action, Finished, Outcome};
-use crate::driver::{self, Answer, Code, Deletion, Error, ListedVm, Request, StepState};
-use crate::machine::drain::{Drain, Fence, Progress, Setting, Terms};
-use crate::machine::memory::Memory;
-use crate::machine::node_edit;
-use crate::machine::progress::DELETE;
-use crate::plan::{Facts, Plan, Subject};
+use super::view::SweepView;
+use crate::action::Action;
+use crate::driver::{self, Answer, Code, Deletion, Error, StepState};
+use crate::gate::DrainLimit;
+use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, is_claimed};
+use crate::machine::drain::{DrainView, Drains};
+use crate::machine::listings::Listings;
+use crate::machine::stage_result::StageResult;
+use crate::machine::vm::DELETE;
+use crate::node_edit;
+use crate::plan::{Plan, Subject};
+use crate::step::Purpose;
+use crate::wait::Cause;
 
-/// How old the live list of Machines may be when a deletion begins.
-const CLAIMS_FRESH_FOR: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) struct Removal {
-    vm: ListedVm,
+#[derive(Default)]
+pub struct Removals {
+    by_provider_id: BTreeMap<String, Removal>,
+    /// When the last live list of Machines that arrived was asked for.
+    pub claims_known_at: Timestamp,
+}
+
+struct Removal {
+    orphan: Orphan,
     class: String,
     scope: String,
-    first_seen: Timestamp,
-    stage: Stage,
-    /// The Node whose drain this is, when that began, and whether it was schedulable before.
-    drain: Option<(String, Timestamp, bool)>,
-    /// The live list of Machines must have been asked for after this.
-    decided_at: Timestamp,
+    step: Step,
+    drain: Option<NodeDrain>,
     next_call: Timestamp,
     state: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Condemned,
-    Drained,
-    Deleting,
-    Deleted,
-    Spared,
+struct NodeDrain {
+    node: String,
+    began: Timestamp,
+    was_schedulable: bool,
 }
 
-/// Condemns the ripe orphans of a listing, and spares those of its scope that no longer are.
-pub(super) fn decide(
-    facts: Facts,
-    memory: &mut Memory,
-    class: &str,
-    scope: &str,
-    ripe: &[(&ListedVm, Timestamp)],
-    plan: &mut Plan,
-) {
-    let sweep = &mut memory.sweep;
-    for removal in sweep.removals.values_mut().filter(|removal| removal.scope == scope) {
-        let is_ripe = ripe.iter().any(|(vm, _)| vm.provider_id == removal.vm.provider_id);
-        if !is_ripe && matches!(removal.stage, Stage::Condemned | Stage::Drained) {
-            removal.stage = Stage::Spared;
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Drain,
+    EndVm,
+    AwaitEnd,
+    RemoveNode,
+    Spare,
+}
+
+impl Removals {
+    /// Takes up the ripe orphans of a listing, and spares those of its scope that no longer are.
+    pub fn decide(
+        &mut self,
+        view: SweepView,
+        listings: &mut Listings,
+        class: &str,
+        scope: &str,
+        ripe: Vec<Orphan>,
+        plan: &mut Plan,
+    ) {
+        for (id, removal) in
+            self.by_provider_id.iter_mut().filter(|(_, removal)| removal.scope == scope)
+        {
+            let is_ripe = ripe.iter().any(|orphan| orphan.vm.provider_id == *id);
+            if !is_ripe && matches!(removal.step, Step::Drain | Step::EndVm) {
+                removal.step = Step::Spare;
+            }
+        }
+        for orphan in ripe {
+            let id = orphan.vm.provider_id.clone();
+            if let Some(until) = orphan.protected_until(view.facts) {
+                listings.look_by(until);
+                let until = whole_seconds(until);
+                let message = format!(
+                    "VM {id} has no Machine, but its Node is Ready; it is left until {until}"
+                );
+                view.warn(class, "OrphanFound", message, plan);
+                continue;
+            }
+            let (class, scope, next_call) = (class.to_owned(), scope.to_owned(), view.facts.now);
+            let removal = Removal {
+                orphan,
+                class,
+                scope,
+                step: Step::Drain,
+                drain: None,
+                next_call,
+                state: None,
+            };
+            self.by_provider_id.entry(id).or_insert(removal);
         }
     }
-    for &(vm, first_seen) in ripe {
-        if let Some(until) = protected_until(facts, vm, first_seen) {
-            sweep.look_by(until);
-            let until = rootstock_api::whole_seconds(until);
-            let message = format!(
-                "VM {} has no Machine, but its Node is Ready; it is left until {until}",
-                vm.provider_id
-            );
-            warn(facts, class, "OrphanFound", message, plan);
-            continue;
-        }
-        sweep.removals.entry(vm.provider_id.clone()).or_insert_with(|| Removal {
-            vm: vm.clone(),
-            class: class.to_owned(),
-            scope: scope.to_owned(),
-            first_seen,
-            stage: Stage::Condemned,
-            drain: None,
-            decided_at: facts.now,
-            next_call: facts.now,
-            state: None,
+
+    pub fn advance(&mut self, view: SweepView, drains: &mut Drains, plan: &mut Plan) {
+        // One drain at a time, so that a mistake costs little.
+        let is_draining =
+            |removal: &Removal| removal.drain.is_some() && removal.step == Step::Drain;
+        let mut drain_is_free = !self.by_provider_id.values().any(is_draining);
+        self.by_provider_id.retain(|_, removal| {
+            removal.spare_if_defended(view);
+            if removal.step == Step::Drain {
+                removal.drain(view, self.claims_known_at, drains, &mut drain_is_free, plan);
+            }
+            if let Some(drain) = removal.drain.as_ref().filter(|_| removal.step != Step::Drain) {
+                drains.end_sweeps(&drain.node);
+            }
+            match removal.step {
+                Step::Drain => {}
+                Step::EndVm | Step::AwaitEnd => removal.end_vm(view, self.claims_known_at, plan),
+                Step::RemoveNode => {
+                    let Some(permit) = removal.orphan.remove_node(view.facts) else { return false };
+                    plan.destroy(Purpose::Upkeep, permit, "its orphaned VM is deleted");
+                }
+                Step::Spare => {
+                    return plan
+                        .write(removal.uncordon(view), "its VM is no orphan after all")
+                        .is_wanted();
+                }
+            }
+            true
         });
     }
-}
 
-fn ready_node<'a>(facts: Facts<'a>, vm: &ListedVm) -> Option<&'a Node> {
-    let unnamed = || {
-        facts
-            .cache
-            .nodes_labelled_for(&vm.machine_name)
-            .filter(|node| node.spec.provider_id.is_empty())
-    };
-    let unowned = unnamed().filter(|node| facts.cache.machine_of(node).is_none());
-    facts
-        .cache
-        .nodes_of_vm(&vm.provider_id)
-        .chain(unowned)
-        .map(AsRef::as_ref)
-        .find(|node| node.is_ready())
-}
-
-fn protected_until(facts: Facts, vm: &ListedVm, first_seen: Timestamp) -> Option<Timestamp> {
-    let until = first_seen + facts.settings.orphan_ready_wait;
-    (facts.now < until && ready_node(facts, vm).is_some()).then_some(until)
-}
-
-pub(super) fn advance(facts: Facts, memory: &mut Memory, plan: &mut Plan) {
-    let mut removals = std::mem::take(&mut memory.sweep.removals);
-    // A drain's outcomes do not say whose they are, so only one runs at a time.
-    let mut drain_is_free = removals
-        .values()
-        .all(|removal| removal.drain.is_none() || removal.stage != Stage::Condemned);
-    removals.retain(|_, removal| removal.advance(facts, memory, &mut drain_is_free, plan));
-    memory.sweep.removals = removals;
+    pub fn answered(
+        &mut self,
+        view: SweepView,
+        listings: &mut Listings,
+        id: &String,
+        answer: &Result<Answer, Error>,
+        plan: &mut Plan,
+    ) {
+        let Some(removal) = self.by_provider_id.get_mut(id) else { return };
+        removal.answered(view, answer, plan);
+        if removal.step == Step::RemoveNode {
+            plan.nudges.push(Subject::Class(removal.class.clone()));
+            listings.vms_ended(std::slice::from_ref(id), view.facts.now);
+        }
+    }
 }
 
 impl Removal {
-    /// Returns whether there is more to do.
-    fn advance(
-        &mut self,
-        facts: Facts,
-        memory: &mut Memory,
-        drain_is_free: &mut bool,
-        plan: &mut Plan,
-    ) -> bool {
-        let has_defence = is_claimed(facts.cache, &self.vm)
-            || memory.classes.get(&self.class).is_none()
-            || (self.stage != Stage::Deleting
-                && protected_until(facts, &self.vm, self.first_seen).is_some());
-        if has_defence && self.stage != Stage::Deleted {
-            self.stage = Stage::Spared;
+    fn spare_if_defended(&mut self, SweepView { facts, classes, .. }: SweepView) {
+        let has_defence = is_claimed(facts, &self.orphan.vm)
+            || classes.get(&self.class).is_none()
+            || (self.step != Step::AwaitEnd && self.orphan.protected_until(facts).is_some());
+        if has_defence && self.step != Step::RemoveNode {
+            self.step = Step::Spare;
         }
-        if self.stage == Stage::Condemned {
-            self.drain(facts, memory, drain_is_free, plan);
-        }
-        if self.stage != Stage::Condemned
-            && let Some((node, ..)) = &self.drain
-        {
-            memory.drains.retain(|name, drain| name != node || drain.owner != Subject::Sweep);
-        }
-        let tidying = match self.stage {
-            Stage::Condemned => return true,
-            Stage::Drained | Stage::Deleting => {
-                self.delete(facts, memory, plan);
-                return true;
-            }
-            Stage::Deleted => facts
-                .cache
-                .nodes_of_vm(&self.vm.provider_id)
-                .find_map(|node| node_edit::remove(node)),
-            Stage::Spared => (self.drain.as_ref().filter(|(.., was_schedulable)| *was_schedulable))
-                .and_then(|(node, ..)| facts.cache.nodes.get(node))
-                .filter(|node| {
-                    facts.cache.machine_of(node).is_none_or(|owner| !owner.metadata.is_deleting())
-                })
-                .and_then(|node| node_edit::edit(node, |node| node.spec.unschedulable = false)),
-        };
-        let Some(action) = tidying else { return false };
-        plan.act(
-            action,
-            if self.stage == Stage::Deleted {
-                "its orphaned VM is deleted"
-            } else {
-                "its VM is no orphan after all"
-            },
-        );
-        true
+    }
+
+    fn uncordon(&self, SweepView { facts, .. }: SweepView) -> Option<Action> {
+        let node = facts
+            .cache
+            .nodes
+            .get(&self.drain.as_ref().filter(|drain| drain.was_schedulable)?.node)?;
+        let is_wanted =
+            facts.cache.machine_of(node).is_none_or(|owner| !owner.metadata.is_deleting());
+        node_edit::edit(node, |node| node.spec.unschedulable &= !is_wanted)
     }
 
     fn drain(
         &mut self,
-        facts: Facts,
-        memory: &mut Memory,
+        view: SweepView,
+        claims_known_at: Timestamp,
+        drains: &mut Drains,
         drain_is_free: &mut bool,
         plan: &mut Plan,
     ) {
-        let under_way = self
-            .drain
-            .as_ref()
-            .and_then(|(node, ..)| facts.cache.nodes.get(node))
-            .map(AsRef::as_ref);
-        let Some(node) = under_way.or_else(|| ready_node(facts, &self.vm)) else {
-            self.stage = Stage::Drained;
+        let facts = view.facts;
+        let under_way = self.drain.as_ref().and_then(|drain| facts.cache.nodes.get(&drain.node));
+        let Some(node) = under_way.map(AsRef::as_ref).or_else(|| self.orphan.ready_node(facts))
+        else {
+            self.step = Step::EndVm;
             return;
         };
-        if self.drain.is_none()
-            && !(self.is_unclaimed_live(facts, memory, plan) && std::mem::take(drain_is_free))
-        {
-            return plan.wake_at(facts.now + CLAIMS_FRESH_FOR);
+        if self.drain.is_none() {
+            let is_fresh = self.orphan.has_fresh_claims(facts, claims_known_at);
+            if !is_fresh {
+                list_machines(facts.now, plan);
+            }
+            if !(is_fresh && std::mem::take(drain_is_free)) {
+                return plan.wake_at(facts.now + CLAIMS_FRESH_FOR);
+            }
         }
-        let began = self
-            .drain
-            .get_or_insert_with(|| (node.name().to_owned(), facts.now, !node.spec.unschedulable))
-            .1;
-        let setting = Setting {
+        let fresh = NodeDrain {
+            node: node.name().to_owned(),
+            began: facts.now,
+            was_schedulable: !node.spec.unschedulable,
+        };
+        let (timeout, evict_retries) =
+            (facts.settings.drain_timeout, facts.settings.max_evict_retries);
+        let limit = DrainLimit::Deadline(self.drain.get_or_insert(fresh).began + timeout);
+        let class = view.classes.get(&self.class);
+        let drain = DrainView {
             facts,
             node,
-            class: memory.classes.get(&self.class),
-            terms: Terms { began, forced: false, fence: Fence::Cordon, for_deletion: true },
-            timeout: facts.settings.drain_timeout,
-            evict_retries: facts.settings.max_evict_retries,
+            class,
+            limit,
+            cordon: true,
+            for_deletion: true,
+            timeout,
+            evict_retries,
         };
-        if let Progress::Done =
-            Drain::of(&mut memory.drains, Subject::Sweep, node).advance(&setting, plan)
-        {
-            (self.stage, self.decided_at) = (Stage::Drained, facts.now);
+        if let StageResult::Done = drains.advance(Subject::Sweep, &drain, plan) {
+            (self.step, self.orphan.decided_at) = (Step::EndVm, facts.now);
         }
     }
 
-    /// The list lands in the cache, against which every pass checks the claims.
-    fn is_unclaimed_live(&self, facts: Facts, memory: &mut Memory, plan: &mut Plan) -> bool {
-        let sweep = &mut memory.sweep;
-        let is_fresh = sweep.claims_known_at >= self.decided_at
-            && facts.now < sweep.claims_known_at + CLAIMS_FRESH_FOR;
-        if !is_fresh && !plan.steps.iter().any(|step| step.action == Action::ListMachines) {
-            sweep.claims_asked_at = facts.now;
-            plan.act(Action::ListMachines, "the cache alone must not condemn a VM");
-        }
-        is_fresh
-    }
-
-    fn delete(&mut self, facts: Facts, memory: &mut Memory, plan: &mut Plan) {
-        if facts.now < self.next_call {
-            return plan.wake_at(self.next_call);
-        }
-        if self.stage == Stage::Drained
-            && self.drain.is_none()
-            && ready_node(facts, &self.vm).is_some()
-        {
-            self.stage = Stage::Condemned;
-            return plan.wake_at(facts.now);
-        }
-        if self.stage == Stage::Drained && !self.is_unclaimed_live(facts, memory, plan) {
+    fn end_vm(
+        &mut self,
+        SweepView { facts, classes, .. }: SweepView,
+        claims_known_at: Timestamp,
+        plan: &mut Plan,
+    ) {
+        if plan.defer_until(self.next_call, facts.now) {
             return;
         }
+        let readiness = match (self.step, &self.drain) {
+            (Step::AwaitEnd, _) => Readiness::UnderWay,
+            (_, Some(_)) => Readiness::Drained,
+            (_, None) => Readiness::Undrained,
+        };
+        let permit = match self.orphan.end_vm(facts, readiness, claims_known_at) {
+            Ok(permit) => permit,
+            Err(wait) if wait.cause == Cause::LiveClaims => return list_machines(facts.now, plan),
+            Err(_) => {
+                self.step = Step::Drain;
+                return plan.wake_at(facts.now);
+            }
+        };
+        let Some(driver) = classes.get(&self.class).and_then(|class| class.driver()) else {
+            return;
+        };
+        let provider_id = self.orphan.vm.provider_id.clone();
         let machine = driver::Machine {
-            name: self.vm.machine_name.clone(),
-            provider_id: Some(self.vm.provider_id.clone()),
+            name: self.orphan.vm.machine_name.clone(),
+            provider_id: Some(provider_id.clone()),
             node_template: "{}".to_owned(),
             state: self.state.clone().map(|data| StepState { operation: DELETE.to_owned(), data }),
             ..driver::Machine::default()
         };
-        if let Some(action) =
-            memory.classes.get(&self.class).and_then(|class| class.call(Request::Delete(machine)))
-        {
-            plan.act(action, format!("VM {} is an orphan", self.vm.provider_id));
-        }
+        let reason = format!("VM {provider_id} is an orphan");
+        plan.destroy(Purpose::EndOrphan { provider_id }, permit.call(driver, machine), reason);
     }
 
-    fn answered(&mut self, facts: Facts, answer: &Result<Answer, Error>, plan: &mut Plan) {
-        let id = &self.vm.provider_id;
-        let cannot_delete = |error: &Error| format!("Cannot delete orphaned VM {id}: {error}");
+    fn answered(&mut self, view: SweepView, answer: &Result<Answer, Error>, plan: &mut Plan) {
+        let (now, vm) = (view.facts.now, &self.orphan.vm);
         match answer {
             Ok(Answer::Deleted { progress: Deletion::Again(delay), state }) => {
-                (self.stage, self.next_call) = (Stage::Deleting, facts.now + PAUSE.max(*delay));
+                (self.step, self.next_call) = (Step::AwaitEnd, now + PAUSE.max(*delay));
                 self.state.clone_from(state);
             }
             Ok(Answer::Deleted { progress: Deletion::Deleted(_), .. }) => {
-                self.stage = Stage::Deleted;
-                let message = format!(
-                    "Deleted VM {id}, made for Machine {:?}, which no Machine claims",
-                    self.vm.machine_name
-                );
-                warn(facts, &self.class, "OrphanDeleted", message, plan);
+                self.step = Step::RemoveNode;
+                let (id, name) = (&vm.provider_id, &vm.machine_name);
+                let message =
+                    format!("Deleted VM {id}, made for Machine {name:?}, which no Machine claims");
+                view.warn(&self.class, "OrphanDeleted", message, plan);
             }
             Err(error) if error.throttled => {
-                self.next_call = facts.now + error.retry_after.unwrap_or_default().max(PAUSE)
-            }
-            Err(error)
-                if error.code != Code::NotFound
-                    && (self.state.is_some() || error.state.is_some()) =>
-            {
-                // The state may name disks that no later listing would show.
-                self.state = error.state.clone().or(self.state.take());
-                self.next_call = facts.now + second_look(facts);
-                warn(facts, &self.class, "SweepFailed", cannot_delete(error), plan);
+                self.next_call = now + error.retry_after.unwrap_or_default().max(PAUSE)
             }
             Err(error) if error.code != Code::NotFound => {
-                // The next sweep takes it up again. Its Node stays cordoned meanwhile.
-                (self.stage, self.drain) = (Stage::Spared, None);
-                warn(facts, &self.class, "SweepFailed", cannot_delete(error), plan);
+                // The state may name disks that no later listing would show.
+                self.state = error.state.clone().or(self.state.take());
+                self.next_call = now + view.second_look();
+                if self.state.is_none() {
+                    // The next sweep takes it up again. Its Node stays cordoned meanwhile.
+                    (self.step, self.drain) = (Step::Spare, None);
+                }
+                let message = format!("Cannot delete orphaned VM {}: {error}", vm.provider_id);
+                view.warn(&self.class, "SweepFailed", message, plan);
             }
             _ => {
-                self.stage =
-                    if self.stage == Stage::Deleting { Stage::Deleted } else { Stage::Spared }
+                self.step = if self.step == Step::AwaitEnd { Step::RemoveNode } else { Step::Spare }
             }
         }
     }
 }
 
-pub(super) fn absorb(facts: Facts, memory: &mut Memory, step: &Finished, plan: &mut Plan) {
-    if let (Action::Driver(call), Outcome::Driver(answer)) = (&step.action, &step.outcome)
-        && let Request::Delete(driver::Machine { provider_id: Some(id), .. }) = &call.request
-        && let Some(removal) = memory.sweep.removals.get_mut(id)
-    {
-        removal.answered(facts, answer, plan);
-        if removal.stage == Stage::Deleted {
-            plan.nudges.push(Subject::Class(removal.class.clone()));
-            memory.sweep.vms_ended(std::slice::from_ref(id), facts.now);
-        }
-    } else if let Some(drain) =
-        memory.drains.values_mut().find(|drain| drain.owner == Subject::Sweep)
-    {
-        drain.absorb(facts, step);
+fn list_machines(now: Timestamp, plan: &mut Plan) {
+    let purpose = Purpose::ListMachines { asked_at: now };
+    if !plan.steps().iter().any(|step| step.purpose == purpose) {
+        plan.act(purpose, Action::ListMachines, Cause::LiveClaims.to_string());
     }
 }

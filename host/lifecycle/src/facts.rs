@@ -1,0 +1,25 @@
+//! What every decision reads.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::cache::Cache;
+use crate::settings::Settings;
+
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub cache: &'a Cache,
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+    /// When this process, as the leader, had first listed everything.
+    pub took_over: Timestamp,
+    /// When the last outage of an API server ended.
+    pub thawed_at: Timestamp,
+}
+
+impl Facts<'_> {
+    pub fn since(&self, time: Timestamp) -> Duration {
+        self.now.duration_since(time).try_into().unwrap_or_default()
+    }
+}

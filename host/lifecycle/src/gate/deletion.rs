@@ -1,0 +1,53 @@
+//! Ending the VM of a deleted Machine, and removing its Node.
+
+use jiff::Timestamp;
+use rootstock_api::{Machine, Node};
+
+use super::permit::{Permit, VmPermit};
+use crate::facts::Facts;
+use crate::object::Kind;
+use crate::wait::{Cause, Wait};
+
+/// A deleted Machine whose drain is over, or that has no Node.
+pub struct Deletion<'a> {
+    pub machine: &'a Machine,
+    pub node: Option<&'a Node>,
+    /// This process has drained a Node for it.
+    pub drained: bool,
+    /// By a person, with the label `force-deletion`.
+    pub forced: bool,
+    pub drain_deadline: Timestamp,
+}
+
+pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
+    if deletion.node.is_none() {
+        rule_out_unseen_node(facts, deletion)?;
+    }
+    Ok(VmPermit(()))
+}
+
+/// The next write that removes a Node of the Machine, or of the VMs that the cloud has `ended`.
+/// `None` once none is left, and the Machine may go.
+pub fn remove_node(
+    facts: Facts,
+    deletion: &Deletion,
+    ended: &[String],
+) -> Result<Option<Permit>, Wait> {
+    let ids = ended.iter().map(String::as_str).chain(deletion.machine.provider_id());
+    let of_vms = ids.flat_map(|id| facts.cache.nodes_of_vm(id)).map(AsRef::as_ref);
+    let permit = deletion.node.into_iter().chain(of_vms).find_map(Permit::remove);
+    if permit.is_none() {
+        rule_out_unseen_node(facts, deletion)?;
+    }
+    Ok(permit)
+}
+
+/// A Node may have joined since the watch broke, and would go undrained and be left behind.
+/// That is waited for as long as a drain would be.
+fn rule_out_unseen_node(facts: Facts, deletion: &Deletion) -> Result<(), Wait> {
+    let is_blind = facts.cache.stale.contains(&Kind::Node);
+    if is_blind && !deletion.drained && !deletion.forced && facts.now < deletion.drain_deadline {
+        return Err(Cause::UnseenNode.until(deletion.drain_deadline));
+    }
+    Ok(())
+}

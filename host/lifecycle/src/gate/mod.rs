@@ -1,0 +1,15 @@
+//! The one place that decides to destroy something. Each rule takes a reason with its evidence, and
+//! answers with a permit or with what to wait for. A plan takes no such action without a permit.
+
+mod cut;
+mod deletion;
+mod failure;
+pub mod orphan;
+mod permit;
+mod pods;
+
+pub use cut::{Cut, cut, shrink};
+pub use deletion::{Deletion, end_vm, remove_node};
+pub use failure::{Failure, FailurePermit, Repairs};
+pub use permit::{Permit, VmPermit, needs_permit};
+pub use pods::{DrainLimit, ForcePermit, Refusals, force_drain, force_pod};

@@ -1,0 +1,84 @@
+//! Ending a VM that no Machine claims, and removing its Node.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::Node;
+
+use super::permit::{Permit, VmPermit};
+use crate::driver::ListedVm;
+use crate::facts::Facts;
+use crate::wait::{Cause, Wait};
+
+/// How old the live list of Machines may be when a drain or a deletion begins.
+pub const CLAIMS_FRESH_FOR: Duration = Duration::from_secs(30);
+
+/// A VM that listings have shown without a Machine.
+pub struct Orphan {
+    pub vm: ListedVm,
+    pub first_seen: Timestamp,
+    /// The live list of Machines must have been asked for after this.
+    pub decided_at: Timestamp,
+}
+
+/// How far an orphan's removal has come.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readiness {
+    Undrained,
+    Drained,
+    /// The cloud has begun to delete it.
+    UnderWay,
+}
+
+/// A Machine without a provider ID may be about to learn that this is its VM.
+pub fn is_claimed(Facts { cache, .. }: Facts, vm: &ListedVm) -> bool {
+    let namesake = cache.machines.get(&vm.machine_name.to_lowercase());
+    cache.machines_of_vm(&vm.provider_id).next().is_some()
+        || namesake.is_some_and(|machine| machine.provider_id().is_none())
+}
+
+impl Orphan {
+    pub fn ready_node<'a>(&self, Facts { cache, .. }: Facts<'a>) -> Option<&'a Node> {
+        let labelled = cache.nodes_labelled_for(&self.vm.machine_name);
+        let unowned = labelled
+            .filter(|node| node.spec.provider_id.is_empty() && cache.machine_of(node).is_none());
+        let nodes = cache.nodes_of_vm(&self.vm.provider_id).chain(unowned);
+        nodes.map(AsRef::as_ref).find(|node| node.is_ready())
+    }
+
+    pub fn protected_until(&self, facts: Facts) -> Option<Timestamp> {
+        let until = self.first_seen + facts.settings.orphan_ready_wait;
+        (facts.now < until && self.ready_node(facts).is_some()).then_some(until)
+    }
+
+    /// The live list lands in the cache, against which every pass checks the claims.
+    pub fn has_fresh_claims(&self, facts: Facts, claims_known_at: Timestamp) -> bool {
+        claims_known_at >= self.decided_at && facts.now < claims_known_at + CLAIMS_FRESH_FOR
+    }
+
+    pub fn end_vm(
+        &self,
+        facts: Facts,
+        readiness: Readiness,
+        claims_known_at: Timestamp,
+    ) -> Result<VmPermit, Wait> {
+        if readiness == Readiness::UnderWay {
+            return Ok(VmPermit(()));
+        }
+        if let Some(until) = self.protected_until(facts) {
+            return Err(Cause::ReadyNode.until(until));
+        }
+        if readiness == Readiness::Undrained && self.ready_node(facts).is_some() {
+            return Err(Cause::Undrained.into());
+        }
+        if is_claimed(facts, &self.vm) || !self.has_fresh_claims(facts, claims_known_at) {
+            return Err(Cause::LiveClaims.into());
+        }
+        Ok(VmPermit(()))
+    }
+
+    /// The next write that removes its Node, once the cloud has ended it.
+    pub fn remove_node(&self, facts: Facts) -> Option<Permit> {
+        facts.cache.nodes_of_vm(&self.vm.provider_id).find_map(|node| Permit::remove(node))
+    }
+}

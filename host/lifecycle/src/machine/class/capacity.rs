@@ -1,0 +1,80 @@
+//! A class whose cloud has no capacity tries one Machine at a time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::backoff::doubling;
+use crate::driver::{Answer, Code, Error, VmState};
+use crate::facts::Facts;
+
+const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
+const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);
+
+#[derive(Default)]
+pub struct Capacity {
+    shortage: Option<Shortage>,
+    /// How many shortages have ended. Each lets the class's Machines retry at once.
+    pub recoveries: u64,
+}
+
+struct Shortage {
+    error: Error,
+    probes: u32,
+    next_probe: Timestamp,
+}
+
+pub enum Admission {
+    Free,
+    /// It is the one that tries.
+    Probe,
+    Refused {
+        error: Error,
+        until: Timestamp,
+    },
+}
+
+fn next_probe(facts: Facts, probes: u32) -> Timestamp {
+    let longest = facts.settings.resource_exhausted_retry.min(LONGEST_PROBE_GAP);
+    facts.now + doubling(FIRST_PROBE_AFTER, probes, longest)
+}
+
+impl Capacity {
+    pub fn lacking(&mut self, facts: Facts, error: &Error) {
+        self.shortage.get_or_insert_with(|| Shortage {
+            error: error.clone(),
+            probes: 0,
+            next_probe: next_probe(facts, 0),
+        });
+    }
+
+    /// A cloud may accept a launch, and only then find no room for it.
+    pub fn note_ended_vm(&mut self, facts: Facts, answer: &Result<Answer, Error>) {
+        if let Ok(Answer::Status(Some(vm)) | Answer::Created { vm: Some(vm), .. }) = answer
+            && vm.state == VmState::Terminal
+            && vm.reason_code == Some(Code::ResourceExhausted)
+        {
+            self.lacking(facts, &Error::new(Code::ResourceExhausted, vm.explain()));
+        }
+    }
+
+    /// Returns whether that ends a shortage.
+    pub fn found(&mut self) -> bool {
+        self.shortage.take().inspect(|_| self.recoveries += 1).is_some()
+    }
+
+    pub fn admit(&mut self, facts: Facts) -> Admission {
+        // If nobody was waiting, what is known is out of date.
+        self.shortage.take_if(|shortage| facts.now > shortage.next_probe + LONGEST_PROBE_GAP);
+        let Some(shortage) = &mut self.shortage else { return Admission::Free };
+        if facts.now < shortage.next_probe {
+            return Admission::Refused {
+                error: shortage.error.clone(),
+                until: shortage.next_probe,
+            };
+        }
+        shortage.probes += 1;
+        shortage.next_probe = next_probe(facts, shortage.probes);
+        Admission::Probe
+    }
+}

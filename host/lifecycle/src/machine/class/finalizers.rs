@@ -1,0 +1,120 @@
+//! When classes and their Secrets may disappear.
+
+use std::time::Duration;
+
+use rootstock_api::{MachineClass, keys};
+
+use super::state::Classes;
+use super::validation::{validate, validated};
+use crate::action::{Action, Outcome, Target};
+use crate::edit::Edit;
+use crate::facts::Facts;
+use crate::machine::listings::Listings;
+use crate::object::Kind;
+use crate::plan::{Plan, Subject};
+use crate::step::{Finished, Purpose};
+
+/// How long a deleted class is held for a last sweep whose listing fails.
+const LISTING_PATIENCE: Duration = Duration::from_mins(1);
+
+pub fn plan_class(
+    facts: Facts,
+    classes: &mut Classes,
+    listings: &mut Listings,
+    name: &str,
+    finished: Vec<Finished>,
+) -> Plan {
+    let mut plan = Plan::default();
+    let (Some(class), Some(state)) = (facts.cache.classes.get(name), classes.get_mut(name)) else {
+        return plan;
+    };
+    let meta = &class.metadata;
+    for Finished { step, outcome } in finished {
+        match (step.purpose, outcome) {
+            (Purpose::Validate { epoch }, Outcome::Driver(answer)) if epoch == state.epoch => {
+                validated(facts, state, class, answer, &mut plan);
+            }
+            (_, Outcome::Failed(error)) if !error.is_conflict() => {
+                let message = format!("Cannot change its finalizer: {error}");
+                plan.warn(Target::of(Kind::Class, meta), "WriteFailed", message);
+            }
+            _ => {}
+        }
+    }
+    validate(facts, state, &mut plan);
+
+    let in_use = facts.cache.machines_of_class(name).next().is_some();
+    state.unused_since.take_if(|_| in_use);
+    let wanted = if meta.has_finalizer(keys::FINALIZER) {
+        in_use || awaits_last_sweep(facts, classes, listings, class, &mut plan)
+    } else {
+        in_use && !meta.is_deleting()
+    };
+    if wanted || !facts.cache.is_stale() {
+        let change = Edit::new(Kind::Class, meta).finalizer(keys::FINALIZER, wanted).action();
+        plan.write(change, if wanted { "a Machine uses it" } else { "no Machine uses it" });
+    }
+    plan
+}
+
+/// The last class of a list scope takes with it the means to find that scope's orphans.
+fn awaits_last_sweep(
+    facts: Facts,
+    classes: &mut Classes,
+    listings: &mut Listings,
+    class: &MachineClass,
+    plan: &mut Plan,
+) -> bool {
+    let Some(state) = classes.get_mut(&class.metadata.name) else { return false };
+    let is_first_look = state.unused_since.is_none();
+    let since = *state.unused_since.get_or_insert(facts.now);
+    let Some(scope) = state.list_scope() else { return state.validation.is_none() };
+    let stays = |name: &str| {
+        let other = facts.cache.classes.get(name).filter(|_| name != class.metadata.name);
+        other.is_some_and(|other| !other.metadata.is_deleting())
+    };
+    if classes
+        .iter()
+        .any(|other| stays(&other.class.name) && other.list_scope().as_ref() == Some(&scope))
+    {
+        return false;
+    }
+    let patience = match listings.ownerless_after(&scope, since) {
+        Some(0) => return false,
+        Some(_) => facts.settings.orphan_min_age + LISTING_PATIENCE * 3,
+        None => LISTING_PATIENCE,
+    };
+    if facts.now >= since + patience {
+        let message = "Released before a sweep found its cloud account free of ownerless VMs; look for leftovers";
+        if class.metadata.is_deleting() {
+            plan.warn(Target::of(Kind::Class, &class.metadata), "SweepIncomplete", message);
+        }
+        return false;
+    }
+    if is_first_look {
+        listings.look_by(facts.now);
+        plan.nudges.push(Subject::Sweep);
+    }
+    plan.wake_at(since + patience);
+    true
+}
+
+pub fn plan_secret(facts: Facts, name: &str) -> Plan {
+    let mut plan = Plan::default();
+    let Some(secret) = facts.cache.secrets.get(name) else { return plan };
+    let meta = &secret.metadata;
+    let in_use = facts.cache.classes_using_secret(name).next().is_some();
+    let may_change = if in_use { !meta.is_deleting() } else { !facts.cache.is_stale() };
+    if in_use && secret.data_dropped {
+        plan.act(
+            Purpose::Reread,
+            Action::Read(Target::of(Kind::Secret, meta)),
+            "a class needs its data",
+        );
+    } else if may_change {
+        let change =
+            Edit::new(Kind::Secret, meta).finalizer(keys::SECRET_FINALIZER, in_use).action();
+        plan.write(change, if in_use { "a class names it" } else { "no class names it" });
+    }
+    plan
+}

@@ -1,0 +1,61 @@
+//! Asking a class's driver what it makes of the class.
+
+use std::time::Duration;
+
+use rootstock_api::MachineClass;
+
+use super::state::ClassState;
+use crate::action::{Callee, Target};
+use crate::backoff::doubling;
+use crate::driver::{Answer, Error, Request};
+use crate::facts::Facts;
+use crate::object::Kind;
+use crate::plan::{Plan, Subject};
+use crate::step::Purpose;
+
+pub fn validate(facts: Facts, state: &ClassState, plan: &mut Plan) {
+    if state.awaits_secret
+        || state.valid().is_some()
+        || plan.defer_until(state.validate_again_at, facts.now)
+    {
+        return;
+    }
+    let action = Callee { class: &state.class, throttle_scope: "" }.call(Request::Validate);
+    plan.act(
+        Purpose::Validate { epoch: state.epoch },
+        action,
+        "the class, its Secrets or its driver are new",
+    );
+}
+
+pub fn validated(
+    facts: Facts,
+    state: &mut ClassState,
+    class: &MachineClass,
+    answer: Result<Answer, Error>,
+    plan: &mut Plan,
+) {
+    let validation = match answer {
+        Ok(Answer::Validated(validation)) => {
+            if !validation.errors.is_empty() {
+                let about = Target::of(Kind::Class, &class.metadata);
+                plan.warn(about, "InvalidClass", state.explain(&validation.errors.join("; ")));
+            }
+            Ok(validation)
+        }
+        Ok(_) => return,
+        Err(error) => {
+            let wait =
+                doubling(Duration::from_secs(1), state.validation_failures, Duration::from_mins(1));
+            state.validate_again_at = facts.now + wait;
+            state.validation_failures += 1;
+            Err(error)
+        }
+    };
+    if state.validation.as_ref() != Some(&validation) {
+        state.validation = Some(validation);
+        plan.nudges.push(Subject::Sweep);
+        let machines = facts.cache.machines_of_class(&class.metadata.name);
+        plan.nudges.extend(machines.map(|machine| Subject::Machine(machine.metadata.name.clone())));
+    }
+}

@@ -1,0 +1,105 @@
+//! Waiting for a Machine's Node, and letting the Machine run.
+
+use std::time::Duration;
+
+use rootstock_api::{OperationState, OperationType, Phase, Taint, duration, keys};
+
+use super::means::Means;
+use super::timeout;
+use crate::arbiter::Turn;
+use crate::machine::draft::Draft;
+use crate::machine::failure::Failures;
+use crate::machine::stage_result::StageResult;
+use crate::machine::token::Token;
+use crate::machine::view::View;
+use crate::machine::vm::KnownVm;
+use crate::report::Stage;
+use crate::wait::{Cause, Wait};
+
+pub fn advance(
+    view: &View,
+    means: &mut Means,
+    is_initialized: bool,
+    draft: &mut Draft,
+) -> StageResult {
+    let Means { vm, token, failures, .. } = means;
+    if is_initialized && view.is_healthy() && holding_taint(view).is_none() {
+        run(view, vm, token, failures, draft);
+        return StageResult::Done;
+    }
+    if failures.fail_if_vm_is_gone(view, vm, draft)
+        || timeout::fail_if_due(view, vm, failures, draft)
+    {
+        return StageResult::Done;
+    }
+    if !is_initialized {
+        return StageResult::Busy;
+    }
+    let has_served =
+        view.is_restored() && !view.node.is_some_and(|node| node.has_taint(keys::STARTUP_TAINT));
+    if has_served && !view.is_healthy() {
+        draft.doubt();
+        return StageResult::Done;
+    }
+    StageResult::Waiting(wait(view, vm))
+}
+
+pub fn holding_taint<'a>(view: &View<'a>) -> Option<&'a str> {
+    let holds = |Taint { key, effect, .. }: &&Taint| {
+        key == keys::STARTUP_TAINT
+            || (key == keys::CRITICAL_COMPONENTS_TAINT && effect == "NoSchedule")
+    };
+    view.node?.spec.taints.iter().find(holds).map(|taint| &*taint.key)
+}
+
+pub fn wait(view: &View, vm: &KnownVm) -> Wait {
+    let cause = match (view.ailments(), holding_taint(view)) {
+        (None, _) => Cause::NoNode,
+        (Some(ailments), _) if !ailments.is_empty() => Cause::UnhealthyNode(ailments),
+        (_, Some(taint)) => Cause::Taint(taint.to_owned()),
+        _ => Cause::Joined,
+    };
+    Wait { cause, until: (!view.is_restored()).then(|| timeout::deadline(view, vm)) }
+}
+
+/// Lets a Machine whose Node is healthy run. The first time, its token goes before that.
+pub fn run(
+    view: &View,
+    vm: &KnownVm,
+    token: &mut Token,
+    failures: &mut Failures,
+    draft: &mut Draft,
+) {
+    let (name, operation) = (view.name(), &view.machine.status.last_operation);
+    let is_first = *view.phase() == Phase::Pending
+        || (operation.kind == OperationType::Create
+            && operation.state != OperationState::Successful);
+    if !is_first {
+        draft.set_phase(Phase::Running);
+        let description = format!("Machine {name} successfully re-joined the cluster");
+        return draft.show(OperationType::HealthCheck, OperationState::Successful, description);
+    }
+    let (created, is_restored) = (view.meta().created(), view.is_restored());
+    let took = view.meta().annotation(keys::JOIN_DURATION).map_or_else(
+        || duration::format(Duration::from_secs(view.facts.since(created).as_secs())),
+        str::to_owned,
+    );
+    if !is_restored {
+        let token_removal = token.remove(view, &vm.launches, &mut draft.plan);
+        let mut edit = view.edit();
+        // Not worth waiting for, if the Machine cannot be changed.
+        if !draft.plan.arbiter.was_refused(&view.target()) {
+            edit.annotate(keys::JOIN_DURATION, Some(&took));
+        }
+        if draft.plan.write(edit.action(), "its Node has joined").is_wanted()
+            || token_removal == Turn::Awaited
+        {
+            return;
+        }
+        draft.report_stage(Stage::Join, created);
+        failures.report_replacement(view, draft);
+    }
+    draft.set_phase(Phase::Running);
+    let description = format!("Machine {name} successfully joined the cluster in {took}");
+    draft.show(OperationType::Create, OperationState::Successful, description);
+}

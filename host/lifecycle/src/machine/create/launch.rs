@@ -1,0 +1,269 @@
+//! Making a Machine's VM: **one-vm**.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{SecretBytes, keys};
+
+use super::means::{Means, delay};
+use crate::arbiter::Turn;
+use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
+use crate::edit::Edit;
+use crate::machine::class::{self, Admission};
+use crate::machine::draft::Draft;
+use crate::machine::entropy::hash_number;
+use crate::machine::stage_result::{Fault, StageResult};
+use crate::machine::token;
+use crate::machine::view::View;
+use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup};
+use crate::plan::Subject;
+use crate::report::Stage;
+use crate::step::Purpose;
+use crate::wait::{Cause, text};
+
+/// Allows for the API server's clock being ahead of ours.
+const CLOCK_SKEW: Duration = Duration::from_mins(1);
+/// A class that is ready sooner is not worth a status write.
+const QUICK_VALIDATION: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    /// It may launch although its class is out of capacity.
+    is_probe: bool,
+}
+
+enum Obstacle {
+    /// The class will know in a moment.
+    Unready,
+    Fault(Fault),
+}
+
+/// Sets the finalizer. A Machine that cannot have a VM goes without until it can launch, so that it
+/// can be deleted even if its class never works.
+pub fn begin(view: &View, launches: &mut Launches, draft: &mut Draft) -> Turn {
+    let has_past = view.machine.provider_id().is_some()
+        || view.machine.node_name().is_some()
+        || view.meta().annotations.contains_key(keys::BEGUN);
+    let mut edit = view.edit();
+    if !has_past {
+        if !view.awaits_vm() || obstacle(view).is_some() {
+            return Turn::Needless;
+        }
+        edit = mark(view);
+        launches.begun_here = true;
+    }
+    draft.plan.write(edit.finalizer(keys::FINALIZER, true).action(), "its VM must not outlive it")
+}
+
+impl Launch {
+    pub fn advance(&mut self, view: &View, means: &mut Means, draft: &mut Draft) -> StageResult {
+        let (facts, vm) = (view.facts, &mut *means.vm);
+        match obstacle(view) {
+            Some(Obstacle::Fault(fault)) => return StageResult::Failing(fault),
+            Some(Obstacle::Unready)
+                if draft
+                    .defer_until(view.meta().created().max(facts.took_over) + QUICK_VALIDATION) =>
+            {
+                return StageResult::Busy;
+            }
+            Some(Obstacle::Unready) => {
+                return StageResult::Waiting(
+                    Cause::ClassUnready(view.machine.spec.class.name.clone()).into(),
+                );
+            }
+            None => {}
+        }
+        if view.is_restored() {
+            vm.look_up(view, draft);
+            return StageResult::Waiting(Cause::VmOfNode.into());
+        }
+        if let Some(until) = other_launch_possible_until(view, &vm.launches)
+            .filter(|until| draft.defer_until(*until))
+        {
+            vm.look_up(view, draft);
+            return StageResult::Waiting(Cause::EarlierLaunch.until(until));
+        }
+        if !view.is_marked() || has_spec_changed(view) {
+            draft.plan.write(mark(view).action(), "no earlier launch can still appear");
+            return StageResult::Busy;
+        }
+        match if self.is_probe { Admission::Free } else { means.capacity.admit(facts) } {
+            Admission::Free => {}
+            Admission::Probe => (self.is_probe, vm.calls.retry.at) = (true, facts.now),
+            Admission::Refused { error, until } => {
+                draft.plan.wake_at(until);
+                if vm.launches.last.is_some() {
+                    vm.look_up(view, draft);
+                }
+                return StageResult::Failing(Fault::new(error.code, text::launch_failed(&error)));
+            }
+        }
+        let fault =
+            if draft.defer_until(vm.calls.retry.at) { None } else { send(view, means, draft) };
+        fault.map_or_else(|| delay(view, means.vm, text::launch_failed), StageResult::Failing)
+    }
+
+    /// Returns whether the launch is over.
+    pub fn answered(
+        &mut self,
+        view: &View,
+        means: &mut Means,
+        may_have_launched: bool,
+        answer: Result<Answer, Error>,
+        draft: &mut Draft,
+    ) -> bool {
+        let (facts, Means { vm, capacity, entropy, .. }) = (view.facts, means);
+        if may_have_launched && !answer.as_ref().is_err_and(|error| error.nothing_done) {
+            vm.launches.last = Some(facts.now);
+        }
+        let (progress, made, state) = match answer {
+            Ok(Answer::Created { progress, vm, state }) => (progress, vm, state),
+            Ok(_) => return false,
+            Err(error) => {
+                if error.code == Code::ResourceExhausted && !error.throttled {
+                    capacity.lacking(facts, &error);
+                }
+                self.is_probe &= error.throttled;
+                vm.calls.fail(facts.now, CREATE, error, entropy);
+                return false;
+            }
+        };
+        vm.calls.keep_step_state(CREATE, state, progress != Progress::Done);
+        let is_alive = made.as_ref().is_some_and(|made| made.state != VmState::Terminal);
+        if let Some(made) = made {
+            vm.evidence.postpone(facts);
+            vm.learn(view, made, draft);
+        }
+        if let Progress::Again(delay) = progress {
+            vm.calls.wait(facts.now, delay, Cause::Launch);
+            return false;
+        }
+        vm.calls.succeed();
+        if is_alive {
+            // Only a probe ends a shortage: another launch may have been granted before it began.
+            if self.is_probe && capacity.found() {
+                let machines = facts.cache.machines_of_class(&view.machine.spec.class.name);
+                let waiting = machines.filter(|machine| machine.provider_id().is_none());
+                draft
+                    .plan
+                    .nudges
+                    .extend(waiting.map(|machine| Subject::Machine(machine.metadata.name.clone())));
+            }
+            draft.report_stage(Stage::Create, view.meta().created());
+        }
+        true
+    }
+}
+
+/// Whether the objects show that a launch has ended, although this process did not see it.
+pub fn is_over(view: &View, vm: &KnownVm) -> bool {
+    vm.calls.is_amid(view, INITIALIZE) || view.is_restored()
+}
+
+/// Follows a launch to its end. With the provider ID stored, this call never launches.
+pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
+    if view.class.is_none() {
+        return StageResult::Failing(Fault::new(Code::InvalidArgument, view.class_not_found()));
+    }
+    if !draft.defer_until(vm.calls.retry.at) {
+        let request = Request::Create {
+            machine: vm.calls.machine(view, &[CREATE]),
+            user_data: SecretBytes::default(),
+            known_absent: false,
+            bootstrap_secret: SecretBytes::default(),
+        };
+        draft.call(Purpose::FollowLaunch, request, "its launch may not have ended");
+    }
+    delay(view, vm, text::launch_failed)
+}
+
+fn obstacle(view: &View) -> Option<Obstacle> {
+    let invalid = |cause: String| Some(Obstacle::Fault(Fault::new(Code::InvalidArgument, cause)));
+    let reference = &view.machine.spec.class;
+    if let Some(defect) = &view.meta().defect {
+        return invalid(defect.clone());
+    }
+    if reference.kind.is_empty() {
+        return invalid("spec.class.kind: required".to_owned());
+    }
+    let (Some(class), Some(state)) = (view.facts.cache.classes.get(&reference.name), view.class)
+    else {
+        return invalid(view.class_not_found());
+    };
+    if let Some((code, cause)) = state.fault(class) {
+        return Some(Obstacle::Fault(Fault::new(code, cause)));
+    }
+    let held = class.metadata.has_finalizer(keys::FINALIZER);
+    if !held && class.metadata.is_deleting() {
+        return invalid(format!("MachineClass {:?} is being deleted", reference.name));
+    }
+    (!held || state.validation.is_none()).then_some(Obstacle::Unready)
+}
+
+/// The end of the time in which a VM may surface that this Machine's key would not find.
+fn other_launch_possible_until(view: &View, launches: &Launches) -> Option<Timestamp> {
+    let (meta, took_over, window) =
+        (view.meta(), view.facts.took_over, class::deletion_window(view.class));
+    if !view.is_marked() {
+        let is_ours_alone =
+            meta.created() > took_over + CLOCK_SKEW && !meta.annotations.contains_key(keys::BEGUN);
+        return (!is_ours_alone).then(|| took_over.max(meta.created()) + window);
+    }
+    let last_launch = launches.last.or((!launches.begun_here).then_some(took_over))?;
+    has_spec_changed(view).then(|| last_launch + window)
+}
+
+fn mark<'a>(view: &View<'a>) -> Edit<'a> {
+    let mut edit = view.edit();
+    edit.annotate(keys::BEGUN, Some(&view.meta().uid))
+        .annotate(keys::LAUNCH_SPEC, Some(&launch_spec(view)));
+    edit
+}
+
+fn launch_spec(view: &View) -> String {
+    let spec = view.class.map_or("", |state| &state.class.provider_spec);
+    format!("{:016x}", hash_number(&[spec.as_bytes()]) as u64)
+}
+
+/// A cloud may honour the key only within one zone, which the class names.
+fn has_spec_changed(view: &View) -> bool {
+    view.meta().annotation(keys::LAUNCH_SPEC).is_some_and(|stored| stored != launch_spec(view))
+}
+
+/// Plans the next request on the way to a launch: the token, a lookup, or the launch itself.
+fn send(
+    view: &View,
+    Means { vm, token, entropy, .. }: &mut Means,
+    draft: &mut Draft,
+) -> Option<Fault> {
+    let mut credentials = None;
+    if view.has_target_cluster() {
+        credentials = token.ensure(view, &vm.launches, entropy, &mut draft.plan);
+        if credentials.is_none() {
+            return token.fault().map(|error| Fault::new(Code::Unavailable, error));
+        }
+    }
+    // The host merges lookups, so asking here is cheaper than leaving it to each launch.
+    if vm.lookup.is_none() && !vm.calls.is_amid(view, CREATE) {
+        draft.call(
+            Purpose::FindVm,
+            Request::Status(vm.calls.machine(view, &[])),
+            "it may have a VM already",
+        );
+        return None;
+    }
+    let template = view.class.and_then(|state| state.class.secret.get(keys::USER_DATA));
+    let mut user_data =
+        token::fill_in(template.map_or(&[], |data| &data.0), "MACHINE_NAME", view.name());
+    if let Some((id, secret)) = &credentials {
+        user_data = token::fill_in(&user_data, "BOOTSTRAP_TOKEN", &format!("{id}.{secret}"));
+    }
+    let request = Request::Create {
+        machine: vm.calls.machine(view, &[CREATE]),
+        user_data: SecretBytes(user_data),
+        known_absent: vm.lookup == Some(Lookup::Absent),
+        bootstrap_secret: SecretBytes(credentials.unwrap_or_default().1.into_bytes()),
+    };
+    draft.call(Purpose::Launch, request, "it has no VM");
+    None
+}

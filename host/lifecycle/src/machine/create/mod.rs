@@ -1,0 +1,12 @@
+//! From a new Machine to a running one: launch, initialize, join.
+
+mod initialize;
+mod join;
+mod launch;
+mod means;
+mod stage;
+mod timeout;
+
+pub use join::run;
+pub use means::Means;
+pub use stage::{Creating, add_finalizer};

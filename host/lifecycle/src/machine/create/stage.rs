@@ -1,0 +1,205 @@
+//! The steps of a creation, in order: **initialized-first**.
+
+use jiff::Timestamp;
+use rootstock_api::{Address, Node, OperationState, OperationType, Phase};
+
+use super::launch::{self, Launch};
+use super::means::Means;
+use super::{initialize, join, timeout};
+use crate::arbiter::Turn;
+use crate::driver::{Answer, Error};
+use crate::gate::Failure;
+use crate::machine::draft::Draft;
+use crate::machine::failure::Failures;
+use crate::machine::stage_result::StageResult;
+use crate::machine::view::View;
+use crate::machine::vm::{KnownVm, identity};
+use crate::report::Stage;
+use crate::step::Purpose;
+use crate::wait::{Cause, text};
+
+pub struct Creating(Step);
+
+enum Step {
+    Launch(Launch),
+    Initialize { launched_at: Timestamp },
+    Join,
+}
+
+impl Default for Creating {
+    fn default() -> Self {
+        Self(Step::Launch(Launch::default()))
+    }
+}
+
+impl Creating {
+    pub fn advance(&mut self, view: &View, mut means: Means, draft: &mut Draft) {
+        if view.awaits_vm() {
+            return self.make_vm(view, &mut means, draft);
+        }
+        if !view.has_target_cluster() {
+            return;
+        }
+        means.vm.recover_lost_id(view, draft);
+        let is_pending = *view.phase() == Phase::Pending;
+        // A joining Node is about to change, and one status write can then cover both steps.
+        if is_pending && view.node_target().is_some_and(|node| draft.plan.arbiter.awaits(&node)) {
+            return;
+        }
+        draft.copy_conditions();
+        if is_pending {
+            // Upstream can reach Pending with initialization skipped.
+            let is_initialized = view.is_marked() || self.initialize(view, means.vm, draft);
+            let result = join::advance(view, &mut means, is_initialized, draft);
+            show(view, result, draft);
+        } else if view.is_healthy()
+            && view.machine.provider_id().is_some()
+            && self.initialize(view, means.vm, draft)
+            && join::holding_taint(view).is_none()
+        {
+            join::run(view, means.vm, means.token, means.failures, draft);
+        }
+        if *draft.phase() != Phase::Failed {
+            means.vm.ask_if_silent(view, draft);
+        }
+    }
+
+    fn make_vm(&mut self, view: &View, means: &mut Means, draft: &mut Draft) {
+        if means.failures.fail_if_vm_is_gone(view, means.vm, draft)
+            || timeout::fail_if_due(view, means.vm, means.failures, draft)
+            || fail_if_name_is_taken(view, means, draft)
+        {
+            return;
+        }
+        match (view.machine.provider_id(), &mut self.0) {
+            (None, step) => {
+                if means.vm.provider_id.is_none() {
+                    let mut launch =
+                        if let Step::Launch(launch) = step { *launch } else { Launch::default() };
+                    show(view, launch.advance(view, means, draft), draft);
+                    *step = Step::Launch(launch);
+                }
+                show_if_refused(view, means.vm, means.failures, draft);
+            }
+            (Some(_), Step::Launch(_)) if !launch::is_over(view, means.vm) => {
+                show(view, launch::follow(view, means.vm, draft), draft);
+            }
+            (Some(_), _) => {
+                if self.initialize(view, means.vm, draft) {
+                    conclude(view, means.vm, draft);
+                }
+            }
+        }
+        means.vm.ask_if_silent(view, draft);
+    }
+
+    /// Returns whether that is done.
+    fn initialize(&self, view: &View, vm: &KnownVm, draft: &mut Draft) -> bool {
+        let is_done = matches!(self.0, Step::Join);
+        if !is_done {
+            show(view, initialize::advance(view, vm, draft), draft);
+        }
+        is_done
+    }
+
+    pub fn answered(
+        &mut self,
+        view: &View,
+        mut means: Means,
+        purpose: &Purpose,
+        answer: Result<Answer, Error>,
+        draft: &mut Draft,
+    ) {
+        if *purpose == Purpose::Initialize {
+            if initialize::answered(view, &mut means, answer) {
+                if let Step::Initialize { launched_at } = self.0 {
+                    draft.report_stage(Stage::Initialize, launched_at);
+                }
+                self.0 = Step::Join;
+            }
+        } else if let Step::Launch(launch) = &mut self.0
+            && launch.answered(view, &mut means, *purpose == Purpose::Launch, answer, draft)
+        {
+            self.0 = Step::Initialize { launched_at: view.facts.now };
+        }
+    }
+
+    /// Whether the Node is to have the start-up taint. `None` leaves it as it is.
+    pub fn startup_taint(&self, view: &View) -> Option<bool> {
+        let is_initialized = matches!(self.0, Step::Join);
+        if view.awaits_vm() {
+            // Only a stored phase survives a restart, so the taint stays until then.
+            (!is_initialized && !view.is_restored()).then_some(true)
+        } else {
+            (is_initialized || (*view.phase() == Phase::Pending && view.is_marked()))
+                .then_some(false)
+        }
+    }
+}
+
+pub fn add_finalizer(
+    view: &View,
+    vm: &mut KnownVm,
+    failures: &mut Failures,
+    draft: &mut Draft,
+) -> Turn {
+    let turn = launch::begin(view, &mut vm.launches, draft);
+    if turn.is_wanted() {
+        show_if_refused(view, vm, failures, draft);
+    }
+    turn
+}
+
+fn show(view: &View, result: StageResult, draft: &mut Draft) {
+    match result {
+        StageResult::Waiting(wait) if *view.phase() != Phase::Failed => {
+            draft.show(OperationType::Create, OperationState::Processing, text::creating(&wait));
+        }
+        StageResult::Failing(fault) => {
+            if view.awaits_vm() {
+                draft.set_phase(Phase::CrashLoopBackOff);
+            }
+            draft.show_fault(OperationType::Create, fault);
+        }
+        _ => {}
+    }
+}
+
+/// A Machine that cannot be changed gets no further, but still says why and times out.
+fn show_if_refused(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mut Draft) {
+    if let Some(error) = draft.plan.arbiter.refused_edit(&view.target()).map(ToString::to_string)
+        && view.awaits_vm()
+        && !timeout::fail_if_due(view, vm, failures, draft)
+    {
+        show(view, StageResult::Waiting(Cause::MachineRefused(error).into()), draft);
+    }
+}
+
+/// Its kubelet would take over the other's Node, with that Node's pods and identity.
+fn fail_if_name_is_taken(view: &View, means: &mut Means, draft: &mut Draft) -> bool {
+    let is_leaving = |node: &Node| {
+        node.metadata.is_deleting()
+            || view.facts.cache.machine_of(node).is_some_and(|owner| owner.metadata.is_deleting())
+    };
+    if identity::namesake(view, means.vm).is_none_or(is_leaving) {
+        return false;
+    }
+    let Ok(permit) = means.failures.ask(view, Failure::NameTaken, draft) else { return false };
+    draft.fail(permit, OperationType::Create, "VM using old node obj".to_owned().into());
+    true
+}
+
+fn conclude(view: &View, vm: &KnownVm, draft: &mut Draft) {
+    if view.has_target_cluster() {
+        draft.set_phase(Phase::Pending);
+        return show(view, StageResult::Waiting(join::wait(view, vm)), draft);
+    }
+    let host = vm.node_name.clone().map(|address| Address { kind: "Hostname".to_owned(), address });
+    draft.add_addresses(vm.addresses.iter().cloned().chain(host));
+    draft.set_phase(Phase::Available);
+    draft.show(
+        OperationType::Create,
+        OperationState::Successful,
+        "Created machine on cloud provider".to_owned(),
+    );
+}

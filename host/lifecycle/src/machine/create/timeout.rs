@@ -1,0 +1,52 @@
+//! How long a creation may take.
+
+use jiff::Timestamp;
+use rootstock_api::{OperationState, OperationType, duration, keys};
+
+use crate::gate::Failure;
+use crate::machine::draft::Draft;
+use crate::machine::failure::Failures;
+use crate::machine::stage_result::Fault;
+use crate::machine::view::View;
+use crate::machine::vm::{Delay, KnownVm};
+use crate::report::Report;
+use crate::wait::text;
+
+pub fn deadline(view: &View, vm: &KnownVm) -> Timestamp {
+    let created = view.meta().created();
+    let stored = view.meta().annotation(keys::THROTTLED_AT).and_then(|time| time.parse().ok());
+    let throttled = vm.calls.throttled_at.or(stored.filter(|time| *time <= view.facts.now));
+    throttled.map_or(created, |throttled| throttled.max(created)) + view.limits.creation
+}
+
+/// A restored Machine has no creation timeout; but one that can neither be initialized nor is well
+/// must still go.
+fn failure(view: &View, vm: &KnownVm) -> Option<Failure> {
+    if !view.is_restored() {
+        return Some(Failure::NeverJoined { deadline: deadline(view, vm) });
+    }
+    let ill_since = view.node.and_then(|node| node.condition("Ready")?.last_transition_time);
+    let deadline = ill_since.unwrap_or_default().max(view.meta().created()) + view.limits.health?;
+    (!view.is_healthy()).then_some(Failure::Unhealthy { deadline })
+}
+
+/// Returns whether it has.
+pub fn fail_if_due(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mut Draft) -> bool {
+    let Some(Ok(permit)) = failure(view, vm).map(|why| failures.ask(view, why, draft)) else {
+        return false;
+    };
+    let timeout = duration::format(view.limits.creation);
+    let timed_out =
+        format!("Machine {} failed to join the cluster in {timeout} minutes.", view.name());
+    // The autoscaler and Gardener read the provider's code and message from it.
+    if view.machine.status.last_operation.state == OperationState::Failed {
+        draft.fail_as_stored(permit, &timed_out);
+    } else if let Some(Delay::Error { error, .. }) = &vm.calls.retry.delay {
+        let fault = Fault::new(error.code, format!("{timed_out} {}", text::launch_failed(error)));
+        draft.fail(permit, OperationType::Create, fault);
+    } else {
+        draft.fail(permit, OperationType::Create, timed_out.into());
+    }
+    draft.plan.reports.push(Report::FailedToJoin(view.place()));
+    true
+}

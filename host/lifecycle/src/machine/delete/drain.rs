@@ -1,0 +1,110 @@
+//! Emptying the Node of a deleted Machine, from wherever a predecessor left off.
+
+use jiff::Timestamp;
+use rootstock_api::{Node, OperationState, OperationType, Phase, keys};
+
+use crate::action::Target;
+use crate::machine::draft::Draft;
+use crate::machine::drain::{Drains, Terms};
+use crate::machine::stage_result::StageResult;
+use crate::machine::view::View;
+use crate::machine::vm::KnownVm;
+use crate::node_edit::{self, Condition};
+use crate::object::Kind;
+use crate::report::Stage;
+use crate::wait::text::DeletionStep;
+
+const CONDITION_TRIES: u8 = 3;
+
+pub struct Draining {
+    /// The UID of the Node that has been drained.
+    drained: Option<String>,
+    was_failed: bool,
+    condition_tries: u8,
+}
+
+impl Draining {
+    pub fn new(view: &View) -> Self {
+        Self { drained: None, was_failed: *view.phase() == Phase::Failed, condition_tries: 0 }
+    }
+
+    pub fn has_drained(&self) -> bool {
+        self.drained.is_some()
+    }
+
+    pub fn advance(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        drains: &mut Drains,
+        draft: &mut Draft,
+    ) -> StageResult {
+        let Some(node) = view.node else { return StageResult::Done };
+        let (began, stored) = (began(view), stored_step(view));
+        if !node.spec.unschedulable && stored > DeletionStep::Drain && !self.has_drained() {
+            // The Node has surfaced late. Once cordoned it would pass for drained, so the step is
+            // stored first, unless the drain is forced anyway.
+            draft.show(
+                OperationType::Delete,
+                OperationState::Processing,
+                DeletionStep::Drain.after(""),
+            );
+            let is_forced =
+                is_forced_by_label(view) || !draft.defer_until(began + view.limits.drain);
+            if !(is_forced && draft.plan.arbiter.was_refused(&view.target())) {
+                return StageResult::Busy;
+            }
+        }
+        let resumed = if node.spec.unschedulable { stored } else { DeletionStep::Drain };
+        if resumed >= DeletionStep::Vm || self.drained.as_ref() == Some(&node.metadata.uid) {
+            return StageResult::Done;
+        }
+        let forced = is_forced_by_label(view) || resumed == DeletionStep::Attachments;
+        let terms = Terms { began, forced, cordon: true, for_deletion: true };
+        let result = drains.advance_for_machine(view, node, terms, vm, draft);
+        self.mark_terminating(view, node, draft);
+        if matches!(result, StageResult::Done) {
+            self.drained = Some(node.metadata.uid.clone());
+            draft.report_stage(Stage::Drain, began);
+        }
+        result
+    }
+
+    fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
+        let is_marked =
+            node.condition("Terminating").is_some_and(|condition| condition.status == "True");
+        let is_busy = draft.plan.arbiter.has_write(&Target::of(Kind::Node, &node.metadata));
+        if is_marked || is_busy || self.condition_tries >= CONDITION_TRIES {
+            return;
+        }
+        self.condition_tries += 1;
+        let (reason, message) = if self.was_failed {
+            ("Unhealthy", "Machine Controller is terminating failed machine")
+        } else {
+            ("ScaleDown", "Machine Controller is scaling down machine")
+        };
+        let condition = Condition { kind: "Terminating", holds: true, reason, message };
+        draft.plan.write(
+            node_edit::set_condition(node, &condition, view.facts.now),
+            "its Node is about to go",
+        );
+    }
+}
+
+pub fn began(view: &View) -> Timestamp {
+    view.meta().deletion_timestamp.unwrap_or(view.facts.now)
+}
+
+pub fn is_forced_by_label(view: &View) -> bool {
+    matches!(
+        view.meta().label(keys::FORCE_DELETION),
+        Some("1" | "t" | "T" | "true" | "True" | "TRUE")
+    )
+}
+
+fn stored_step(view: &View) -> DeletionStep {
+    match view.phase() {
+        Phase::Terminating => DeletionStep::read(&view.machine.status.last_operation.description),
+        _ => DeletionStep::Lookup,
+    }
+}

@@ -1,0 +1,163 @@
+//! The steps of a deletion, in order.
+
+use jiff::Timestamp;
+use rootstock_api::{OperationState, OperationType, Phase, keys};
+
+use super::drain::{self, Draining};
+use super::vm;
+use crate::arbiter::Turn;
+use crate::driver::{Answer, Error};
+use crate::gate::{self, Deletion};
+use crate::machine::draft::Draft;
+use crate::machine::drain::Drains;
+use crate::machine::entropy::Entropy;
+use crate::machine::listings::Listings;
+use crate::machine::stage_result::StageResult;
+use crate::machine::token::Token;
+use crate::machine::view::View;
+use crate::machine::vm::{KnownVm, identity};
+use crate::report::Stage;
+use crate::step::Purpose;
+use crate::wait::Wait;
+use crate::wait::text::{self, DeletionStep};
+
+/// What a deletion may change beside its own state.
+pub struct Means<'a> {
+    pub vm: &'a mut KnownVm,
+    pub token: &'a mut Token,
+    pub drains: &'a mut Drains,
+    pub listings: &'a mut Listings,
+}
+
+pub struct Deleting(Step);
+
+enum Step {
+    /// The drain, and then the VM. A Node that surfaces late sends it back to the drain.
+    EndVm(Draining),
+    /// `ended` has the provider IDs of the VMs that the driver has deleted.
+    RemoveNode { ended: Vec<String>, drained: bool },
+}
+
+impl Deleting {
+    /// What held up its creation is no reason to wait now.
+    pub fn begin(view: &View, vm: &mut KnownVm, token: &mut Token) -> Self {
+        vm.calls.succeed();
+        token.forget_failures();
+        Self(Step::EndVm(Draining::new(view)))
+    }
+
+    pub fn advance(
+        &mut self,
+        view: &View,
+        Means { vm, token, drains, listings }: Means,
+        draft: &mut Draft,
+    ) {
+        if !view.meta().has_finalizer(keys::FINALIZER) {
+            return;
+        }
+        // An ID that could not be stored still leads to a VM, so it must lead to its Node too.
+        let unpaired =
+            || Some(view.facts.cache.nodes_of_vm(vm.provider_id.as_ref()?).next()?.as_ref());
+        let view = &View { node: view.node.or_else(unpaired), ..*view };
+        if matches!(self.0, Step::EndVm(_)) && identity::store(view, vm, draft) == Turn::Awaited {
+            return;
+        }
+        if *view.phase() != Phase::Terminating {
+            draft.set_phase(Phase::Terminating);
+            draft.preserve_until(None);
+            let next = if view.machine.node_name().is_some() {
+                DeletionStep::Drain
+            } else {
+                DeletionStep::Lookup
+            };
+            draft.show(OperationType::Delete, OperationState::Processing, next.after(""));
+        }
+        let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
+        let awaits_token =
+            !has_joined && token.remove(view, &vm.launches, &mut draft.plan) == Turn::Awaited;
+        let (step, result) = match &mut self.0 {
+            Step::EndVm(draining) => match draining.advance(view, vm, drains, draft) {
+                StageResult::Done => {
+                    match gate::end_vm(view.facts, &evidence(view, draining.has_drained())) {
+                        Ok(permit) => (DeletionStep::Vm, vm::end(view, vm, permit, draft)),
+                        Err(wait) => (DeletionStep::Drain, obey(wait, draft)),
+                    }
+                }
+                result => (DeletionStep::Drain, result),
+            },
+            Step::RemoveNode { ended, drained } => {
+                (DeletionStep::Node, remove_node(view, ended, *drained, listings, draft))
+            }
+        };
+        match result {
+            StageResult::Done if !awaits_token => {
+                draft.plan.write(
+                    view.edit().finalizer(keys::FINALIZER, false).action(),
+                    "its VM and Node are gone",
+                );
+                draft.report_stage(Stage::Delete, drain::began(view));
+            }
+            StageResult::Done | StageResult::Busy => {}
+            StageResult::Waiting(wait) => {
+                draft.show(
+                    OperationType::Delete,
+                    OperationState::Processing,
+                    step.after(&text::deleting(&wait)),
+                );
+            }
+            StageResult::Failing(fault) => {
+                draft.show_fault(OperationType::Delete, step.after(&fault.text).into())
+            }
+        }
+    }
+
+    pub fn answered(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        asked_at: Timestamp,
+        answer: Result<Answer, Error>,
+        entropy: &mut Entropy,
+    ) {
+        if let Step::EndVm(draining) = &self.0
+            && let Some(ended) = vm::answered(view, vm, asked_at, answer, entropy)
+        {
+            self.0 = Step::RemoveNode { ended, drained: draining.has_drained() };
+        }
+    }
+}
+
+fn evidence<'a>(view: &View<'a>, drained: bool) -> Deletion<'a> {
+    let drain_deadline = drain::began(view) + view.limits.drain;
+    Deletion {
+        machine: view.machine,
+        node: view.node,
+        drained,
+        forced: drain::is_forced_by_label(view),
+        drain_deadline,
+    }
+}
+
+fn obey(wait: Wait, draft: &mut Draft) -> StageResult {
+    wait.until.into_iter().for_each(|until| draft.plan.wake_at(until));
+    StageResult::Waiting(wait)
+}
+
+fn remove_node(
+    view: &View,
+    ended: &[String],
+    drained: bool,
+    listings: &mut Listings,
+    draft: &mut Draft,
+) -> StageResult {
+    let removal = gate::remove_node(view.facts, &evidence(view, drained), ended);
+    let Ok(Some(permit)) = removal else {
+        listings.vms_ended(ended, view.facts.now);
+        return removal.map_or_else(|wait| obey(wait, draft), |_| StageResult::Done);
+    };
+    if draft.plan.destroy(Purpose::Upkeep, permit, "its VM is deleted") == Turn::Refused {
+        let text = "The VM is deleted, but its Node cannot be removed; see the Events.";
+        return StageResult::Failing(text.to_owned().into());
+    }
+    StageResult::Busy
+}

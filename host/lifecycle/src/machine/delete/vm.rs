@@ -1,0 +1,99 @@
+//! Having the driver end a Machine's VM.
+
+use jiff::Timestamp;
+
+use crate::driver::{Answer, Code, Deletion, Error, Request};
+use crate::gate::VmPermit;
+use crate::machine::class;
+use crate::machine::draft::Draft;
+use crate::machine::entropy::Entropy;
+use crate::machine::stage_result::StageResult;
+use crate::machine::view::View;
+use crate::machine::vm::{CREATE, DELETE, Delay, KnownVm};
+use crate::step::Purpose;
+use crate::wait::{Cause, text};
+
+pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> StageResult {
+    let Some(class) = view.class else {
+        let text = format!(
+            "The VM cannot be deleted until its class is restored: {}.",
+            view.class_not_found()
+        );
+        return StageResult::Failing(text.into());
+    };
+    if !draft.calls_driver() && !draft.defer_until(vm.calls.retry.at) {
+        let mut machine = vm.calls.machine(view, &[CREATE, DELETE]);
+        machine.provider_id = machine.provider_id.or(vm.provider_id.clone());
+        if machine.provider_id.is_none() && vm.lookup.is_none() {
+            draft.call(
+                Purpose::FindVm,
+                Request::Status(machine),
+                "it may have a VM with pods on it",
+            );
+        } else if let Some(driver) = class.driver() {
+            let purpose = Purpose::EndVm { asked_at: view.facts.now };
+            draft.plan.destroy(
+                purpose,
+                permit.call(driver, machine),
+                "the Machine is being deleted",
+            );
+        }
+    }
+    match &vm.calls.retry.delay {
+        None => StageResult::Busy,
+        Some(Delay::Waiting(wait)) if wait.cause == Cause::LaunchInvisible => {
+            StageResult::Waiting(Cause::LaunchInvisible.until(window_end(view, vm)))
+        }
+        Some(Delay::Waiting(wait)) => StageResult::Waiting(wait.clone()),
+        Some(Delay::Error { error, is_blip, .. }) => match class.explain(&error.to_string()) {
+            cause if *is_blip => StageResult::Waiting(Cause::Retry(cause).into()),
+            cause => StageResult::Failing(text::deletion_failed(&cause).into()),
+        },
+    }
+}
+
+/// The provider IDs of the VMs that have ended, once none is left.
+pub fn answered(
+    view: &View,
+    vm: &mut KnownVm,
+    asked_at: Timestamp,
+    answer: Result<Answer, Error>,
+    entropy: &mut Entropy,
+) -> Option<Vec<String>> {
+    match answer {
+        Ok(Answer::Deleted { progress, state }) => {
+            vm.calls.keep_step_state(DELETE, state, matches!(progress, Deletion::Again(_)));
+            match progress {
+                Deletion::Again(delay) => vm.calls.wait(view.facts.now, delay, Cause::VmDeletion),
+                Deletion::Deleted(provider_ids) => return Some(provider_ids),
+                Deletion::NothingFound => return found_nothing(view, vm, asked_at),
+            }
+        }
+        Err(error) if error.code == Code::NotFound => return found_nothing(view, vm, asked_at),
+        Err(error) => vm.calls.fail(view.facts.now, DELETE, error, entropy),
+        Ok(_) => {}
+    }
+    None
+}
+
+/// The answer speaks of the moment at which it was asked for.
+fn found_nothing(view: &View, vm: &mut KnownVm, asked_at: Timestamp) -> Option<Vec<String>> {
+    let never_launched = vm.launches.begun_here
+        && vm.launches.last.is_none()
+        && view.machine.provider_id().is_none();
+    let window_end = window_end(view, vm);
+    if never_launched || asked_at >= window_end {
+        return Some(Vec::new());
+    }
+    let left = window_end.duration_since(view.facts.now).try_into().unwrap_or_default();
+    vm.calls.wait(
+        view.facts.now,
+        view.facts.settings.witness_period.min(left),
+        Cause::LaunchInvisible,
+    );
+    None
+}
+
+fn window_end(view: &View, vm: &KnownVm) -> Timestamp {
+    vm.launches.sent_by(view) + class::deletion_window(view.class)
+}

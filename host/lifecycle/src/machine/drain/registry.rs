@@ -1,0 +1,128 @@
+//! The drains that are under way, and whom a change concerns.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rootstock_api::{Budget, Node, Pod};
+
+use super::node::Drain;
+use super::view::DrainView;
+use crate::action::{Outcome, Target};
+use crate::facts::Facts;
+use crate::gate::DrainLimit;
+use crate::machine::draft::Draft;
+use crate::machine::stage_result::StageResult;
+use crate::machine::view::View;
+use crate::machine::vm::{KnownVm, Verdict};
+use crate::plan::{Plan, Subject};
+use crate::step::DrainStep;
+
+#[derive(Default)]
+pub struct Drains {
+    by_node: BTreeMap<String, (Subject, Drain)>,
+    /// The Node that each Machine drains, and whether its current pass has gone on with that.
+    by_machine: BTreeMap<String, (String, bool)>,
+}
+
+/// How a Machine's Node is drained. See [`DrainView`].
+pub struct Terms {
+    /// The drain timeout counts from here.
+    pub began: Timestamp,
+    pub forced: bool,
+    pub cordon: bool,
+    pub for_deletion: bool,
+}
+
+impl Drains {
+    pub fn advance(&mut self, owner: Subject, view: &DrainView, plan: &mut Plan) -> StageResult {
+        let meta = &view.node.metadata;
+        let earlier = self.by_node.remove(&meta.name).map(|(_, drain)| drain);
+        let mut drain = earlier
+            .filter(|drain| drain.node_uid == meta.uid)
+            .unwrap_or_else(|| Drain::new(view.node));
+        let result = drain.advance(view, plan);
+        self.by_node.insert(meta.name.clone(), (owner, drain));
+        result
+    }
+
+    pub fn advance_for_machine(
+        &mut self,
+        view: &View,
+        node: &Node,
+        terms: Terms,
+        vm: &mut KnownVm,
+        draft: &mut Draft,
+    ) -> StageResult {
+        let name = &node.metadata.name;
+        let earlier = self.by_machine.insert(view.name().to_owned(), (name.clone(), true));
+        if let Some((earlier, _)) = earlier.filter(|(earlier, _)| earlier != name) {
+            self.by_node.remove(&earlier);
+        }
+        let limit = match vm.evidence.verdict(view) {
+            _ if terms.forced => DrainLimit::Ordered,
+            Some(Verdict::Terminal { .. }) => DrainLimit::VmEnded,
+            _ => DrainLimit::Deadline(terms.began + view.limits.drain),
+        };
+        let (View { facts, class, limits, .. }, Terms { cordon, for_deletion, .. }) =
+            (*view, terms);
+        let (timeout, evict_retries) = (limits.drain, limits.evict_retries);
+        let drain =
+            DrainView { facts, node, class, limit, cordon, for_deletion, timeout, evict_retries };
+        let result =
+            self.advance(Subject::Machine(view.name().to_owned()), &drain, &mut draft.plan);
+        if matches!(result, StageResult::Waiting(_) | StageResult::Failing(_)) {
+            vm.ask_if_silent(view, draft);
+        }
+        result
+    }
+
+    /// Forgets a Machine's drain if no stage has gone on with it since the last call.
+    pub fn end_if_idle(&mut self, machine: &str) {
+        let is_idle =
+            self.by_machine.get_mut(machine).is_some_and(|(_, goes_on)| !std::mem::take(goes_on));
+        if is_idle && let Some((node, _)) = self.by_machine.remove(machine) {
+            self.by_node.remove(&node);
+        }
+    }
+
+    pub fn end_sweeps(&mut self, node: &str) {
+        if self.owner_of(node) == Some(Subject::Sweep) {
+            self.by_node.remove(node);
+        }
+    }
+
+    pub fn absorb(
+        &mut self,
+        facts: Facts,
+        node: &str,
+        step: &DrainStep,
+        target: Option<&Target>,
+        outcome: &Outcome,
+    ) {
+        if let Some((_, drain)) = self.by_node.get_mut(node) {
+            drain.absorb(facts, step, target, outcome);
+        }
+    }
+
+    pub fn owner_of(&self, node: &str) -> Option<Subject> {
+        self.by_node.get(node).map(|(owner, _)| owner.clone())
+    }
+
+    pub fn pod_changed(&mut self, pod: &Arc<Pod>, is_gone: bool) -> Option<Subject> {
+        let (owner, drain) = self.by_node.get_mut(&pod.spec.node_name)?;
+        drain.pod_changed(pod, is_gone).then(|| owner.clone())
+    }
+
+    pub fn budget_eased(&mut self, budget: &Budget) -> Vec<Subject> {
+        let drains = self.by_node.values_mut();
+        drains
+            .filter_map(|(owner, drain)| drain.budget_eased(budget).then(|| owner.clone()))
+            .collect()
+    }
+
+    pub fn volume_changed(&self, name: &str) -> Vec<Subject> {
+        let waiting = self.by_node.values().filter(|(_, drain)| drain.volumes.tracks(name));
+        waiting.map(|(owner, _)| owner.clone()).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! What the sweep's listings have shown, and when the next is due.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::provider_id::vm_key;
+
+/// A listing may go on showing a VM for a while after its deletion.
+const LISTING_LAG: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Listings {
+    pub next_look: Timestamp,
+    pub machine_vanished: bool,
+    /// By list scope.
+    pub last: BTreeMap<String, Listing>,
+    /// VMs that this process deleted, by their key.
+    ended: BTreeMap<String, Timestamp>,
+}
+
+pub struct Listing {
+    pub asked_at: Timestamp,
+    /// When each ownerless VM was first seen so, by provider ID.
+    pub ownerless: BTreeMap<String, Timestamp>,
+}
+
+impl Listings {
+    pub fn look_by(&mut self, time: Timestamp) {
+        self.next_look = self.next_look.min(time);
+    }
+
+    pub fn vms_ended(&mut self, provider_ids: &[String], now: Timestamp) {
+        self.ended.extend(provider_ids.iter().map(|id| (vm_key(id), now)));
+    }
+
+    pub fn has_ended(&self, provider_id: &str) -> bool {
+        self.ended.contains_key(&vm_key(provider_id))
+    }
+
+    pub fn forget_old_ends(&mut self, now: Timestamp) {
+        self.ended.retain(|_, ended| now < *ended + LISTING_LAG);
+    }
+
+    /// How many ownerless VMs remain, if the scope has been listed since `time`.
+    pub fn ownerless_after(&self, scope: &str, time: Timestamp) -> Option<usize> {
+        let listing = self.last.get(scope).filter(|listing| listing.asked_at >= time)?;
+        Some(listing.ownerless.keys().filter(|id| !self.has_ended(id)).count())
+    }
+}

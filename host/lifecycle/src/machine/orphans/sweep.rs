@@ -1,0 +1,166 @@
+//! Listing the classes' VMs, and choosing the orphans that are ripe.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Resource, keys};
+
+use super::removal::Removals;
+use super::view::{SECOND_LOOK, SweepView};
+use crate::action::Outcome;
+use crate::driver::{Answer, ListedVm, Request};
+use crate::gate::orphan::{Orphan, is_claimed};
+use crate::machine::class::ClassState;
+use crate::machine::drain::Drains;
+use crate::machine::listings::{Listing, Listings};
+use crate::plan::{Plan, Subject};
+use crate::step::{Finished, Purpose};
+
+#[derive(Default)]
+pub struct Sweep(Removals);
+
+impl Sweep {
+    pub fn plan(
+        &mut self,
+        view: SweepView,
+        listings: &mut Listings,
+        drains: &mut Drains,
+        finished: Vec<Finished>,
+    ) -> Plan {
+        let (now, mut plan) = (view.facts.now, Plan::after(&finished));
+        for finished in &finished {
+            match (&finished.step.purpose, &finished.outcome) {
+                (
+                    Purpose::ListVms { class, asked_at },
+                    Outcome::Driver(Ok(Answer::Listed(vms))),
+                ) => {
+                    if let Some((scope, ripe)) =
+                        listed(view, listings, class, *asked_at, vms, &mut plan)
+                    {
+                        self.0.decide(view, listings, class, &scope, ripe, &mut plan);
+                    }
+                }
+                (Purpose::ListVms { class, .. }, Outcome::Driver(Err(error))) => {
+                    listings.look_by(
+                        now + view.second_look().max(error.retry_after.unwrap_or_default()),
+                    );
+                    view.warn(class, "SweepFailed", format!("Cannot list VMs: {error}"), &mut plan);
+                }
+                (Purpose::ListMachines { asked_at }, Outcome::Objects(_)) => {
+                    self.0.claims_known_at = *asked_at
+                }
+                (Purpose::EndOrphan { provider_id }, Outcome::Driver(answer)) => {
+                    self.0.answered(view, listings, provider_id, answer, &mut plan);
+                }
+                (Purpose::Drain { node, step }, outcome) => {
+                    drains.absorb(view.facts, node, step, finished.target(), outcome)
+                }
+                _ => {}
+            }
+        }
+        if std::mem::take(&mut listings.machine_vanished) {
+            listings.look_by(now + SECOND_LOOK);
+        }
+        if view.is_view_sound {
+            self.0.advance(view, drains, &mut plan);
+            look(view, listings, &mut plan);
+        }
+        plan
+    }
+}
+
+fn look(SweepView { facts, classes, .. }: SweepView, listings: &mut Listings, plan: &mut Plan) {
+    // Each class wakes the sweep when its validation ends.
+    if plan.defer_until(listings.next_look, facts.now)
+        || classes.iter().any(|class| class.validation.is_none())
+    {
+        return;
+    }
+    listings.next_look =
+        facts.now + facts.settings.orphan_sweep_period.max(Duration::from_millis(500));
+    plan.wake_at(listings.next_look);
+    listings.forget_old_ends(facts.now);
+
+    let mut listers = BTreeMap::<String, &ClassState>::new();
+    for (scope, class) in classes.iter().filter_map(|class| Some((class.list_scope()?, class))) {
+        let lister = listers.entry(scope).or_insert(class);
+        if lister.valid().is_some_and(|valid| !valid.errors.is_empty()) {
+            *lister = class;
+        }
+    }
+    listings.last.retain(|scope, _| listers.contains_key(scope));
+    for driver in listers.values().filter_map(|class| class.driver()) {
+        let purpose = Purpose::ListVms { class: driver.class.name.clone(), asked_at: facts.now };
+        plan.act(purpose, driver.call(Request::List), "it is time to look for orphans");
+    }
+    let unclaimed = facts.cache.nodes.iter().filter(|node| facts.cache.machine_of(node).is_none());
+    plan.nudges.extend(unclaimed.map(|node| Subject::Node(node.name().to_owned())));
+}
+
+/// Takes in a listing. Gives its scope, and the orphans in it that are ripe.
+fn listed(
+    view: SweepView,
+    listings: &mut Listings,
+    class: &str,
+    asked_at: Timestamp,
+    vms: &[ListedVm],
+    plan: &mut Plan,
+) -> Option<(String, Vec<Orphan>)> {
+    let (facts, now) = (view.facts, view.facts.now);
+    let scope = view.classes.get(class)?.list_scope()?;
+    if !view.is_view_sound {
+        listings.look_by(now);
+        return None;
+    }
+    let earlier = listings.last.remove(&scope).map(|listing| listing.ownerless).unwrap_or_default();
+    let mut orphans: Vec<Orphan> = (vms.iter())
+        .filter(|vm| {
+            !vm.machine_name.is_empty()
+                && !is_claimed(facts, vm)
+                && !listings.has_ended(&vm.provider_id)
+        })
+        .map(|vm| Orphan {
+            vm: vm.clone(),
+            first_seen: earlier.get(&vm.provider_id).copied().unwrap_or(now),
+            decided_at: now,
+        })
+        .collect();
+    let ownerless =
+        orphans.iter().map(|orphan| (orphan.vm.provider_id.clone(), orphan.first_seen)).collect();
+    listings.last.insert(scope.clone(), Listing { asked_at, ownerless });
+    let unused = view.classes.iter().filter(|class| class.unused_since.is_some());
+    plan.nudges.extend(unused.map(|unused| Subject::Class(unused.class.name.clone())));
+
+    let count = orphans.len();
+    orphans.retain(|Orphan { vm, first_seen, .. }| {
+        let old_from = vm.created.unwrap_or(*first_seen).checked_add(facts.settings.orphan_min_age);
+        let ripe_from = old_from.unwrap_or(Timestamp::MAX).max(*first_seen + view.second_look());
+        if asked_at < ripe_from {
+            listings.look_by(ripe_from.max(now + view.second_look()));
+        }
+        asked_at >= ripe_from
+    });
+    let is_too_many = count > 2 && count * 10 > vms.len() && count > allowance(view, &scope);
+    if is_too_many && !orphans.is_empty() {
+        let message = format!(
+            "{count} of {} VMs have no Machine, which looks like lost Machines rather than leaks, so none is deleted. \
+             To delete them, annotate this MachineClass with {}={count}",
+            vms.len(),
+            keys::ALLOW_ORPHAN_DELETION
+        );
+        view.warn(class, "TooManyOrphans", message, plan);
+        listings.look_by(now + SECOND_LOOK);
+        orphans.clear();
+    }
+    Some((scope, orphans))
+}
+
+/// How many orphans an operator has allowed to go at once.
+fn allowance(view: SweepView, scope: &str) -> usize {
+    let in_scope = view.classes.iter().filter(|class| class.list_scope().as_deref() == Some(scope));
+    let classes = in_scope.filter_map(|state| view.facts.cache.classes.get(&state.class.name));
+    let allowances = classes
+        .filter_map(|class| class.metadata.annotation(keys::ALLOW_ORPHAN_DELETION)?.parse().ok());
+    allowances.max().unwrap_or(0)
+}

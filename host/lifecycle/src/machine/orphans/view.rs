@@ -1,0 +1,31 @@
+//! All that the sweep reads.
+
+use std::time::Duration;
+
+use crate::action::Target;
+use crate::facts::Facts;
+use crate::machine::class::Classes;
+use crate::object::Kind;
+use crate::plan::Plan;
+
+pub const SECOND_LOOK: Duration = Duration::from_mins(1);
+
+#[derive(Clone, Copy)]
+pub struct SweepView<'a> {
+    pub facts: Facts<'a>,
+    pub classes: &'a Classes,
+    /// No watch is broken, and no API server is down.
+    pub is_view_sound: bool,
+}
+
+impl SweepView<'_> {
+    pub fn second_look(&self) -> Duration {
+        SECOND_LOOK.min(self.facts.settings.orphan_sweep_period)
+    }
+
+    pub fn warn(&self, class: &str, reason: &'static str, message: String, plan: &mut Plan) {
+        if let Some(class) = self.facts.cache.classes.get(class) {
+            plan.warn(Target::of(Kind::Class, &class.metadata), reason, message);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Whether a Machine runs, is in doubt or has failed.
+
+use rootstock_api::{Phase, duration, whole_seconds};
+
+use super::in_place;
+use crate::gate::Failure;
+use crate::machine::create;
+use crate::machine::draft::Draft;
+use crate::machine::drain::Drains;
+use crate::machine::failure::Failures;
+use crate::machine::token::Token;
+use crate::machine::view::View;
+use crate::machine::vm::KnownVm;
+use crate::wait::Cause;
+
+/// What a Machine in service may change.
+pub struct Means<'a> {
+    pub vm: &'a mut KnownVm,
+    pub token: &'a mut Token,
+    pub drains: &'a mut Drains,
+    pub failures: &'a mut Failures,
+}
+
+pub fn advance(view: &View, Means { vm, token, drains, failures }: Means, draft: &mut Draft) {
+    if !view.has_target_cluster() {
+        return;
+    }
+    vm.recover_lost_id(view, draft);
+    in_place::advance(view, vm, drains, draft);
+    draft.copy_conditions();
+    if draft.phase() != view.phase() {
+        return;
+    }
+    let is_healthy = view.is_healthy();
+    match view.phase() {
+        Phase::Running | Phase::InPlaceUpdateSuccessful if !is_healthy => draft.doubt(),
+        Phase::Failed if in_place::is_unfinished(view) => {}
+        Phase::Failed | Phase::Unknown | Phase::Available | Phase::InPlaceUpdateSuccessful
+            if is_healthy =>
+        {
+            create::run(view, vm, token, failures, draft);
+        }
+        Phase::Unknown | Phase::InPlaceUpdateFailed => await_recovery(view, vm, failures, draft),
+        Phase::InPlaceUpdating => _ = failures.fail_if_vm_is_gone(view, vm, draft),
+        _ => {}
+    }
+    if *draft.phase() != Phase::Failed {
+        vm.ask_if_silent(view, draft);
+    }
+}
+
+fn await_recovery(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mut Draft) {
+    if failures.fail_if_vm_is_gone(view, vm, draft) {
+        return;
+    }
+    // The kubelet could not have reported while the API server was down.
+    let since = view.phase_since().max(whole_seconds(view.facts.thawed_at));
+    draft.set_phase_since(since);
+    let mut wait = None;
+    if let Some(timeout) = view.limits.health {
+        let deadline = since + timeout;
+        match failures.ask(view, Failure::Unhealthy { deadline }, draft) {
+            Ok(permit) => {
+                let text = format!(
+                    "Machine {} health checks failing since last {} minutes. Updating machine phase to Failed. Node Conditions: {}",
+                    view.name(),
+                    duration::format(timeout),
+                    view.ailments().map_or("no Node".to_owned(), |ailments| ailments.join(", "))
+                );
+                return failures.fail_in_service(view, permit, text, draft);
+            }
+            Err(turn) if turn.cause == Cause::RepairTurn => wait = Some(turn),
+            Err(_) => wait = Some(Cause::Recovery.until(deadline)),
+        }
+    }
+    if *view.phase() == Phase::Unknown {
+        draft.show_unhealthy(vm.evidence.verdict(view).map(|_| Cause::RepairTurn.into()).or(wait));
+    }
+}

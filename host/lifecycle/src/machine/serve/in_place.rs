@@ -1,0 +1,150 @@
+//! A Machine's part in an in-place update. The state is the reason of a Node condition.
+
+use rootstock_api::{Node, OperationState, OperationType, Phase, duration, keys};
+
+use crate::machine::draft::Draft;
+use crate::machine::drain::{Drains, Terms};
+use crate::machine::stage_result::StageResult;
+use crate::machine::view::View;
+use crate::machine::vm::KnownVm;
+use crate::node_edit::{self, Condition};
+use crate::wait::Cause;
+use crate::wait::text::DeletionStep;
+
+const CONDITION: &str = keys::IN_PLACE_UPDATE;
+const CANDIDATE: &str = "CandidateForUpdate";
+const SELECTED: &str = "SelectedForUpdate";
+const DRAINED: &str = "DrainSuccessful";
+const READY: &str = "ReadyForUpdate";
+const SUCCEEDED: &str = keys::UPDATE_SUCCEEDED;
+const FAILED: &str = "UpdateFailed";
+
+pub fn advance(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut Draft) {
+    if *view.phase() == Phase::Failed {
+        return;
+    }
+    let state = view
+        .node
+        .and_then(|node| node.condition(CONDITION))
+        .map_or("", |condition| &condition.reason);
+    let is_candidate = |node: &&Node| node.metadata.labels.contains_key(keys::CANDIDATE_FOR_UPDATE);
+    let candidate = view.node.filter(is_candidate);
+    if let Some(node) = candidate {
+        follow_labels(view, node, state, vm, drains, draft);
+    }
+    follow_condition(view, state, candidate.is_some(), draft);
+}
+
+/// The Node looks healthy, but is cordoned for an update that has not succeeded.
+pub fn is_unfinished(view: &View) -> bool {
+    let state = view.node.and_then(|node| node.condition(CONDITION));
+    view.machine.status.last_operation.kind == OperationType::InPlaceUpdate
+        && state.is_some_and(|state| state.reason != SUCCEEDED)
+}
+
+fn failure_reason<'a>(view: &View<'a>) -> &'a str {
+    view.node
+        .and_then(|node| node.metadata.annotation(keys::UPDATE_FAILED_REASON))
+        .unwrap_or_default()
+}
+
+fn follow_labels(
+    view: &View,
+    node: &Node,
+    state: &str,
+    vm: &mut KnownVm,
+    drains: &mut Drains,
+    draft: &mut Draft,
+) {
+    let is_selected = node.metadata.labels.contains_key(keys::SELECTED_FOR_UPDATE);
+    let is_updating = *view.phase() == Phase::InPlaceUpdating;
+    let (reason, message) = match (node.metadata.label(keys::UPDATE_RESULT), state) {
+        (Some("successful"), _) => (SUCCEEDED, "Node in-place update successful".to_owned()),
+        (Some("failed"), _) => {
+            (FAILED, format!("Node in-place update failed: {}", failure_reason(view)))
+        }
+        (_, "" | SUCCEEDED) => (CANDIDATE, "Node is a candidate for in-place update".to_owned()),
+        (_, CANDIDATE) if is_selected => {
+            (SELECTED, "Node is selected for in-place update".to_owned())
+        }
+        (_, SELECTED) if !is_selected => {
+            (CANDIDATE, "Node is a candidate for in-place update".to_owned())
+        }
+        (_, SELECTED) => match drain(view, node, vm, drains, draft) {
+            StageResult::Done => (DRAINED, "Node draining successful".to_owned()),
+            _ => return,
+        },
+        (_, DRAINED) if is_updating => (READY, "Node is ready for in-place update".to_owned()),
+        _ => return,
+    };
+    let condition = Condition { kind: CONDITION, holds: true, reason, message: &message };
+    draft.plan.write(node_edit::set_condition(node, &condition, view.facts.now), &message);
+}
+
+fn drain(
+    view: &View,
+    node: &Node,
+    vm: &mut KnownVm,
+    drains: &mut Drains,
+    draft: &mut Draft,
+) -> StageResult {
+    // The cordon would spoil the version that the other write is locked to.
+    if !node.spec.unschedulable
+        && view.node_target().is_some_and(|node| draft.plan.arbiter.awaits(&node))
+    {
+        return StageResult::Busy;
+    }
+    let selected_at =
+        node.condition(CONDITION).and_then(|condition| condition.last_transition_time);
+    let forced = view.meta().label(keys::FORCE_DRAIN) == Some("True");
+    let terms = Terms {
+        began: selected_at.unwrap_or(view.facts.now),
+        forced,
+        cordon: true,
+        for_deletion: false,
+    };
+    let result = drains.advance_for_machine(view, node, terms, vm, draft);
+    let description = match &result {
+        StageResult::Done | StageResult::Busy => return result,
+        StageResult::Waiting(wait) => wait.to_string(),
+        StageResult::Failing(fault) => DeletionStep::Drain.after(&fault.text),
+    };
+    if *view.phase() == Phase::Running {
+        draft.show(OperationType::DrainNode, OperationState::Processing, description);
+    }
+    result
+}
+
+fn follow_condition(view: &View, state: &str, is_candidate: bool, draft: &mut Draft) {
+    let (name, timeout) = (view.name(), view.limits.in_place);
+    let (phase, outcome, description) = match (view.phase(), state) {
+        (Phase::Running | Phase::Unknown, DRAINED) if is_candidate => {
+            let wait =
+                Cause::InPlaceUpdate { machine: name.to_owned() }.until(view.facts.now + timeout);
+            (Phase::InPlaceUpdating, OperationState::Processing, wait.to_string())
+        }
+        (Phase::InPlaceUpdating | Phase::InPlaceUpdateFailed, SUCCEEDED) => {
+            let description = format!("Machine {name} successfully updated dependencies");
+            (Phase::InPlaceUpdateSuccessful, OperationState::Successful, description)
+        }
+        (Phase::InPlaceUpdating, FAILED) => {
+            let description =
+                format!("Machine {name} failed to update dependencies: {}", failure_reason(view));
+            (Phase::InPlaceUpdateFailed, OperationState::Failed, description)
+        }
+        (Phase::InPlaceUpdating, _)
+            if !draft.defer_until(view.phase_since() + timeout)
+                && !view.node_target().is_some_and(|node| draft.plan.arbiter.has_write(&node))
+                && !view.facts.cache.is_stale() =>
+        {
+            let description = format!(
+                "Machine {name} failed to in-place update in {} minutes.",
+                duration::format(timeout)
+            );
+            (Phase::InPlaceUpdateFailed, OperationState::Failed, description)
+        }
+        _ => return,
+    };
+    draft.set_phase(phase);
+    draft.show(OperationType::InPlaceUpdate, outcome, description);
+}

@@ -1,0 +1,10 @@
+//! Looking after a Machine that has run: health, in-place updates, preservation and its Node.
+
+mod health;
+mod in_place;
+mod preservation;
+mod upkeep;
+
+pub use health::{Means, advance};
+pub use preservation::preserve;
+pub use upkeep::Upkeep;

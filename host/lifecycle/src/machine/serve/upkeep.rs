@@ -1,0 +1,193 @@
+//! Keeps a Machine's Node in step: finalizer, start-up taint, template and virtual capacity.
+
+use std::collections::BTreeMap;
+
+use rootstock_api::{IntOrString, Labels, Node, NodeTemplate, Phase, Taint, keys, quantity};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::action::ApiError;
+use crate::edit::set_finalizer;
+use crate::machine::view::View;
+use crate::node_edit;
+use crate::plan::Plan;
+use crate::step::Purpose;
+
+type Capacity = BTreeMap<String, IntOrString>;
+
+#[derive(Default)]
+pub struct Upkeep {
+    /// The watch has shown the deletion of a Node that had joined.
+    pub node_vanished: bool,
+    /// The Machine's generation and the class's version for which the Node refused an edit.
+    refused_template: Option<(i64, u64)>,
+}
+
+impl Upkeep {
+    /// A `startup_taint` of `None` is left as it is.
+    pub fn advance(&self, view: &View, startup_taint: Option<bool>, plan: &mut Plan) {
+        let Some(node) = view.node else { return };
+        let may_apply =
+            self.refused_template != Some(template_version(view)) && view.meta().defect.is_none();
+        let capacity = wanted_capacity(view).filter(|_| may_apply);
+        let capacity_change = capacity.as_ref().and_then(|wanted| {
+            let applied: Capacity = last_applied(node, keys::LAST_APPLIED_CAPACITY);
+            node_edit::edit_status(node, |status| {
+                apply_capacity(&mut status.capacity, &applied, wanted)
+            })
+        });
+        let change = node_edit::edit(node, |node| {
+            claim(view, node);
+            if let Some(wanted) = startup_taint {
+                node_edit::set_taint(node, keys::STARTUP_TAINT, wanted, view.facts.now);
+            }
+            if may_apply {
+                apply_template(node, &view.machine.spec.node_template);
+            }
+            // The record follows the change, or a resource that is still to be removed would be forgotten.
+            if let (Some(wanted), None) = (&capacity, &capacity_change) {
+                record_capacity(node, wanted);
+            }
+        });
+        if let Some(change) = change {
+            plan.act(
+                Purpose::NodeTemplate,
+                change,
+                "its Node differs from what the Machine asks for",
+            );
+        }
+        if let Some(change) = capacity_change {
+            plan.act(Purpose::NodeTemplate, change, "its Node's capacity differs from the class's");
+        }
+    }
+
+    /// An invalid label or taint must not keep the rest of the upkeep from the Node.
+    pub fn refused(&mut self, view: &View, error: &ApiError) {
+        if error.status == 422 {
+            self.refused_template = Some(template_version(view));
+        }
+    }
+
+    pub fn was_node_deleted(&self, view: &View) -> bool {
+        let deleted = view.node.map_or(self.node_vanished, |node| node.metadata.is_deleting());
+        deleted && (!view.awaits_vm() || view.is_restored())
+    }
+}
+
+fn template_version(view: &View) -> (i64, u64) {
+    let class = view.facts.cache.classes.get(&view.machine.spec.class.name);
+    (view.meta().generation, class.map_or(0, |class| class.metadata.version()))
+}
+
+/// Whether the Machine's deployment is sharing its Machines between sets. Never so if this half runs
+/// alone, as it then knows no sets.
+fn is_in_rollout(view: &View) -> bool {
+    let cache = view.facts.cache;
+    let set = view.machine.metadata.controller().and_then(|owner| cache.sets.get(&owner.name));
+    let deployment = set.and_then(|set| cache.deployments.get(&set.metadata.controller()?.name));
+    deployment.filter(|deployment| !deployment.spec.paused).is_some_and(|deployment| {
+        cache.sets_owned_by(&deployment.metadata.uid).filter(|set| set.spec.replicas > 0).count()
+            > 1
+    })
+}
+
+fn claim(view: &View, node: &mut Node) {
+    // The fleet half would add this a moment later, with a write of its own.
+    let is_new =
+        *view.phase() != Phase::Running && !node.metadata.has_finalizer(keys::NODE_FINALIZER);
+    if is_new
+        && view.facts.settings.shield_nodes_during_rollout
+        && is_in_rollout(view)
+        && node.metadata.annotation(keys::SCALE_DOWN_DISABLED).is_none()
+    {
+        node_edit::shield_from_autoscaler(node);
+    }
+    let meta = &mut node.metadata;
+    let is_deleting = meta.is_deleting();
+    set_finalizer(&mut meta.finalizers, keys::NODE_FINALIZER, !is_deleting);
+    meta.annotations.remove(keys::NOT_MANAGED);
+    if view.name().len() <= keys::MAX_LABEL_LENGTH {
+        meta.labels.insert(keys::MACHINE_NAME.to_owned(), view.name().to_owned());
+    }
+}
+
+/// Unreadable JSON counts as empty.
+fn last_applied<T: DeserializeOwned + Default>(node: &Node, key: &str) -> T {
+    node.metadata
+        .annotation(key)
+        .and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default()
+}
+
+fn apply_template(node: &mut Node, wanted: &NodeTemplate) {
+    let applied: NodeTemplate = last_applied(node, keys::LAST_APPLIED_TEMPLATE);
+    apply_map(&mut node.metadata.labels, &applied.metadata.labels, &wanted.metadata.labels);
+    apply_map(
+        &mut node.metadata.annotations,
+        &applied.metadata.annotations,
+        &wanted.metadata.annotations,
+    );
+    apply_taints(&mut node.spec.taints, &applied.spec.taints, &wanted.spec.taints);
+    let is_recorded = applied.metadata.labels == wanted.metadata.labels
+        && applied.metadata.annotations == wanted.metadata.annotations
+        && applied.spec.taints == wanted.spec.taints;
+    if !is_recorded {
+        node.metadata
+            .annotations
+            .insert(keys::LAST_APPLIED_TEMPLATE.to_owned(), json!(wanted).to_string());
+    }
+}
+
+fn apply_map(actual: &mut Labels, applied: &Labels, wanted: &Labels) {
+    actual.retain(|key, _| !applied.contains_key(key));
+    actual.extend(wanted.clone());
+}
+
+fn apply_taints(actual: &mut Vec<Taint>, applied: &[Taint], wanted: &[Taint]) {
+    // The start-up taint follows initialization, whatever a template says.
+    let same = |one: &Taint, other: &Taint| {
+        one.key == other.key && one.effect == other.effect && one.key != keys::STARTUP_TAINT
+    };
+    let among = |taints: &[Taint], taint: &Taint| taints.iter().any(|other| same(taint, other));
+    actual.retain(|taint| among(wanted, taint) || !among(applied, taint));
+    for taint in wanted.iter().filter(|taint| taint.key != keys::STARTUP_TAINT) {
+        match actual.iter_mut().find(|present| same(present, taint)) {
+            Some(present) => present.value.clone_from(&taint.value),
+            None => actual.push(taint.clone()),
+        }
+    }
+}
+
+/// `None` while the class is missing, which says nothing about what is wanted.
+fn wanted_capacity(view: &View) -> Option<Capacity> {
+    let class = view.facts.cache.classes.get(&view.machine.spec.class.name)?;
+    Some(
+        class
+            .node_template
+            .as_ref()
+            .map(|template| template.virtual_capacity.clone())
+            .unwrap_or_default(),
+    )
+}
+
+fn apply_capacity(actual: &mut Capacity, applied: &Capacity, wanted: &Capacity) {
+    actual.retain(|name, _| wanted.contains_key(name) || !applied.contains_key(name));
+    for (name, amount) in wanted {
+        if !actual.get(name).is_some_and(|present| quantity::equal(present, amount)) {
+            actual.insert(name.clone(), amount.clone());
+        }
+    }
+}
+
+fn record_capacity(node: &mut Node, wanted: &Capacity) {
+    let applied: Capacity = last_applied(node, keys::LAST_APPLIED_CAPACITY);
+    let is_recorded = applied.keys().eq(wanted.keys())
+        && applied.values().zip(wanted.values()).all(|(one, other)| quantity::equal(one, other));
+    if wanted.is_empty() {
+        node.metadata.annotations.remove(keys::LAST_APPLIED_CAPACITY);
+    } else if !is_recorded {
+        node.metadata
+            .annotations
+            .insert(keys::LAST_APPLIED_CAPACITY.to_owned(), json!(wanted).to_string());
+    }
+}

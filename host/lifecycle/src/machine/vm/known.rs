@@ -1,0 +1,145 @@
+//! Asking the cloud about a VM, and keeping its answers. Decisions read only what is kept here, so
+//! that an answer is not lost when the write that stores it fails.
+
+use std::time::Duration;
+
+use rootstock_api::{Address, Phase};
+
+use super::calls::{CREATE, Calls, DELETE};
+use super::evidence::Evidence;
+use super::launches::Launches;
+use crate::driver::{Answer, Code, Error, Request, Vm, VmState};
+use crate::machine::class::Capacity;
+use crate::machine::draft::Draft;
+use crate::machine::entropy::Entropy;
+use crate::machine::view::View;
+use crate::step::Purpose;
+
+/// How long a deletion waits for a throttled lookup, without which the VM would go undrained.
+const LOOKUP_PATIENCE: Duration = Duration::from_mins(5);
+
+#[derive(Default)]
+pub struct KnownVm {
+    /// These three may not be stored yet.
+    pub provider_id: Option<String>,
+    pub node_name: Option<String>,
+    pub addresses: Vec<Address>,
+    pub launches: Launches,
+    /// Set if the last plan looked the VM up by name, and found none.
+    pub lookup: Option<Lookup>,
+    pub evidence: Evidence,
+    pub calls: Calls,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lookup {
+    Absent,
+    Inconclusive,
+}
+
+impl KnownVm {
+    pub fn begin_pass(&mut self, view: &View, capacity: &Capacity) {
+        self.lookup = None;
+        let epoch = view.class.map_or(0, |class| class.epoch);
+        self.calls.retry_if_changed((epoch, capacity.recoveries), view.meta().generation);
+    }
+
+    /// Looks for a VM by name, once in each round.
+    pub fn look_up(&mut self, view: &View, draft: &mut Draft) {
+        self.ask(view, Purpose::FindVm, "it may have a VM already", draft);
+    }
+
+    /// A replaced spec can lose the provider ID of a running Machine. It is looked up, never launched.
+    pub fn recover_lost_id(&mut self, view: &View, draft: &mut Draft) {
+        if view.machine.provider_id().is_none() && *view.phase() != Phase::Failed {
+            self.look_up(view, draft);
+        }
+    }
+
+    pub fn ask_if_silent(&mut self, view: &View, draft: &mut Draft) {
+        if view.machine.provider_id().is_none() {
+            return;
+        }
+        if !view.is_kubelet_silent() {
+            // A VM whose kubelet speaks has not ended, whatever the cloud said.
+            if view.node.is_some() {
+                self.evidence = Evidence::default();
+            }
+        } else if !self.evidence.is_conclusive() {
+            self.ask(view, Purpose::Witness, "its kubelet is silent", draft);
+        }
+    }
+
+    fn ask(&mut self, view: &View, purpose: Purpose, reason: &str, draft: &mut Draft) {
+        if view.driver().is_some()
+            && !draft.calls_driver()
+            && !draft.defer_until(self.evidence.ask_at)
+        {
+            self.evidence.postpone(view.facts);
+            draft.call(purpose, Request::Status(self.calls.machine(view, &[])), reason);
+        }
+    }
+
+    pub fn learn(&mut self, view: &View, vm: Vm, draft: &mut Draft) {
+        self.evidence.saw(&vm);
+        let has_drifted = vm.state != VmState::Terminal && !vm.initialized;
+        if has_drifted && matches!(view.phase(), Phase::Running | Phase::Unknown) {
+            let message = "The VM's settings have drifted from what initialization set";
+            draft.warn_once("Uninitialized", message.to_owned());
+        }
+        self.provider_id = Some(vm.provider_id);
+        self.node_name = vm.node_name.or(self.node_name.take());
+        if !view.has_target_cluster() && view.machine.status.addresses.is_empty() {
+            self.addresses.extend(vm.addresses);
+        }
+    }
+
+    pub fn witnessed(&mut self, view: &View, answer: Result<Answer, Error>, draft: &mut Draft) {
+        match answer {
+            Ok(Answer::Status(Some(vm))) => self.learn(view, vm, draft),
+            Ok(Answer::Status(None)) => self.evidence.saw_nothing(view, &self.launches),
+            _ => self.evidence.break_streak(),
+        }
+    }
+
+    pub fn looked_up(
+        &mut self,
+        view: &View,
+        answer: Result<Answer, Error>,
+        entropy: &mut Entropy,
+        draft: &mut Draft,
+    ) {
+        let (facts, deleted_at) = (view.facts, view.meta().deletion_timestamp);
+        match answer {
+            Ok(Answer::Status(Some(vm))) => {
+                self.learn(view, vm, draft);
+                self.calls.succeed();
+            }
+            Ok(Answer::Status(None)) => self.lookup = Some(Lookup::Absent),
+            Err(Error { provider_ids: ids, .. }) if !ids.is_empty() => {
+                // The sweep removes the others. A deletion by name removes all, but drains none.
+                let has_node = |id: &&String| facts.cache.nodes_of_vm(id).next().is_some();
+                let any = ids.iter().min().filter(|_| deleted_at.is_none());
+                self.provider_id = ids.iter().find(has_node).or(any).cloned();
+                self.lookup = Some(Lookup::Inconclusive);
+                draft.warn_once(
+                    "SeveralVMs",
+                    format!("Several VMs bear its name: {}", ids.join(", ")),
+                );
+            }
+            Err(error)
+                if error.throttled
+                    && deleted_at.is_some_and(|at| facts.since(at) < LOOKUP_PATIENCE) =>
+            {
+                self.calls.fail(facts.now, DELETE, error, entropy);
+            }
+            Err(error)
+                if deleted_at.is_none()
+                    && !matches!(error.code, Code::Unimplemented | Code::NotFound) =>
+            {
+                self.calls.fail(facts.now, CREATE, error, entropy);
+            }
+            _ => self.lookup = Some(Lookup::Inconclusive),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! When a VM may have been launched for a Machine, and so how long *not found* means nothing.
+
+use jiff::Timestamp;
+use rootstock_api::{Phase, keys};
+
+use crate::machine::class;
+use crate::machine::view::View;
+
+#[derive(Default)]
+pub struct Launches {
+    /// This process set the finalizer, so it knows of every launch.
+    pub begun_here: bool,
+    /// When the last request ended that may have launched a VM.
+    pub last: Option<Timestamp>,
+}
+
+impl Launches {
+    /// A time by which any launch had been sent.
+    pub fn sent_by(&self, view: &View) -> Timestamp {
+        if let Some(launch) = self.last {
+            return launch;
+        }
+        let conditions = view.machine.status.conditions.iter();
+        let transitions = conditions.filter_map(|condition| condition.last_transition_time);
+        let pending_since = (*view.phase() == Phase::Pending).then(|| view.phase_since());
+        let node_since = view.node.map(|node| node.metadata.created());
+        let signs_of_life = transitions.chain(node_since).chain(pending_since);
+        let earliest = signs_of_life.min().filter(|_| view.machine.provider_id().is_some());
+        earliest.unwrap_or(view.facts.took_over.max(view.meta().created()))
+    }
+
+    pub fn may_be_invisible(&self, view: &View) -> bool {
+        view.facts.now < self.sent_by(view) + class::absence_window(view.class)
+    }
+
+    /// On Azure a new VM has the ID of a lost one, and so pairs with the Node which that left behind.
+    pub fn has_joined(&self, view: &View) -> bool {
+        let Some(node) = view.node else {
+            return !view.machine.status.conditions.is_empty()
+                || view.meta().annotations.contains_key(keys::JOIN_DURATION);
+        };
+        let silent_since = node.condition("Ready").and_then(|ready| ready.last_transition_time);
+        let last_heard = silent_since.unwrap_or(node.metadata.created());
+        self.last.is_none_or(|launch| launch <= last_heard)
+    }
+}

@@ -1,0 +1,12 @@
+//! What is known of a Machine's VM. It outlasts the stages, and all of them may read and add to it.
+
+mod calls;
+mod evidence;
+pub mod identity;
+mod known;
+mod launches;
+
+pub use calls::{CREATE, DELETE, Delay, INITIALIZE};
+pub use evidence::Verdict;
+pub use known::{KnownVm, Lookup};
+pub use launches::Launches;

@@ -1,0 +1,107 @@
+//! One request of a plan, with the purpose that comes back beside its outcome.
+
+use jiff::Timestamp;
+
+use crate::action::{Action, Outcome, Target};
+use crate::gate::Cut;
+use crate::object::Cluster;
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub purpose: Purpose,
+    pub action: Action,
+    /// For people: logs, dry runs and simulation traces.
+    pub reason: String,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub step: Step,
+    pub outcome: Outcome,
+}
+
+impl Finished {
+    pub fn target(&self) -> Option<&Target> {
+        self.step.action.target()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// Brings an object in line. The cache shows whether it did.
+    Upkeep,
+    /// Writes the subject's own status.
+    Status,
+
+    // Machines.
+    NodeTemplate,
+    Token(TokenStep),
+    /// Looks a VM up by name.
+    FindVm,
+    /// Asks about a VM by its provider ID.
+    Witness,
+    Launch,
+    /// Carries on a launch whose provider ID is stored, and so never makes a VM.
+    FollowLaunch,
+    Initialize,
+    Drain {
+        node: String,
+        step: DrainStep,
+    },
+    EndVm {
+        asked_at: Timestamp,
+    },
+
+    // Classes, the sweep and the API servers.
+    Validate {
+        epoch: u64,
+    },
+    ListVms {
+        class: String,
+        asked_at: Timestamp,
+    },
+    ListMachines {
+        asked_at: Timestamp,
+    },
+    EndOrphan {
+        provider_id: String,
+    },
+    Probe(Cluster),
+
+    // Sets and deployments.
+    /// Reads an object that the cache may show wrongly.
+    Reread,
+    CreateMachine,
+    CreateSet,
+    Cut(Cut),
+    /// Locked to this version of the set.
+    Resize {
+        version: String,
+    },
+    VoidResize,
+    /// Once it has succeeded, the step's reason becomes the message of an Event.
+    Announced {
+        warning: bool,
+        reason: &'static str,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TokenStep {
+    Read,
+    Create,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DrainStep {
+    Cordon,
+    ListPods,
+    Evict,
+    /// Deletes a pod or a VolumeAttachment.
+    Force,
+    ReadClaim,
+    ReadVolume,
+    /// Asks the driver for the IDs of the volumes with these specs.
+    IdentifyVolumes(Vec<String>),
+}
