@@ -20,7 +20,7 @@ WITH_UPSTREAM := $(if $(wildcard ../shared/upstream),--include-ignored)
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo test lint bench bench-memory bench-reaction soak simulate mutants dist image-root crds
+.PHONY: build demo quick test lint advisories bench bench-memory bench-reaction soak simulate mutants dist image-root crds
 .PHONY: tools lint-tools wasm-target
 
 build: wasm-target
@@ -35,6 +35,10 @@ demo: wasm-target
 	cargo build --locked --workspace --bin rootstock --profile $(PROFILE)
 	$(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))/rootstock dev --demo
 
+# watch_stream is the one test outside rootstock-tests that starts an API server.
+quick: wasm-target
+	cargo test --locked --workspace --exclude rootstock-tests -- --skip watch_stream::
+
 test: wasm-target tools
 	python3 -B -m unittest discover --start-directory scripts
 	cargo build --locked --workspace --bin rootstock
@@ -47,8 +51,17 @@ lint: wasm-target lint-tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
 	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps --document-private-items
+	$(TOOLS)/lint/bin/cargo-machete
+	$(TOOLS)/lint/bin/cargo-deny --locked check --deny warnings licenses bans sources
+	$(TOOLS)/lint/bin/actionlint -shellcheck $(TOOLS)/lint/bin/shellcheck .github/workflows/*.yml
+	$(TOOLS)/lint/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*))
 	$(TOOLS)/venv/bin/ruff check --no-cache examples scripts tests
 	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find scripts tests -name '*.py')
+
+# Fetches the RustSec database.
+advisories: lint-tools
+	$(TOOLS)/lint/bin/cargo-deny --locked check advisories
 
 bench: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin bench --release
@@ -89,7 +102,7 @@ tools:
 	scripts/install-test-tools
 
 lint-tools:
-	scripts/install-test-tools venv
+	scripts/install-test-tools lint
 	@(cargo clippy --version && cargo fmt --version) >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 wasm-target:

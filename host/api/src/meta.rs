@@ -59,7 +59,7 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub owner_references: Vec<OwnerReference>,
-    /// Set by [`crate::decode`] if it had to leave a field out: that field's path, and why.
+    /// Set by [`crate::decode()`] if it had to leave a field out: that field's path, and why.
     #[serde(skip)]
     pub defect: Option<String>,
 }
