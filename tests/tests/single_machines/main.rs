@@ -7,6 +7,7 @@ mod drain;
 mod health;
 mod node_upkeep;
 mod preservation;
+mod published_driver;
 mod sweep;
 
 use rootstock_tests::harness::*;
