@@ -1,5 +1,6 @@
 //! What the end-to-end tests share.
 
 pub mod arm;
+pub mod cloud;
 pub mod ec2;
 pub mod harness;

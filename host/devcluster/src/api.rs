@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub use reqwest::Method;
 use reqwest::{RequestBuilder, Response};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::Kind;
+use crate::kind::Kind;
 
 const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -37,6 +37,14 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
+/// Starts a client with this project's TLS provider.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // An error means that there is a provider already.
+    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
+
 /// An object's name, or "" if it has none.
 pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
@@ -54,7 +62,7 @@ pub struct Api {
 impl Api {
     pub(crate) fn new(url: &str, authority_pem: &str, token: &str) -> Result<Self> {
         let authority = reqwest::Certificate::from_pem(authority_pem.as_bytes())?;
-        let http = crate::http_client().no_proxy().tls_certs_only([authority]).build()?;
+        let http = http_client().no_proxy().tls_certs_only([authority]).build()?;
         Ok(Self { http, url: url.into(), token: token.into(), namespace: "default".into() })
     }
 
@@ -104,20 +112,6 @@ impl Api {
     /// Asks for deletion without waiting for it. An object that is already gone is no error.
     pub async fn delete(&self, kind: Kind, name: &str) -> Result<()> {
         found(self.send(Method::DELETE, &self.path(kind, name), None).await).map(drop)
-    }
-
-    /// Makes the ServiceAccount if need be, and gives a token for it.
-    pub async fn service_account_token(&self, name: &str) -> Result<String> {
-        if self.get(Kind::ServiceAccount, name).await?.is_none() {
-            let metadata = json!({"name": name});
-            self.apply(
-                &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
-            )
-            .await?;
-        }
-        let path = self.path(Kind::ServiceAccount, &format!("{name}/token"));
-        let answer = self.send(Method::POST, &path, Some(&json!({"spec": {}}))).await?;
-        Ok(answer["status"]["token"].as_str().context("no token in the answer")?.to_owned())
     }
 
     /// Any request. An answer that is not JSON comes back as a string.

@@ -6,29 +6,17 @@ pub mod assets;
 pub mod cloud;
 mod kind;
 mod kubelets;
+mod lock;
 pub mod manifests;
 mod pki;
 mod plane;
 pub mod process;
+pub mod simulator;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use api::Api;
+pub use api::{Api, http_client};
 pub use cloud::FakeCloud;
 pub use kind::Kind;
 pub use kubelets::{Boot, KubeletSettings, Kubelets};
+pub use lock::lock;
 pub use pki::ServerIdentity;
 pub use plane::{ControlPlane, Crds, PlaneOptions};
-
-/// Starts a client with this project's TLS provider.
-pub fn http_client() -> reqwest::ClientBuilder {
-    // An error means that there is a provider already.
-    #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-}
-
-/// Goes on after another thread's panic, so that a failed test does not fail its neighbours.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
-use crate::lock;
+use crate::lock::lock;
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -1,5 +1,6 @@
 //! What a request asks for, and what it is answered.
 
+use rootstock_devcluster::simulator::{self, Calls, Operation, Refusal};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +38,23 @@ pub enum Call {
     Unknown,
 }
 
+impl Calls for Call {
+    fn include(&self, call: &simulator::Call) -> bool {
+        call.name == format!("{self:?}")
+    }
+}
+
 impl Call {
+    pub(super) fn operation(self) -> Operation {
+        match self {
+            Self::Token => Operation::SignIn,
+            Self::Put(_) | Self::PutAgreement => Operation::Launch,
+            Self::Delete(_) => Operation::Terminate,
+            Self::Query => Operation::List,
+            _ => Operation::Describe,
+        }
+    }
+
     pub(super) fn of(method: &str, segments: &[String]) -> Self {
         let lower: Vec<String> = segments.iter().map(|segment| segment.to_lowercase()).collect();
         let lower: Vec<&str> = lower.iter().map(String::as_str).collect();
@@ -91,8 +108,7 @@ pub struct Request {
     pub body: Value,
     pub only_create: bool,
     pub bearer: Option<String>,
-    /// The status that it was answered with.
-    pub status: u16,
+    pub is_refused: bool,
 }
 
 impl Request {
@@ -128,46 +144,30 @@ impl Reply {
     }
 }
 
-/// An error in ARM's terms.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub status: u16,
-    pub code: String,
-    pub message: String,
-    /// Seconds.
-    pub retry_after: Option<u64>,
+pub fn no_quota() -> Refusal {
+    let message = "The request results in exceeding approved Total Regional Cores quota.";
+    Refusal::new(409, "OperationNotAllowed", message)
 }
 
-impl Refusal {
-    pub fn new(status: u16, code: &str, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into(), retry_after: None }
-    }
+pub fn no_capacity() -> Refusal {
+    Refusal::new(409, "ZonalAllocationFailed", "This zone has no capacity for the VM size.")
+}
 
-    pub fn quota() -> Self {
-        let message = "The request results in exceeding approved Total Regional Cores quota.";
-        Self::new(409, "OperationNotAllowed", message)
-    }
+pub fn not_found(what: &str) -> Refusal {
+    Refusal::new(404, "ResourceNotFound", format!("The resource '{what}' was not found."))
+}
 
-    pub fn no_capacity() -> Self {
-        Self::new(409, "ZonalAllocationFailed", "This zone has no capacity for the VM size.")
-    }
+pub fn internal_error() -> Refusal {
+    Refusal::new(500, "InternalServerError", "An internal error occurred.")
+}
 
-    pub fn not_found(what: &str) -> Self {
-        Self::new(404, "ResourceNotFound", format!("The resource '{what}' was not found."))
-    }
-
-    pub fn internal() -> Self {
-        Self::new(500, "InternalServerError", "An internal error occurred.")
-    }
-
-    pub(super) fn details(&self) -> Value {
-        json!({"code": self.code, "message": self.message})
-    }
+pub(super) fn details(refusal: &Refusal) -> Value {
+    json!({"code": refusal.code, "message": refusal.message})
 }
 
 impl From<Refusal> for Reply {
     fn from(refusal: Refusal) -> Self {
-        let reply = Self::new(refusal.status, json!({"error": refusal.details()}));
+        let reply = Self::new(refusal.status, json!({"error": details(&refusal)}));
         match refusal.retry_after {
             Some(seconds) => reply.with("retry-after", seconds),
             None => reply,

@@ -1,11 +1,13 @@
 //! Resource Graph, with a small part of its query language. What it cannot read, it refuses.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
+use rootstock_devcluster::simulator::Refusal;
 use serde_json::{Map, Value, json};
 
-use super::SUBSCRIPTION;
-use super::call::{Outcome, Refusal, Reply, Request};
-use super::cloud::Cloud;
+use super::account::{Account, SUBSCRIPTION};
+use super::call::{Outcome, Reply, Request};
 
 #[derive(Debug, PartialEq)]
 enum Token {
@@ -14,15 +16,15 @@ enum Token {
 }
 use Token::{Text, Word};
 
-impl Cloud {
-    pub(super) fn query(&self, request: &Request) -> Outcome {
+impl Account {
+    pub(super) fn query(&self, request: &Request, lag: Duration) -> Outcome {
         let query = request.body["query"].as_str().unwrap_or_default();
         let invalid = || Refusal::new(400, "BadRequest", format!("Query is invalid: {query}"));
         let options = &request.body["options"];
         if request.body["subscriptions"] != json!([SUBSCRIPTION]) {
             return Err(Refusal::new(403, "AccessDenied", "No such subscription."));
         }
-        let rows = run(query, self.indexed()).ok_or_else(invalid)?;
+        let rows = run(query, self.indexed(lag)).ok_or_else(invalid)?;
         let number = page_number(request).ok_or_else(invalid)?;
         let size = self.settings.page_size.min(options["$top"].as_u64().unwrap_or(100) as usize);
         let skip = number.saturating_sub(1) * size;
@@ -42,8 +44,8 @@ impl Cloud {
     }
 
     /// The rows of `Resources`, newest first, which is no order that a caller may rely on.
-    fn indexed(&self) -> Vec<Value> {
-        let horizon = Timestamp::now() - self.settings.graph_lag;
+    fn indexed(&self, lag: Duration) -> Vec<Value> {
+        let horizon = Timestamp::now() - lag;
         let mut known: Vec<_> =
             self.resources.values().filter(|it| it.created <= horizon).collect();
         known.sort_by_key(|resource| std::cmp::Reverse(resource.created));

@@ -1,12 +1,12 @@
 //! Marketplace images and their terms. Every image exists but those of version `0.0.0`.
 
+use rootstock_devcluster::simulator::Refusal;
 use serde_json::{Value, json};
 
-use super::PLAN_PUBLISHER;
-use super::call::{Outcome, Refusal, Reply, Request};
-use super::cloud::Cloud;
+use super::account::{Account, PLAN_PUBLISHER};
+use super::call::{Outcome, Reply, Request};
 
-impl Cloud {
+impl Account {
     pub(super) fn get_image(&self, request: &Request) -> Outcome {
         let [location, publisher, offer, sku, version] =
             [5, 7, 11, 13, 15].map(|at| &request.segments[at]);

@@ -1,10 +1,8 @@
 //! A simulator of Azure Resource Manager and its login service, on one loopback port.
 
+mod account;
 mod call;
-mod cloud;
-mod faults;
 mod graph;
-mod kubelets;
 mod marketplace;
 mod operations;
 mod resource;
@@ -13,83 +11,62 @@ mod tokens;
 mod writes;
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use account::Account;
+pub use account::{
+    ASSERTION, CLIENT, CLIENT_SECRET, GROUP, PLAN_PUBLISHER, SUBSCRIPTION, Settings, TENANT,
+};
+pub use call::{Call, Kind, Request, internal_error, no_capacity, no_quota, not_found};
 use jiff::Timestamp;
-use rootstock_devcluster::Kubelets;
-use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
-
-use crate::harness::in_background;
-pub use call::{Call, Kind, Refusal, Request};
-use cloud::Cloud;
-pub use cloud::Settings;
-pub use faults::{Effect, Fault};
 pub use resource::Resource;
+pub use rootstock_devcluster::simulator::Refusal;
+use rootstock_devcluster::simulator::{Change, Server, Simulator, Vm};
+use rootstock_devcluster::{Kubelets, lock};
+use serde_json::{Value, json};
 
-pub const SUBSCRIPTION: &str = "5ab5c819-0000-4000-8000-000000000001";
-pub const TENANT: &str = "7e9a9700-0000-4000-8000-000000000002";
-pub const CLIENT: &str = "c11e9700-0000-4000-8000-000000000003";
-pub const CLIENT_SECRET: &str = "simulated+secret&scope=none~%";
-/// Every federated token that begins like this is accepted.
-pub const ASSERTION: &str = "federated-token";
-pub const GROUP: &str = "shoot";
-/// This publisher's images have a plan, whose terms must be accepted.
-pub const PLAN_PUBLISHER: &str = "sap";
+use crate::cloud::Cloud;
+use crate::harness::in_background;
 
-/// Serves until the last clone is dropped.
-#[derive(Clone)]
 pub struct Arm {
-    cloud: Arc<Mutex<Cloud>>,
-    _server: Arc<AbortOnDropHandle<()>>,
+    server: Server,
+    simulator: Simulator,
+    account: Arc<Mutex<Account>>,
 }
 
 impl Arm {
-    pub async fn start() -> Self {
-        in_background(Self::listen()).await
+    /// Each VM has one of `kubelets` while it runs.
+    pub async fn start(kubelets: Option<Kubelets>) -> Self {
+        let simulator = Simulator::new(
+            Refusal::new(429, "SubscriptionRequestsThrottled", "Too many requests."),
+            kubelets,
+        );
+        let account = Arc::new(Mutex::new(Account::new(simulator.audit.clone())));
+        let routes = axum::Router::new().fallback(server::answer);
+        let (routes, aging) =
+            (routes.with_state((simulator.clone(), account.clone())), account.clone());
+        let server = Server::start(routes, move || lock(&aging).settle());
+        let server = in_background(server).await.expect("a port");
+        lock(&account).url = server.url();
+        Self { server, simulator, account }
     }
 
-    /// Each VM has a kubelet while it runs. A line `token=TOKEN` of its user data is the kubelet's
-    /// bootstrap token.
-    pub async fn with_kubelets(kubelets: Kubelets) -> Self {
-        in_background(async move {
-            let arm = Self::listen().await;
-            tokio::spawn(kubelets::follow(Arc::downgrade(&arm.cloud), kubelets));
-            arm
-        })
-        .await
-    }
-
-    async fn listen() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("a bound port"));
-        let cloud = Arc::new(Mutex::new(Cloud { url, ..Cloud::default() }));
-        let router = axum::Router::new().fallback(server::handle).with_state(cloud.clone());
-        let server = tokio::spawn(async { axum::serve(listener, router).await.expect("serving") });
-        Self { cloud, _server: Arc::new(AbortOnDropHandle::new(server)) }
-    }
-
-    fn cloud(&self) -> MutexGuard<'_, Cloud> {
-        let mut cloud = self.cloud.lock().unwrap();
-        cloud.settle();
-        cloud
+    fn account(&self) -> MutexGuard<'_, Account> {
+        let mut account = lock(&self.account);
+        account.settle();
+        account
     }
 
     /// The origin to grant to the driver.
     pub fn url(&self) -> String {
-        self.cloud().url.clone()
+        self.server.url()
     }
 
     /// The environment that points the driver here.
     pub fn env(&self) -> BTreeMap<String, String> {
         let names = ["AZURE_AUTHORITY_HOST", "AZURE_RESOURCE_MANAGER_ENDPOINT"];
         names.map(|name| (name.to_owned(), self.url())).into()
-    }
-
-    /// The `driver.yaml` that leads the driver here.
-    pub fn driver_settings(&self) -> Value {
-        json!({"allowHosts": [self.url()], "env": self.env()})
     }
 
     /// Credentials that it accepts.
@@ -132,30 +109,20 @@ impl Arm {
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
-        change(&mut self.cloud().settings);
+        change(&mut self.account().settings);
     }
 
-    pub fn inject(&self, fault: Fault) {
-        self.cloud().faults.push(fault);
-    }
-
-    /// Ends all faults and throttling.
-    pub fn heal(&self) {
-        let mut cloud = self.cloud();
-        cloud.faults.clear();
-        cloud.bucket = None;
-    }
-
-    pub fn throttle(&self, burst: u32, per_second: f64) {
-        self.cloud().bucket = Some(faults::Bucket::new(burst, per_second));
+    /// The `nth` such request, counted from 1, is accepted, and its long operation fails.
+    pub fn fail_later(&self, call: Call, nth: usize, refusal: Refusal) {
+        self.account().late_failures.push((call, nth, refusal));
     }
 
     pub fn revoke_tokens(&self) {
-        self.cloud().tokens.clear();
+        self.account().tokens.clear();
     }
 
     pub fn resources(&self) -> Vec<Resource> {
-        self.cloud().resources.values().cloned().collect()
+        self.account().resources.values().cloned().collect()
     }
 
     /// The names of all that exists, in order of their IDs.
@@ -164,25 +131,18 @@ impl Arm {
     }
 
     pub fn all(&self, kind: Kind) -> Vec<Resource> {
-        self.cloud().resources.values().filter(|it| it.kind == kind).cloned().collect()
+        self.account().resources.values().filter(|it| it.kind == kind).cloned().collect()
     }
 
-    /// The name of every VM that was ever made, in order.
+    /// The name of every VM that was ever launched, in order.
     pub fn launches(&self) -> Vec<String> {
-        self.cloud().launches.clone()
+        let changes = self.audit.changes().into_iter();
+        changes.filter(|it| it.1 == Change::Launched).map(|it| it.2.machine).collect()
     }
 
-    pub fn requests(&self) -> Vec<Request> {
-        self.cloud().requests.clone()
-    }
-
-    /// The calls that were never answered.
-    pub fn stalled(&self) -> Vec<Call> {
-        self.cloud().stalled.clone()
-    }
-
-    pub fn calls(&self, call: Call) -> Vec<Request> {
-        self.cloud().requests.iter().filter(|it| it.call == call).cloned().collect()
+    /// Those that have been dealt with, though perhaps not answered.
+    pub fn requests(&self, call: Call) -> Vec<Request> {
+        self.account().requests.iter().filter(|it| it.call == call).cloned().collect()
     }
 
     /// Adds a resource behind the driver's back. A VM's NIC and attached disks must come first.
@@ -190,14 +150,14 @@ impl Arm {
         let mut resource = Resource::new(kind, &Self::id(kind, name), body);
         if kind == Kind::Vm {
             resource.power = Some("running".into());
-            self.cloud().add_vm(resource);
+            self.account().add_vm(resource, Change::Planted);
         } else {
-            self.cloud().insert(resource);
+            self.account().insert(resource);
         }
     }
 
     pub fn edit(&self, kind: Kind, name: &str, change: impl FnOnce(&mut Resource)) {
-        change(self.cloud().find_mut(&Self::id(kind, name)).expect("the resource to edit"));
+        self.account().edit(&Self::id(kind, name), change).expect("the resource to edit");
     }
 
     /// Makes the VM's latest operation a failed one, and leaves it in this power state.
@@ -208,9 +168,46 @@ impl Arm {
             vm.power = power.map(String::from);
         });
     }
+}
 
-    /// Deletes a resource at once, behind the driver's back.
-    pub fn destroy(&self, kind: Kind, name: &str) {
-        self.cloud().remove(&Self::id(kind, name));
+impl Cloud for Arm {
+    fn provider(&self) -> &'static str {
+        "azure"
+    }
+
+    fn driver_settings(&self) -> Value {
+        json!({"allowHosts": [self.url()], "env": self.env()})
+    }
+
+    fn credentials(&self) -> &'static [(&'static str, &'static str)] {
+        &Self::CREDENTIALS
+    }
+
+    fn class_spec(&self, variant: usize) -> Value {
+        let mut spec = Self::provider_spec("test");
+        spec["properties"]["hardwareProfile"]["vmSize"] =
+            json!(format!("Standard_D{}s_v5", 2 << variant));
+        spec["properties"]["storageProfile"]["dataDisks"] = json!([{"name": "data", "lun": 0, "diskSizeGB": 10, "storageAccountType": "Standard_LRS"}]);
+        spec
+    }
+
+    fn reclaim(&self, vm: &Vm) -> bool {
+        let (mut account, id) = (self.account(), Self::id(Kind::Vm, &vm.id));
+        let is_settled = account.find(&id).is_some_and(|vm| vm.provisioning_state == "Succeeded");
+        is_settled.then(|| account.remove(&id, Change::Vanished)).is_some()
+    }
+
+    fn loose_parts(&self) -> Vec<String> {
+        let mut parts = self.resources();
+        parts.retain(|part| part.kind != Kind::Vm && part.holder.is_none());
+        parts.iter().map(|part| format!("{:?} {}", part.kind, part.name)).collect()
+    }
+}
+
+impl Deref for Arm {
+    type Target = Simulator;
+
+    fn deref(&self) -> &Simulator {
+        &self.simulator
     }
 }

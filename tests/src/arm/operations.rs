@@ -3,31 +3,15 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
+use rootstock_devcluster::simulator::{Change, Refusal};
 use serde_json::{Value, json};
 
-use super::SUBSCRIPTION;
-use super::call::{Call, Kind, Outcome, Refusal, Reply, Request};
-use super::cloud::Cloud;
-use super::faults::Effect;
+use super::account::{Account, Operation, SUBSCRIPTION};
+use super::call::{Call, Kind, Outcome, Reply, Request, details};
 
-pub(super) struct Operation {
-    target: String,
-    deletes: bool,
-    due: Instant,
-    failure: Option<Refusal>,
-    vanishes: bool,
-    /// `InProgress`, `Succeeded`, `Failed` or `Canceled`.
-    status: &'static str,
-}
-
-impl Cloud {
+impl Account {
     /// Starts the request's operation, which cancels one that is under way on the same resource.
-    pub(super) fn begin(
-        &mut self,
-        request: &Request,
-        effect: Option<&Effect>,
-        reply: Reply,
-    ) -> Reply {
+    pub(super) fn begin(&mut self, request: &Request, reply: Reply) -> Reply {
         let target = request.path().to_lowercase();
         for earlier in self.operations.iter_mut().filter(|earlier| earlier.target == target) {
             if earlier.status == "InProgress" {
@@ -35,17 +19,14 @@ impl Cloud {
                 earlier.failure = Some(Refusal::new(409, "OperationPreempted", "Preempted."));
             }
         }
-        let failure = match effect {
-            Some(Effect::FailLater(why) | Effect::FailAndVanish(why)) => Some(why.clone()),
-            _ => None,
-        };
+        let nth = self.requests.iter().filter(|it| it.call == request.call).count() + 1;
+        let failure = self.late_failures.iter().find(|it| (it.0, it.1) == (request.call, nth));
         let number = self.operations.len();
         self.operations.push(Operation {
             target,
             deletes: matches!(request.call, Call::Delete(_)),
             due: Instant::now() + self.settings.operation_time,
-            failure,
-            vanishes: matches!(effect, Some(Effect::FailAndVanish(_))),
+            failure: failure.map(|it| it.2.clone()),
             status: "InProgress",
         });
         self.announce(number, reply)
@@ -78,7 +59,7 @@ impl Cloud {
             _ if request.segments[2] == "operations" => {
                 let mut body = json!({"name": request.name(), "status": operation.status});
                 if let Some(refusal) = failure {
-                    body["error"] = refusal.details();
+                    body["error"] = details(refusal);
                 }
                 Reply::new(200, body)
             }
@@ -102,8 +83,10 @@ impl Cloud {
             }
             operation.status = if operation.failure.is_some() { "Failed" } else { "Succeeded" };
             let (target, failure) = (operation.target.clone(), operation.failure.clone());
-            if operation.vanishes || (operation.deletes && failure.is_none()) {
-                self.remove(&target);
+            if operation.deletes && failure.is_none() {
+                self.remove(&target, Change::Terminated);
+            } else if !operation.deletes && failure.is_some() && self.settings.failures_vanish {
+                self.remove(&target, Change::Vanished);
             } else {
                 self.conclude(&target, failure);
             }
@@ -111,11 +94,12 @@ impl Cloud {
     }
 
     fn conclude(&mut self, target: &str, failure: Option<Refusal>) {
-        let Some(resource) = self.find_mut(target) else { return };
-        if resource.kind == Kind::Vm && resource.provisioning_state == "Creating" {
-            resource.power = failure.is_none().then(|| "running".into());
-        }
-        resource.provisioning_state = if failure.is_some() { "Failed" } else { "Succeeded" };
-        resource.failure = failure.map(|refusal| (refusal, Timestamp::now()));
+        self.edit(target, |resource| {
+            if resource.kind == Kind::Vm && resource.provisioning_state == "Creating" {
+                resource.power = failure.is_none().then(|| "running".into());
+            }
+            resource.provisioning_state = if failure.is_some() { "Failed" } else { "Succeeded" };
+            resource.failure = failure.map(|refusal| (refusal, Timestamp::now()));
+        });
     }
 }

@@ -5,9 +5,11 @@ use std::time::Instant;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
+use rootstock_devcluster::Boot;
+use rootstock_devcluster::simulator::{Refusal, Vm};
 use serde_json::{Value, json};
 
-use super::call::{Kind, Refusal};
+use super::call::Kind;
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -51,9 +53,10 @@ impl Resource {
         self.power.as_deref() == Some("running")
     }
 
-    /// The provider ID that this VM's Node has.
-    pub fn node_provider_id(&self) -> String {
-        format!("azure://{}", self.id)
+    pub(super) fn audited(&self) -> Vm {
+        let boot = Boot::new(&self.name, format!("azure://{}", self.id));
+        let kubelet = boot.with_user_data(&String::from_utf8_lossy(&self.custom_data()));
+        Vm { id: self.name.clone(), machine: self.name.clone(), kubelet }
     }
 
     pub fn custom_data(&self) -> Vec<u8> {
@@ -98,4 +101,15 @@ impl Resource {
         let power = self.power.iter().map(|power| json!({"code": format!("PowerState/{power}")}));
         std::iter::once(provisioning).chain(power).collect()
     }
+}
+
+/// A VM's entries for its NICs and disks.
+pub(super) fn parts(vm: &Value) -> impl Iterator<Item = &Value> {
+    let storage = &vm["properties"]["storageProfile"];
+    let lists = [&vm["properties"]["networkProfile"]["networkInterfaces"], &storage["dataDisks"]];
+    lists.into_iter().filter_map(Value::as_array).flatten().chain([&storage["osDisk"]])
+}
+
+pub(super) fn part_id(part: &Value) -> Option<&str> {
+    part["id"].as_str().or(part["managedDisk"]["id"].as_str())
 }

@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
+use rootstock_devcluster::simulator::Refusal;
 use serde_json::json;
 
-use super::call::{Refusal, Reply, Request};
-use super::cloud::Cloud;
-use super::{ASSERTION, CLIENT, CLIENT_SECRET, TENANT};
+use super::account::{ASSERTION, Account, CLIENT, CLIENT_SECRET, TENANT};
+use super::call::{Reply, Request};
 
-impl Cloud {
+impl Account {
     pub(super) fn issue_token(&mut self, request: &Request) -> Reply {
         let field = |name: &str| request.body[name].as_str().unwrap_or_default();
         let asserted = field("client_assertion").starts_with(ASSERTION)

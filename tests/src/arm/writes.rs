@@ -2,20 +2,15 @@
 
 use std::time::Instant;
 
+use rootstock_devcluster::simulator::{Change, Refusal};
 use serde_json::{Value, json};
 
-use super::call::{Kind, Outcome, Refusal, Reply, Request};
-use super::cloud::Cloud;
-use super::faults::Effect;
-use super::resource::Resource;
+use super::account::Account;
+use super::call::{Kind, Outcome, Reply, Request, no_quota};
+use super::resource::{Resource, part_id, parts};
 
-impl Cloud {
-    pub(super) fn put_part(
-        &mut self,
-        kind: Kind,
-        request: &Request,
-        effect: Option<&Effect>,
-    ) -> Outcome {
+impl Account {
+    pub(super) fn put_part(&mut self, kind: Kind, request: &Request) -> Outcome {
         let own = match kind {
             Kind::Nic => "/properties/ipConfigurations/0/properties/subnet/id",
             _ => "/properties/creationData/createOption",
@@ -35,10 +30,11 @@ impl Cloud {
         part.provisioning_state = "Updating";
         let reply = Reply::new(status, part.show(false));
         self.insert(part);
-        Ok(self.begin(request, effect, reply))
+        Ok(self.begin(request, reply))
     }
 
-    pub(super) fn put_vm(&mut self, request: &Request, effect: Option<&Effect>) -> Outcome {
+    /// Even a `refusal` that a test has arranged leaves the NIC reserved.
+    pub(super) fn put_vm(&mut self, request: &Request, refusal: Option<Refusal>) -> Outcome {
         if let Some(vm) = self.find(&request.path()) {
             return match request.only_create {
                 true => Err(Refusal::new(412, "PreconditionFailed", "The VM exists.")),
@@ -52,20 +48,17 @@ impl Cloud {
             };
         }
         let mut vm = Resource::new(Kind::Vm, &request.path(), request.body.clone());
-        if let Err(refusal) = self.check_vm(&vm, effect) {
+        if let Err(refusal) = refusal.map_or_else(|| self.check_vm(&vm), Err) {
             self.reserve_nic(&vm);
             return Err(refusal);
         }
         vm.provisioning_state = "Creating";
         vm.power = Some("starting".into());
-        let reply = Reply::new(201, self.add_vm(vm));
-        Ok(self.begin(request, effect, reply))
+        let reply = Reply::new(201, self.add_vm(vm, Change::Launched));
+        Ok(self.begin(request, reply))
     }
 
-    fn check_vm(&self, vm: &Resource, effect: Option<&Effect>) -> Result<(), Refusal> {
-        if let Some(Effect::Refuse(refusal)) = effect {
-            return Err(refusal.clone());
-        }
+    fn check_vm(&self, vm: &Resource) -> Result<(), Refusal> {
         require(&vm.body, &["/location", "/properties/hardwareProfile/vmSize", NIC_ID, OS_DISK])?;
         for id in parts(&vm.body).filter_map(part_id) {
             let missing = Refusal::new(400, "InvalidResourceReference", format!("No {id}."));
@@ -76,7 +69,7 @@ impl Cloud {
         }
         self.check_plan(&vm.body)?;
         let vms = self.resources.values().filter(|it| it.kind == Kind::Vm).count();
-        if vms >= self.settings.vm_quota { Err(Refusal::quota()) } else { Ok(()) }
+        if vms >= self.settings.vm_quota { Err(no_quota()) } else { Ok(()) }
     }
 
     fn reserve_nic(&mut self, vm: &Resource) {
@@ -88,7 +81,7 @@ impl Cloud {
     }
 
     /// Makes the disks that the VM describes, attaches all its parts, and shows it.
-    pub(super) fn add_vm(&mut self, mut vm: Resource) -> Value {
+    pub(super) fn add_vm(&mut self, mut vm: Resource, change: Change) -> Value {
         let provider = vm.id.rsplitn(3, '/').last().unwrap_or_default().to_owned();
         let location = vm.body["location"].clone();
         let mut make = |disk: &mut Value| {
@@ -109,12 +102,13 @@ impl Cloud {
             }
         }
         let shown = vm.show(false);
-        self.launches.push(vm.name.clone());
+        self.audit.record(change, vm.audited());
+        self.audit.set_running(&vm.audited(), vm.is_running());
         self.insert(vm);
         shown
     }
 
-    pub(super) fn delete(&mut self, request: &Request, effect: Option<&Effect>) -> Outcome {
+    pub(super) fn delete(&mut self, request: &Request) -> Outcome {
         let Some(resource) = self.find_mut(&request.path()) else {
             return Ok(Reply::new(204, Value::Null));
         };
@@ -131,38 +125,12 @@ impl Cloud {
             return Err(Refusal::new(400, "NicReservedForAnotherVm", "The NIC is reserved."));
         }
         resource.provisioning_state = "Deleting";
-        Ok(self.begin(request, effect, Reply::new(202, Value::Null)))
-    }
-
-    /// Takes along the parts whose `deleteOption` says so, and detaches the others.
-    pub(super) fn remove(&mut self, id: &str) {
-        let Some(gone) = self.resources.remove(&id.to_lowercase()) else { return };
-        for part in parts(&gone.body) {
-            let Some(id) = part_id(part) else { continue };
-            if [&part["deleteOption"], &part["properties"]["deleteOption"]]
-                .contains(&&json!("Delete"))
-            {
-                self.remove(id);
-            } else if let Some(left) = self.find_mut(id) {
-                left.holder = None;
-            }
-        }
+        Ok(self.begin(request, Reply::new(202, Value::Null)))
     }
 }
 
 const NIC_ID: &str = "/properties/networkProfile/networkInterfaces/0/id";
 const OS_DISK: &str = "/properties/storageProfile/osDisk/name";
-
-/// A VM's entries for its NICs and disks.
-fn parts(vm: &Value) -> impl Iterator<Item = &Value> {
-    let storage = &vm["properties"]["storageProfile"];
-    let lists = [&vm["properties"]["networkProfile"]["networkInterfaces"], &storage["dataDisks"]];
-    lists.into_iter().filter_map(Value::as_array).flatten().chain([&storage["osDisk"]])
-}
-
-fn part_id(part: &Value) -> Option<&str> {
-    part["id"].as_str().or(part["managedDisk"]["id"].as_str())
-}
 
 fn require(body: &Value, pointers: &[&str]) -> Result<(), Refusal> {
     match pointers.iter().find(|pointer| body.pointer(pointer).is_none_or(Value::is_null)) {

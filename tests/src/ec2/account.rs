@@ -1,15 +1,22 @@
-//! The simulated account: its instances, and what has been asked of it.
+//! The simulated account and its instances.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use jiff::Timestamp;
+use rootstock_devcluster::Boot;
+use rootstock_devcluster::simulator::{Audit, Change, Vm};
 
-use super::faults::Faults;
 use super::query::Query;
-use super::{REGION, ZONE};
+
+pub const REGION: &str = "eu-west-1";
+pub const ZONE: &str = "eu-west-1a";
+pub const ACCESS_KEY_ID: &str = "simulated-key-id";
+/// What STS wants.
+pub const ROLE_ARN: &str = "arn:aws:iam::000000000000:role/simulated";
+pub const WEB_IDENTITY_TOKEN: &str = "simulated-web-identity-token";
 
 /// Over all accounts, since their Nodes may share one API server.
 static SERIAL: AtomicU32 = AtomicU32::new(1);
@@ -94,59 +101,46 @@ impl Instance {
         format!("aws:///{REGION}/{}", self.id)
     }
 
-    /// As its Node has it.
-    pub fn node_provider_id(&self) -> String {
-        format!("aws:///{ZONE}/{}", self.id)
+    fn audited(&self) -> Vm {
+        let boot = Boot::new(self.node_name(), format!("aws:///{ZONE}/{}", self.id));
+        let boot = boot.with_user_data(&String::from_utf8_lossy(&self.user_data));
+        let kubelet = Boot { address: Some(self.address.clone()), ..boot };
+        Vm { id: self.id.clone(), machine: self.name().into(), kubelet }
     }
 }
 
-/// One request, and the error code that it got, if any.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub at: Instant,
-    pub action: String,
-    pub error: Option<String>,
-    /// How many IDs or names it asks about.
-    pub asks_about: usize,
-}
-
-pub type Hook = Box<dyn Fn(&Instance) + Send>;
-
-#[derive(Default)]
 pub struct Account {
     pub instances: BTreeMap<String, Instance>,
     /// Instance IDs by client token.
     pub tokens: HashMap<String, String>,
-    /// Session tokens by the key ID that STS gave with them.
-    pub sessions: HashMap<String, String>,
-    pub faults: Faults,
-    pub calls: Vec<Call>,
-    pub peers: HashSet<SocketAddr>,
-    pub hooks: Vec<Hook>,
-    /// Names for which the API launched an instance while another lived.
-    pub doubled: BTreeSet<String>,
     /// Instance IDs by their `Name` tag.
     pub by_name: HashMap<String, Vec<String>>,
+    /// Session tokens by the key ID that STS gave with them.
+    pub sessions: HashMap<String, String>,
+    pub peers: HashSet<SocketAddr>,
+    pub page_size: usize,
+    audit: Audit,
 }
 
 impl Account {
-    pub fn launch(&mut self, instance: Instance) {
-        let namesakes = self.by_name.entry(instance.name().into()).or_default();
-        let is_second = namesakes.iter().any(|id| self.instances[id].is_live());
-        namesakes.push(instance.id.clone());
-        if is_second && !instance.request.is_empty() {
-            self.doubled.insert(instance.name().into());
-        }
-        self.hooks.iter().for_each(|hook| hook(&instance));
+    pub fn new(audit: Audit) -> Self {
+        let (instances, tokens, by_name, sessions, peers) = Default::default();
+        Self { instances, tokens, by_name, sessions, peers, page_size: usize::MAX, audit }
+    }
+
+    pub fn launch(&mut self, instance: Instance, change: Change) {
+        self.by_name.entry(instance.name().into()).or_default().push(instance.id.clone());
+        self.audit.record(change, instance.audited());
+        self.audit.set_running(&instance.audited(), !instance.user_data.is_empty());
         self.instances.insert(instance.id.clone(), instance);
     }
 
-    pub fn terminate(&mut self, id: &str, reason: &'static str) {
+    pub fn terminate(&mut self, id: &str, reason: &'static str, change: Change) {
         let Some(instance) = self.instances.get_mut(id).filter(|each| each.is_live()) else {
             return;
         };
         (instance.state, instance.state_reason) = ("terminated", Some(reason));
         instance.interfaces.clear();
-        self.hooks.iter().for_each(|hook| hook(instance));
+        self.audit.record(change, instance.audited());
     }
 }

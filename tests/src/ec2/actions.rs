@@ -1,42 +1,45 @@
 //! What each action does. It answers with the content of its reply's root element.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
+use rootstock_devcluster::simulator::{Change, Refusal};
 
-use super::account::{Account, Instance, Interface};
-use super::query::{Query, Refusal};
-use super::{ROLE_ARN, WEB_IDENTITY_TOKEN, describe, xml};
+use super::account::{Account, Instance, Interface, ROLE_ARN, WEB_IDENTITY_TOKEN};
+use super::query::{Query, bad_request};
+use super::{describe, xml};
 
 pub const ASSUME_ROLE: &str = "AssumeRoleWithWebIdentity";
 
 type Outcome = Result<String, Refusal>;
 
-pub fn perform(account: &mut Account, action: &str, query: &Query) -> Outcome {
+pub fn perform(account: &mut Account, action: &str, query: &Query, lag: Duration) -> Outcome {
     match action {
         ASSUME_ROLE => assume_role(account, query),
         "DescribeImages" => describe_images(query),
-        "DescribeInstances" => describe::instances(account, query),
+        "DescribeInstances" => describe::instances(account, query, lag),
         "RunInstances" => run(account, query),
-        "TerminateInstances" => terminate(account, query),
+        "TerminateInstances" => terminate(account, query, lag),
         "ModifyNetworkInterfaceAttribute" => {
             let enabled = query.required("SourceDestCheck.Value")? == "true";
-            interface(account, query)?.source_dest_check = enabled;
+            interface(account, query, lag)?.source_dest_check = enabled;
             Ok(xml::text("return", true))
         }
         "AssignIpv6Addresses" => {
             let count = query.number("Ipv6PrefixCount")?.unwrap_or(0);
-            let interface = interface(account, query)?;
+            let interface = interface(account, query, lag)?;
             interface.ipv6_prefixes += count;
             Ok(xml::text("networkInterfaceId", &interface.id))
         }
-        _ => Err(Refusal::client("InvalidAction", action)),
+        _ => Err(bad_request("InvalidAction", action)),
     }
 }
 
 fn assume_role(account: &mut Account, query: &Query) -> Outcome {
     query.required("RoleSessionName")?;
     if query.required("WebIdentityToken")? != WEB_IDENTITY_TOKEN {
-        return Err(Refusal::client("InvalidIdentityToken", "an unknown token"));
+        return Err(bad_request("InvalidIdentityToken", "an unknown token"));
     }
     if query.required("RoleArn")? != ROLE_ARN {
         return Err(Refusal::new(403, "AccessDenied", "an unknown role"));
@@ -56,7 +59,7 @@ fn assume_role(account: &mut Account, query: &Query) -> Outcome {
 fn describe_images(query: &Query) -> Outcome {
     let id = query.required("ImageId.1")?;
     if !id.starts_with("ami-") {
-        return Err(Refusal::client("InvalidAMIID.Malformed", id));
+        return Err(bad_request("InvalidAMIID.Malformed", id));
     }
     let image = xml::text("imageId", id) + &xml::text("rootDeviceName", "/dev/xvda");
     Ok(xml::list("imagesSet", [image]))
@@ -65,26 +68,23 @@ fn describe_images(query: &Query) -> Outcome {
 fn run(account: &mut Account, query: &Query) -> Outcome {
     let token = query.get("ClientToken");
     if token.is_some_and(|token| token.len() > 64) {
-        return Err(Refusal::client("InvalidParameterValue", "ClientToken is too long"));
+        return Err(bad_request("InvalidParameterValue", "ClientToken is too long"));
     }
     if let Some(id) = token.and_then(|token| account.tokens.get(token)) {
         return replay(&account.instances[id], query);
     }
-    if account.faults.no_capacity {
-        return Err(Refusal::new(500, "InsufficientInstanceCapacity", "none of this type is left"));
-    }
     let instance = requested(query)?;
     account.tokens.extend(token.map(|token| (token.to_owned(), instance.id.clone())));
     let reply = xml::reservation(&Instance { state: "pending", ..instance.clone() });
-    account.launch(instance);
+    account.launch(instance, Change::Launched);
     Ok(reply)
 }
 
 fn replay(earlier: &Instance, query: &Query) -> Outcome {
     if earlier.request != *query {
-        Err(Refusal::client("IdempotentParameterMismatch", "the token came with other parameters"))
+        Err(bad_request("IdempotentParameterMismatch", "the token came with other parameters"))
     } else if !earlier.is_live() {
-        Err(Refusal::client("IdempotentInstanceTerminated", "the token's instance is terminated"))
+        Err(bad_request("IdempotentInstanceTerminated", "the token's instance is terminated"))
     } else {
         Ok(xml::reservation(earlier))
     }
@@ -108,34 +108,37 @@ fn requested(query: &Query) -> Result<Instance, Refusal> {
     }
     instance.user_data = BASE64_STANDARD
         .decode(query.get("UserData").unwrap_or_default())
-        .map_err(|_| Refusal::client("InvalidParameterValue", "UserData is not base64"))?;
+        .map_err(|_| bad_request("InvalidParameterValue", "UserData is not base64"))?;
     instance.request = query.clone();
     Ok(instance)
 }
 
-fn terminate(account: &mut Account, query: &Query) -> Outcome {
+fn terminate(account: &mut Account, query: &Query, lag: Duration) -> Outcome {
     let ids = query.values("InstanceId");
     for id in &ids {
-        let lag = account.faults.lag;
         match account.instances.get(*id).filter(|each| each.launched.elapsed() >= lag) {
-            None => return Err(Refusal::client("InvalidInstanceID.NotFound", *id)),
+            None => return Err(bad_request("InvalidInstanceID.NotFound", *id)),
             Some(instance) if instance.protected => {
                 let message = format!("{id} has disableApiTermination set");
-                return Err(Refusal::client("OperationNotPermitted", message));
+                return Err(bad_request("OperationNotPermitted", message));
             }
             Some(_) => {}
         }
     }
-    ids.iter().for_each(|id| account.terminate(id, "Client.UserInitiatedShutdown"));
+    ids.iter()
+        .for_each(|id| account.terminate(id, "Client.UserInitiatedShutdown", Change::Terminated));
     Ok(xml::list("instancesSet", ids.iter().map(|id| xml::text("instanceId", id))))
 }
 
 /// An interface's ID holds that of its instance.
-fn interface<'a>(account: &'a mut Account, query: &Query) -> Result<&'a mut Interface, Refusal> {
+fn interface<'a>(
+    account: &'a mut Account,
+    query: &Query,
+    lag: Duration,
+) -> Result<&'a mut Interface, Refusal> {
     let id = query.required("NetworkInterfaceId")?;
     let owner = format!("i-{}", id.split('-').nth(1).unwrap_or_default());
-    let lag = account.faults.lag;
     let instance = account.instances.get_mut(&owner).filter(|each| each.launched.elapsed() >= lag);
     let found = instance.and_then(|each| each.interfaces.iter_mut().find(|each| each.id == id));
-    found.ok_or_else(|| Refusal::client("InvalidNetworkInterfaceID.NotFound", id))
+    found.ok_or_else(|| bad_request("InvalidNetworkInterfaceID.NotFound", id))
 }

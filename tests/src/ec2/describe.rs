@@ -1,9 +1,12 @@
 //! `DescribeInstances`: filters, wildcards and pages.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use rootstock_devcluster::simulator::Refusal;
 
 use super::account::{Account, Instance};
-use super::query::{Query, Refusal};
+use super::query::{Query, bad_request};
 use super::xml;
 
 const MAX_FILTER_VALUES: usize = 200;
@@ -21,35 +24,31 @@ struct Filter {
     patterns: Vec<Vec<Symbol>>,
 }
 
-pub fn instances(account: &Account, query: &Query) -> Result<String, Refusal> {
+pub fn instances(account: &Account, query: &Query, lag: Duration) -> Result<String, Refusal> {
     let filters = filters(query)?;
     let asked = query.number("MaxResults")?.unwrap_or(1000) as usize;
     if !(5..=1000).contains(&asked) || query.get("InstanceId.1").is_some() {
         let message = "MaxResults runs from 5 to 1000, and IDs are simulated only as a filter";
-        return Err(Refusal::client("InvalidParameterValue", message));
+        return Err(bad_request("InvalidParameterValue", message));
     }
-    // A token holds the number of its page and the last ID before it.
-    let (page, after) =
-        query.get("NextToken").and_then(|token| token.split_once('/')).unwrap_or(("1", ""));
-    let page: usize = page.parse().map_err(|_| Refusal::client("InvalidPaginationToken", page))?;
-    let faults = &account.faults;
-    if faults.failing_page == Some(page) {
-        return Err(Refusal::new(500, "InternalError", "simulated fault"));
-    }
-    let by_id = filters.iter().any(|filter| filter.name == "instance-id");
-    let lag = if by_id { faults.lag } else { faults.lag.max(faults.tag_lag) };
+    let (page, after) = position(query);
     let mut matches = candidates(account, &filters).into_iter().filter(|instance| {
         instance.id.as_str() > after
             && filters.iter().all(|filter| filter.passes(instance))
             && instance.launched.elapsed() >= lag
     });
-    let shown: Vec<_> =
-        matches.by_ref().take(asked.min(faults.page_size.unwrap_or(asked))).collect();
+    let shown: Vec<_> = matches.by_ref().take(asked.min(account.page_size)).collect();
     let mut body = xml::list("reservationSet", shown.iter().map(|each| xml::reservation(each)));
     if let (Some(last), Some(_)) = (shown.last(), matches.next()) {
         body += &xml::text("nextToken", format!("{}/{}", page + 1, last.id));
     }
     Ok(body)
+}
+
+/// A token holds the number of its page and the last ID before it.
+pub fn position(query: &Query) -> (usize, &str) {
+    let token = query.get("NextToken").and_then(|token| token.split_once('/'));
+    token.and_then(|(page, after)| Some((page.parse().ok()?, after))).unwrap_or((1, ""))
 }
 
 /// In the order of their IDs. Large accounts are not searched for what an index can find.
@@ -74,7 +73,7 @@ fn filters(query: &Query) -> Result<Vec<Filter>, Refusal> {
     let members = query.members("Filter");
     if members.iter().map(|member| member.values("Value").len()).sum::<usize>() > MAX_FILTER_VALUES
     {
-        return Err(Refusal::client("FilterLimitExceeded", "more than 200 filter values"));
+        return Err(bad_request("FilterLimitExceeded", "more than 200 filter values"));
     }
     members.iter().map(Filter::new).collect()
 }
@@ -84,7 +83,7 @@ impl Filter {
         let name = member.required("Name")?;
         let known = ["instance-id", "client-token", "instance-state-name", "tag-key"];
         if !known.contains(&name) && !name.starts_with("tag:") {
-            return Err(Refusal::client("InvalidParameterValue", format!("no filter {name}")));
+            return Err(bad_request("InvalidParameterValue", format!("no filter {name}")));
         }
         let (patterns, exact): (Vec<_>, Vec<_>) =
             member.values("Value").into_iter().partition(|value| value.contains(['*', '?', '\\']));

@@ -8,47 +8,34 @@
 //! let world = World::new().await;
 //! let ec2 = Ec2::for_world(&world).await;
 //! ec2.class(&world, "small", json!({"machineType": "t3.small"})).await;
-//! ec2.faults(|faults| faults.throttle("RunInstances", 2.0, 5.0));
+//! ec2.inject("RunInstances", Fault::Throttle { per_second: 2.0, burst: 5.0 });
 //! # }
 //! ```
 
 mod account;
 mod actions;
 mod describe;
-mod faults;
 mod query;
 mod server;
 mod xml;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
-
-use crate::harness::{Boot, Kubelets, World, in_background};
 use account::Account;
-pub use account::{Call, Instance, Interface};
-pub use faults::Faults;
+pub use account::{ACCESS_KEY_ID, Instance, Interface, REGION, ROLE_ARN, WEB_IDENTITY_TOKEN, ZONE};
 pub use query::Query;
+use rootstock_devcluster::lock;
+use rootstock_devcluster::simulator::{Change, Refusal, Server, Simulator, Vm};
+use serde_json::{Value, json};
 
-pub const REGION: &str = "eu-west-1";
-pub const ZONE: &str = "eu-west-1a";
-pub const ACCESS_KEY_ID: &str = "simulated-key-id";
-/// What STS wants.
-pub const ROLE_ARN: &str = "arn:aws:iam::000000000000:role/simulated";
-pub const WEB_IDENTITY_TOKEN: &str = "simulated-web-identity-token";
+use crate::cloud::Cloud;
+use crate::harness::{Kubelets, World, in_background};
+
 /// The credentials of a class's Secret.
 pub const STATIC_KEYS: [(&str, &str); 2] =
     [("providerAccessKeyId", ACCESS_KEY_ID), ("providerSecretAccessKey", "simulated-secret")];
-
-type Shared = Arc<Mutex<Account>>;
-
-fn lock(account: &Shared) -> MutexGuard<'_, Account> {
-    account.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The tags that mark an instance as one of the simulated cluster's.
 pub fn cluster_tags() -> BTreeMap<String, String> {
@@ -76,32 +63,28 @@ pub fn provider_spec(changes: Value) -> Value {
 
 /// When dropped, it fails the test if one name ever had two instances launched for it at once.
 pub struct Ec2 {
-    address: SocketAddr,
-    account: Shared,
-    _server: AbortOnDropHandle<()>,
+    server: Server,
+    simulator: Simulator,
+    account: Arc<Mutex<Account>>,
 }
 
 impl Ec2 {
-    pub async fn start() -> Self {
-        in_background(async {
-            let account = Shared::default();
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a port");
-            let address = listener.local_addr().expect("an address");
-            let routes = axum::Router::new().route("/", axum::routing::post(server::answer));
-            let service = routes
-                .with_state(account.clone())
-                .into_make_service_with_connect_info::<SocketAddr>();
-            let server =
-                tokio::spawn(async { axum::serve(listener, service).await.expect("it serves") });
-            Self { address, account, _server: AbortOnDropHandle::new(server) }
-        })
-        .await
+    /// Each instance with user data boots one of `kubelets`.
+    pub async fn start(kubelets: Option<Kubelets>) -> Self {
+        let simulator = Simulator::new(
+            Refusal::new(503, "RequestLimitExceeded", "too many requests"),
+            kubelets,
+        );
+        let account = Arc::new(Mutex::new(Account::new(simulator.audit.clone())));
+        let routes = axum::Router::new().route("/", axum::routing::post(server::answer));
+        let routes = routes.with_state((simulator.clone(), account.clone()));
+        let server = in_background(Server::start(routes, || ())).await.expect("a port");
+        Self { server, simulator, account }
     }
 
     /// Starts one whose instances run the world's kubelets, and points the AWS driver at it.
     pub async fn for_world(world: &World) -> Self {
-        let ec2 = Self::start().await;
-        ec2.run_kubelets(world.kubelets.clone());
+        let ec2 = Self::start(Some(world.kubelets.clone())).await;
         world.driver("aws", ec2.driver_settings(), None).await;
         ec2
     }
@@ -112,42 +95,12 @@ impl Ec2 {
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        self.server.url()
     }
 
-    /// The `driver.yaml` that points the AWS driver here.
-    pub fn driver_settings(&self) -> Value {
-        json!({"allowHosts": [self.url()], "env": {"AWS_ENDPOINT_URL": self.url()}})
-    }
-
-    /// `hook` sees each instance when it is launched and when it is terminated. It must not call
-    /// back into the simulator.
-    pub fn on_change(&self, hook: impl Fn(&Instance) + Send + 'static) {
-        lock(&self.account).hooks.push(Box::new(hook));
-    }
-
-    /// An instance with user data boots a kubelet, with the token of its `token=` line if any.
-    pub fn run_kubelets(&self, kubelets: Kubelets) {
-        self.on_change(move |instance| {
-            if !instance.is_live() {
-                return kubelets.stop(&instance.node_name());
-            }
-            let user_data = String::from_utf8_lossy(&instance.user_data);
-            let token = user_data.lines().find_map(|line| line.strip_prefix("token="));
-            if !user_data.is_empty() {
-                kubelets.boot(Boot {
-                    address: Some(instance.address.clone()),
-                    bootstrap_token: token
-                        .filter(|token| !token.starts_with("<<"))
-                        .map(String::from),
-                    ..Boot::new(instance.node_name(), instance.node_provider_id())
-                });
-            }
-        });
-    }
-
-    pub fn faults(&self, change: impl FnOnce(&mut Faults)) {
-        change(&mut lock(&self.account).faults);
+    /// At most this many instances on a page, whatever was asked for.
+    pub fn set_page_size(&self, size: usize) {
+        lock(&self.account).page_size = size;
     }
 
     /// Adds an instance of the cluster, an hour old, behind the host's back.
@@ -159,13 +112,13 @@ impl Ec2 {
     }
 
     pub fn add(&self, instance: Instance) -> Instance {
-        lock(&self.account).launch(instance.clone());
+        lock(&self.account).launch(instance.clone(), Change::Planted);
         instance
     }
 
     /// Behind the host's back. `reason` is a code such as `Server.SpotInstanceTermination`.
     pub fn terminate(&self, id: &str, reason: &'static str) {
-        lock(&self.account).terminate(id, reason);
+        lock(&self.account).terminate(id, reason, Change::Died);
     }
 
     /// For anything but its name and its termination.
@@ -186,22 +139,9 @@ impl Ec2 {
         lock(&self.account).instances.values().filter(|each| each.is_live()).cloned().collect()
     }
 
-    pub fn live_count(&self) -> usize {
-        lock(&self.account).instances.values().filter(|each| each.is_live()).count()
-    }
-
     /// Terminated ones too.
     pub fn instance_count(&self) -> usize {
         lock(&self.account).instances.len()
-    }
-
-    /// Every request so far, refused ones too.
-    pub fn calls(&self) -> Vec<Call> {
-        lock(&self.account).calls.clone()
-    }
-
-    pub fn count(&self, action: &str) -> usize {
-        lock(&self.account).calls.iter().filter(|call| call.action == action).count()
     }
 
     /// How many connections have carried a request.
@@ -210,9 +150,45 @@ impl Ec2 {
     }
 }
 
+impl Cloud for Ec2 {
+    fn provider(&self) -> &'static str {
+        "aws"
+    }
+
+    fn driver_settings(&self) -> Value {
+        json!({"allowHosts": [self.url()], "env": {"AWS_ENDPOINT_URL": self.url()}})
+    }
+
+    fn credentials(&self) -> &'static [(&'static str, &'static str)] {
+        &STATIC_KEYS
+    }
+
+    fn class_spec(&self, variant: usize) -> Value {
+        provider_spec(json!({"ami": format!("ami-{variant:08}")}))
+    }
+
+    fn reclaim(&self, vm: &Vm) -> bool {
+        self.terminate(&vm.id, "Server.SpotInstanceTermination");
+        true
+    }
+
+    /// They end with their instance.
+    fn loose_parts(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+impl Deref for Ec2 {
+    type Target = Simulator;
+
+    fn deref(&self) -> &Simulator {
+        &self.simulator
+    }
+}
+
 impl Drop for Ec2 {
     fn drop(&mut self) {
-        let doubled = &lock(&self.account).doubled;
+        let doubled = self.audit.machines_with_two_vms();
         assert!(doubled.is_empty() || std::thread::panicking(), "two VMs at once: {doubled:?}");
     }
 }

@@ -2,21 +2,11 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub status: u16,
-    pub code: String,
-    pub message: String,
-}
+use rootstock_devcluster::simulator::Refusal;
 
-impl Refusal {
-    pub fn new(status: u16, code: &str, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into() }
-    }
-
-    pub fn client(code: &str, message: impl Into<String>) -> Self {
-        Self::new(400, code, message)
-    }
+/// The caller's mistake.
+pub fn bad_request(code: &str, message: impl Into<String>) -> Refusal {
+    Refusal::new(400, code, message)
 }
 
 /// Dotted names, such as `Filter.1.Value.2`.
@@ -37,12 +27,12 @@ impl Query {
     }
 
     pub fn required(&self, name: &str) -> Result<&str, Refusal> {
-        self.get(name).ok_or_else(|| Refusal::client("MissingParameter", name))
+        self.get(name).ok_or_else(|| bad_request("MissingParameter", name))
     }
 
     pub fn number(&self, name: &str) -> Result<Option<u32>, Refusal> {
         let number = self.get(name).map(str::parse).transpose();
-        number.map_err(|_| Refusal::client("InvalidParameterValue", name))
+        number.map_err(|_| bad_request("InvalidParameterValue", name))
     }
 
     /// `NAME.1`, `NAME.2` and so on.

@@ -1,52 +1,56 @@
 //! The HTTP side: who is asking, and what becomes of the reply.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
-use axum::body::{Body, Bytes};
+use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use rootstock_devcluster::lock;
+use rootstock_devcluster::simulator::{Call, Operation, Refusal, Simulator};
 
-use super::account::{Account, Call};
+use super::account::{ACCESS_KEY_ID, Account, REGION};
 use super::actions::{self, ASSUME_ROLE};
-use super::query::{Query, Refusal};
-use super::{ACCESS_KEY_ID, REGION, Shared, lock, xml};
+use super::query::Query;
+use super::{describe, xml};
 
 pub async fn answer(
-    State(account): State<Shared>,
+    State((simulator, account)): State<(Simulator, Arc<Mutex<Account>>)>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
     let query = Query::parse(&body);
-    let action = query.get("Action").unwrap_or_default();
-    let (outcome, is_lost, latency) = {
+    let call = classify(&query);
+    let (action, is_sts) = (call.name.clone(), call.name == ASSUME_ROLE);
+    let perform = move |lag: Result<_, _>| {
         let account = &mut *lock(&account);
         account.peers.insert(peer);
-        let outcome = authenticate(account, action, &headers)
-            .and_then(|()| account.faults.refusal(action).map_or(Ok(()), Err))
-            .and_then(|()| actions::perform(account, action, &query));
-        let error = outcome.as_ref().err().map(|refusal| refusal.code.clone());
-        let asks_about = query.values("Filter.1.Value").len();
-        account.calls.push(Call { at: Instant::now(), action: action.into(), error, asks_about });
-        let is_lost = outcome.is_ok() && account.faults.takes_reply(action);
-        (outcome, is_lost, account.faults.latency)
+        authenticate(account, &action, &headers)?;
+        let content = actions::perform(account, &action, &query, lag?)?;
+        Ok(xml::element(&format!("{action}Response"), &content).into_response())
     };
-    if !latency.is_zero() {
-        tokio::time::sleep(latency).await;
-    }
-    match outcome {
-        Ok(_) if is_lost => {
-            let reset = Err::<Bytes, _>(std::io::Error::other("the reply is lost"));
-            Body::from_stream(futures::stream::iter([reset])).into_response()
-        }
-        Ok(content) => xml::element(&format!("{action}Response"), &content).into_response(),
-        Err(refusal) => {
-            let status = StatusCode::from_u16(refusal.status).expect("an HTTP status");
-            (status, xml::refusal(&refusal, action == ASSUME_ROLE)).into_response()
-        }
-    }
+    let refuse = |refusal: Refusal| {
+        let status = StatusCode::from_u16(refusal.status).expect("an HTTP status");
+        (status, xml::refusal(&refusal, is_sts)).into_response()
+    };
+    simulator.serve(call, perform, refuse).await
+}
+
+fn classify(query: &Query) -> Call {
+    let action = query.get("Action").unwrap_or_default();
+    let by_id = query.members("Filter").iter().any(|it| it.get("Name") == Some("instance-id"));
+    let operation = match action {
+        ASSUME_ROLE => Operation::SignIn,
+        "RunInstances" => Operation::Launch,
+        "TerminateInstances" => Operation::Terminate,
+        "DescribeInstances" if !by_id => Operation::List,
+        "DescribeInstances" | "DescribeImages" => Operation::Describe,
+        _ => Operation::Initialize,
+    };
+    let (page, machines) = (describe::position(query).0, query.values("Filter.1.Value").len());
+    Call { page, machines, ..Call::new(operation, action) }
 }
 
 /// Checks the key, its scope and its session. The signature itself is checked against moto.

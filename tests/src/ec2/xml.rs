@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 
+use rootstock_devcluster::simulator::Refusal;
+
 use super::account::{Instance, Interface};
-use super::query::Refusal;
 
 pub fn element(name: &str, content: &str) -> String {
     format!("<{name}>{content}</{name}>")

@@ -2,7 +2,9 @@
 
 use std::process::{Command, Stdio};
 
-use super::{PATIENCE, World, binary, tool};
+use super::files::{binary, tool};
+use super::wait::PATIENCE;
+use super::world::World;
 
 #[derive(Debug)]
 pub struct Output {

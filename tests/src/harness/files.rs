@@ -6,10 +6,9 @@ use std::sync::Mutex;
 use std::{env, fs};
 
 use rootstock_devcluster::assets::{cache_folder, on_path};
+use rootstock_devcluster::lock;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-
-use super::lock;
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

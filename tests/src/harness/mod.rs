@@ -23,54 +23,41 @@
 //! | control planes, users, kubeconfigs | `world.rs` |
 //! | objects, and waiting for them | `objects.rs`, [`manifests`] |
 //! | flags, signals, log, metrics | [`HostBuilder`], [`Host`] |
-//! | a troubled cloud or kubelet | [`FakeCloud`], [`Kubelets`] |
+//! | a troubled cloud or kubelet | [`Fault`], [`FakeCloud`], [`Kubelets`] |
 //! | a troubled API server | [`ApiProxy`], [`ControlPlane`] |
 //! | other programs | [`World::rootstock`], [`World::tool`], [`Process`] |
 //!
 //! The cloud, kubelets and proxies run on threads of their own, so a test may block.
 
+mod background;
 mod cli;
+mod fake_cloud;
 mod files;
 mod gateway;
 mod host;
+mod host_builder;
+pub mod manifests;
 mod objects;
 mod proxy;
 mod wait;
 mod world;
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-
+pub use background::in_background;
 pub use cli::{Output, run};
+pub use fake_cloud::FakeCloud;
 pub use files::*;
 pub use gateway::Gateway;
-pub use host::{Host, HostBuilder, http_get};
+pub use host::{Host, http_get};
+pub use host_builder::HostBuilder;
 pub use objects::{items, phase, text};
 pub use proxy::{ApiProxy, ApiRequest, Interference, RuleId};
 pub use rootstock_devcluster::api::{Method, Refusal, name};
-pub use rootstock_devcluster::cloud::{ChangeKind, Operation};
+pub use rootstock_devcluster::cloud::refusal as fake_refusal;
 pub use rootstock_devcluster::process::{Process, Scratch, Signal, free_port};
+pub use rootstock_devcluster::simulator::{Fault, Operation};
 pub use rootstock_devcluster::{
-    Api, Boot, ControlPlane, Crds, FakeCloud, Kind, Kubelets, PlaneOptions, ServerIdentity,
-    http_client, manifests,
+    Api, Boot, ControlPlane, Crds, Kind, Kubelets, PlaneOptions, ServerIdentity, http_client,
 };
 pub use serde_json::{Value, json};
-use tokio::runtime::{Builder, Runtime};
-pub use wait::{Outcome, PATIENCE, holds, until, until_within};
+pub use wait::{Outcome, PATIENCE, holds, secs, until, until_within};
 pub use world::World;
-
-pub const fn secs(seconds: u64) -> Duration {
-    Duration::from_secs(seconds)
-}
-
-/// Runs `task` on a runtime that no test can block or end, as is all that it spawns.
-pub async fn in_background<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> T {
-    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-        Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("a runtime")
-    });
-    RUNTIME.spawn(task).await.expect("the task does not panic")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

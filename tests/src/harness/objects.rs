@@ -1,10 +1,12 @@
 //! Reading and writing a world's objects as JSON. Any failure fails the test.
 
+use rootstock_devcluster::Kind;
 use rootstock_devcluster::api::name;
-use rootstock_devcluster::{Kind, manifests};
 use serde_json::{Value, json};
 
-use super::{World, until};
+use super::manifests;
+use super::wait::until;
+use super::world::World;
 
 /// A Machine's phase, or "".
 pub fn phase(machine: &Value) -> &str {

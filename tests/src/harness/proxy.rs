@@ -10,13 +10,11 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use rootstock_devcluster::Api;
+use rootstock_devcluster::{Api, lock};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
-
-use super::lock;
 
 const POLL: Duration = Duration::from_millis(50);
 

@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 pub const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(150);
 
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
 /// What a probe answers: a `bool`, an `Option`, or a `Result` whose error says what it saw.
 pub trait Outcome {
     type Value;

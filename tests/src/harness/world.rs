@@ -2,15 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::{env, thread};
+use std::{env, fs, thread};
 
+use rootstock_devcluster::api::Method;
 use rootstock_devcluster::process::Scratch;
-use rootstock_devcluster::{Api, ControlPlane, Crds, FakeCloud, Kind, Kubelets, PlaneOptions};
+use rootstock_devcluster::{Api, ControlPlane, Crds, Kind, Kubelets, PlaneOptions, lock};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use super::background::in_background;
+use super::fake_cloud::FakeCloud;
+use super::files::{tool, upstream};
 use super::gateway::Gateway;
-use super::{ApiProxy, Host, HostBuilder, host, in_background, lock, tool, upstream};
+use super::host;
+use super::proxy::ApiProxy;
 
 /// When dropped, it fails the test if a Machine ever had two VMs in the fake cloud or a host
 /// panicked, and it prints the hosts' logs if the test has failed.
@@ -51,7 +56,7 @@ impl World {
 
     /// On its own control plane with upstream's CRDs.
     pub async fn with_upstream_crds() -> Self {
-        let crds = Crds::Folder(upstream().join("crds"));
+        let crds = read_crds(&upstream().join("crds"));
         Self::private_with(PlaneOptions { crds, ..PlaneOptions::default() }).await
     }
 
@@ -63,7 +68,7 @@ impl World {
         let (kubelets, cloud, gateway) = in_background(async move {
             let kubelets = Kubelets::start(kubelets_api);
             let cloud = FakeCloud::start(Some(kubelets.clone())).await.expect("a fake cloud");
-            (kubelets, cloud.clone(), Gateway::start(cloud.address()).await)
+            (kubelets, cloud.clone(), Gateway::start(cloud.server.address).await)
         })
         .await;
         let api = plane.api().expect("a client").in_namespace(&namespace);
@@ -101,7 +106,14 @@ impl World {
 
     /// A token of the ServiceAccount `user` in this namespace, which is made if need be.
     pub async fn token(&self, user: &str) -> String {
-        self.api.service_account_token(user).await.expect("a token")
+        let metadata = json!({"name": user});
+        self.api
+            .apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))
+            .await
+            .expect("a user");
+        let path = self.api.path(Kind::ServiceAccount, &format!("{user}/token"));
+        let answer = self.api.send(Method::POST, &path, Some(&json!({"spec": {}}))).await;
+        answer.expect("a token")["status"]["token"].as_str().expect("a token").into()
     }
 
     pub async fn user_kubeconfig(&self, user: &str) -> PathBuf {
@@ -133,16 +145,7 @@ impl World {
             .await;
     }
 
-    /// Prepares `rootstock run` for this world, as an administrator and without leader election.
-    pub fn host(&self) -> HostBuilder<'_> {
-        HostBuilder::new(self)
-    }
-
-    pub async fn start_host(&self) -> Host {
-        self.host().start().await
-    }
-
-    /// Give it to a host with [`HostBuilder::through`].
+    /// Give it to a host with [`HostBuilder::through`](super::HostBuilder::through).
     pub async fn proxy(&self) -> ApiProxy {
         in_background(ApiProxy::start(self.plane.api().expect("a client"))).await
     }
@@ -151,14 +154,13 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         let logs = lock(&self.logs);
-        let doubled = self.cloud.machines_with_two_vms();
+        let doubled = self.cloud.audit.machines_with_two_vms();
         let panicked = logs.iter().any(|log| host::read_log(log).contains(" panicked at "));
         if thread::panicking() || panicked || !doubled.is_empty() {
             logs.iter().for_each(|log| host::print_log(log));
             eprintln!("---- fake cloud ----");
-            for change in self.cloud.changes() {
-                let (ago, kind) = (change.at.elapsed(), change.kind);
-                eprintln!("{ago:.1?} ago: {kind:?} {} of {}", change.vm, change.machine);
+            for (at, change, vm) in self.cloud.audit.changes() {
+                eprintln!("{:.1?} ago: {change:?} {} of {}", at.elapsed(), vm.id, vm.machine);
             }
         }
         if !thread::panicking() {
@@ -166,6 +168,14 @@ impl Drop for World {
             assert!(!panicked, "a host panicked");
         }
     }
+}
+
+fn read_crds(folder: &Path) -> Crds {
+    let files = fs::read_dir(folder).expect("a folder").map(|entry| entry.expect("a file").path());
+    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml"));
+    let read =
+        |file| serde_saphyr::from_str(&fs::read_to_string(file).expect("text")).expect("YAML");
+    Crds::Given(files.map(read).collect())
 }
 
 async fn start_plane(options: PlaneOptions) -> Arc<ControlPlane> {

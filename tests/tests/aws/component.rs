@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use futures::StreamExt;
+use rootstock_devcluster::simulator::{Call, Refusal};
 use rootstock_sandbox::types::{Deletion, MachineStatus, Progress, VmState};
 use rootstock_tests::ec2::{self, Ec2, Instance, STATIC_KEYS, provider_spec};
 use rootstock_tests::harness::*;
@@ -14,7 +15,7 @@ const UNAVAILABLE: u32 = 14;
 const UNAUTHENTICATED: u32 = 16;
 
 async fn start(changes: Value) -> (Ec2, Subject) {
-    let ec2 = Ec2::start().await;
+    let ec2 = Ec2::start(None).await;
     let aws = Subject::new(&ec2.url(), provider_spec(changes), &STATIC_KEYS).await;
     (ec2, aws)
 }
@@ -33,10 +34,8 @@ fn the_component_fits_a_config_map_and_kubectl_apply() {
 #[tokio::test]
 async fn a_lost_reply_and_lagging_tags_make_no_second_instance() {
     let (ec2, aws) = start(json!({})).await;
-    ec2.faults(|faults| {
-        faults.tag_lag = secs(3600);
-        faults.lost_replies.insert("RunInstances", 1);
-    });
+    ec2.inject(Operation::List, Fault::Lag(secs(3600)));
+    ec2.inject_times(1, Operation::Launch, Fault::LoseReply);
     let lost = refusal(aws.create(&machine("m"), "first").await);
     assert_eq!((lost.code, lost.nothing_done), (UNAVAILABLE, false));
     let id = ec2.live()[0].provider_id();
@@ -44,7 +43,7 @@ async fn a_lost_reply_and_lagging_tags_make_no_second_instance() {
 
     let hidden = refusal(aws.create(&machine("m"), "other user data").await);
     assert_eq!((hidden.code, hidden.nothing_done), (UNAVAILABLE, false));
-    ec2.faults(ec2::Faults::mend);
+    ec2.mend();
     assert_eq!(aws.create(&machine("m"), "other user data").await.unwrap().provider_id, id);
     assert_eq!(ec2.instance_count(), 1);
 }
@@ -67,11 +66,11 @@ async fn initialization_waits_for_an_invisible_instance_and_then_settles() {
     };
     let interfaces = [interface("efa", 1, 0), interface("interface", 0, 2)];
     let (ec2, aws) = start(json!({"networkInterfaces": interfaces})).await;
-    ec2.faults(|faults| faults.lag = secs(3600));
+    ec2.inject(|_: &_| true, Fault::Lag(secs(3600)));
     let machine = with_id("m", &aws.create(&machine("m"), "data").await.unwrap().provider_id);
     assert!(matches!(aws.initialize(&machine).await, Progress::Again(_)));
 
-    ec2.faults(ec2::Faults::mend);
+    ec2.mend();
     assert!(!aws.status(&machine).await.unwrap().initialized);
     for _ in 0..2 {
         assert_eq!(aws.initialize(&machine).await, Progress::Done);
@@ -111,7 +110,7 @@ async fn wildcards_in_tags_and_names_match_only_themselves() {
     aws.create(&machine("ab"), "data").await.unwrap();
     assert_eq!(aws.names().await.unwrap(), ["a*", "ab"]);
     assert_eq!(aws.delete(&machine("a*")).await, Deletion::Deleted(vec![id]));
-    assert_eq!(ec2.live_count(), 2);
+    assert_eq!(ec2.audit.live_count(), 2);
 }
 
 #[tokio::test]
@@ -121,15 +120,15 @@ async fn a_listing_is_complete_or_an_error() {
     for name in &names {
         ec2.plant(name);
     }
-    ec2.faults(|faults| faults.page_size = Some(5));
+    ec2.set_page_size(5);
     assert_eq!(aws.names().await.unwrap(), names);
-    ec2.faults(|faults| faults.failing_page = Some(3));
+    ec2.inject(|call: &Call| call.page == 3, Fault::Refuse(Refusal::new(500, "InternalError", "")));
     assert_eq!(refusal(aws.names().await).code, UNAVAILABLE);
 }
 
 #[tokio::test]
 async fn workload_identity_is_exchanged_once_and_again_after_a_refusal() {
-    let (ec2, folder) = (Ec2::start().await, Scratch::new().unwrap());
+    let (ec2, folder) = (Ec2::start(None).await, Scratch::new().unwrap());
     let token = folder.write("token", ec2::WEB_IDENTITY_TOKEN).unwrap();
     let secret =
         [("workloadIdentityTokenFile", token.to_str().unwrap()), ("roleARN", ec2::ROLE_ARN)];
@@ -164,7 +163,7 @@ async fn upstreams_sample_class_validates_and_launches() {
     let text = std::fs::read_to_string(upstream().join("examples/aws/machine-class.yaml")).unwrap();
     let mut spec = serde_saphyr::from_str::<Value>(&text).unwrap()["providerSpec"].take();
     spec["region"] = ec2::REGION.into();
-    let ec2 = Ec2::start().await;
+    let ec2 = Ec2::start(None).await;
     let secret = [STATIC_KEYS[0], STATIC_KEYS[1], ("userData", "data")];
     let aws = Subject::new(&ec2.url(), spec, &secret).await;
     let validation = aws.call().validate_class(&aws.class).await.unwrap();

@@ -1,6 +1,7 @@
 //! Fleets on the simulator, under the real host and a real API server.
 
-use rootstock_tests::ec2::{Call, Ec2, Faults};
+use rootstock_devcluster::simulator::{Call, Refusal};
+use rootstock_tests::ec2::Ec2;
 use rootstock_tests::harness::*;
 
 async fn world() -> (World, Ec2) {
@@ -51,9 +52,9 @@ async fn a_fleet_comes_up_is_repaired_rolls_and_goes_in_few_calls() {
     world.delete(Kind::MachineDeployment, "pool").await;
     world.until_machines("none is left", <[Value]>::is_empty).await;
     until("the Nodes are gone", async || world.list(Kind::Node).await.is_empty()).await;
-    assert_eq!((ec2.live_count(), ec2.instance_count()), (0, 2 * SIZE + 1));
+    assert_eq!((ec2.audit.live_count(), ec2.instance_count()), (0, 2 * SIZE + 1));
     let changes = ["RunInstances", "ModifyNetworkInterfaceAttribute", "TerminateInstances"];
-    let changes: usize = changes.iter().map(|action| ec2.count(action)).sum();
+    let changes: usize = changes.iter().map(|action| ec2.count(*action)).sum();
     assert!(changes <= 3 * ec2.instance_count(), "{changes} changes");
     // How many lookups merge depends on the machine's speed, which is the benchmark's business.
     let reads = ec2.calls().len() - changes;
@@ -66,16 +67,17 @@ async fn an_orphan_on_page_four_is_found_but_never_while_page_three_fails() {
     world.deployment("pool", "small", 6).await;
     let _host = world.host().flag("machine-safety-orphan-vms-period", "1s").start().await;
     world.until_running(6).await;
-    ec2.faults(|faults| (faults.page_size, faults.failing_page) = (Some(2), Some(3)));
+    ec2.set_page_size(2);
+    ec2.inject(|call: &Call| call.page == 3, Fault::Refuse(Refusal::new(500, "InternalError", "")));
     let orphan = ec2.plant("orphan");
 
-    let failures = || ec2.calls().iter().filter(|call| call.error.is_some()).count();
+    let failures = || ec2.count(|call: &Call| call.refusal.is_some());
     until("three listings have failed", async || failures() >= 3).await;
     assert_eq!(ec2.count("TerminateInstances"), 0);
 
-    ec2.faults(|faults| faults.failing_page = None);
+    ec2.mend();
     until("the orphan is terminated", async || !ec2.instance(&orphan.id).is_live()).await;
-    assert_eq!(ec2.live_count(), 6);
+    assert_eq!(ec2.audit.live_count(), 6);
 }
 
 #[tokio::test]
@@ -83,7 +85,8 @@ async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
     const SIZE: usize = 200;
     let (world, ec2) = world().await;
     world.kubelets.configure(|settings| settings.joining = false);
-    ec2.faults(|faults| faults.no_capacity = true);
+    let shortage = Refusal::new(500, "InsufficientInstanceCapacity", "none of this type is left");
+    ec2.inject(Operation::Launch, Fault::Refuse(shortage));
     world.deployment("pool", "small", SIZE).await;
     let _host = unhurried(&world).start().await;
 
@@ -96,8 +99,8 @@ async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
     assert!(before < SIZE, "{before} launches were tried");
     holds("only probes are sent", secs(10), async || ec2.count("RunInstances") <= before + 6).await;
 
-    ec2.faults(Faults::mend);
-    until("all are launched", async || ec2.live_count() == SIZE).await;
+    ec2.mend();
+    until("all are launched", async || ec2.audit.live_count() == SIZE).await;
     assert_eq!(ec2.instance_count(), SIZE);
 }
 
@@ -106,11 +109,9 @@ async fn launches_and_terminations_are_paced_and_no_machine_fails_through_thrott
     const SIZE: usize = 200;
     const DELETED: usize = 40;
     let (world, ec2) = world().await;
-    ec2.faults(|faults| {
-        faults.throttle("RunInstances", 10.0, 5.0);
-        faults.throttle("ModifyNetworkInterfaceAttribute", 20.0, 5.0);
-        faults.throttle("TerminateInstances", 5.0, 5.0);
-    });
+    ec2.inject(Operation::Launch, Fault::Throttle { per_second: 10.0, burst: 5.0 });
+    ec2.inject(Operation::Initialize, Fault::Throttle { per_second: 20.0, burst: 5.0 });
+    ec2.inject(Operation::Terminate, Fault::Throttle { per_second: 5.0, burst: 5.0 });
     world.deployment("pool", "small", SIZE).await;
     let _host = unhurried(&world).start().await;
 
@@ -126,8 +127,8 @@ async fn launches_and_terminations_are_paced_and_no_machine_fails_through_thrott
     world.scale("pool", SIZE - DELETED).await;
     settle(SIZE - DELETED).await;
 
-    assert_eq!((ec2.instance_count(), ec2.live_count()), (SIZE, SIZE - DELETED));
-    let throttled = ec2.calls().iter().filter(|call| call.error.is_some()).count();
+    assert_eq!((ec2.instance_count(), ec2.audit.live_count()), (SIZE, SIZE - DELETED));
+    let throttled = ec2.count(|call: &Call| call.refusal.is_some());
     assert!((1..SIZE).contains(&throttled), "{throttled} calls were throttled");
 }
 
@@ -145,7 +146,7 @@ async fn one_protected_instance_holds_back_only_its_own_machine_and_says_why() {
     let says_why =
         |machine: &Value| last_operation(machine, "description").contains("disableApiTermination");
     let left = world.until_machines("one is left", |all| all.len() == 1).await;
-    assert_eq!((name(&left[0]), ec2.live_count()), (protected.name(), 1));
+    assert_eq!((name(&left[0]), ec2.audit.live_count()), (protected.name(), 1));
     world.until_object(Kind::Machine, protected.name(), "says why", says_why).await;
 }
 
@@ -172,7 +173,7 @@ async fn a_round_of_questions_about_a_thousand_silent_machines_takes_at_most_ten
     let calls = until("a round of questions has been asked", async || {
         let mut asked = 0;
         let completes_round = |call: &Call| {
-            asked += call.asks_about;
+            asked += call.machines;
             asked >= SIZE
         };
         ec2.calls()[before..].iter().position(completes_round).map(|index| index + 1)

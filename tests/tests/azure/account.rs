@@ -45,7 +45,7 @@ impl Account {
         static DRIVER: OnceCell<Driver> = OnceCell::const_new();
         let load = async { Sandbox::new().unwrap().load(component_bytes("azure")).await.unwrap() };
         let driver = DRIVER.get_or_init(|| in_background(load)).await.clone();
-        let arm = Arm::start().await;
+        let arm = Arm::start(None).await;
         let hosts = vec![arm.url().parse().unwrap()];
         let secret = Arm::CREDENTIALS.into_iter().chain([("userData", "boot")]);
         Self {

@@ -1,7 +1,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rootstock_sandbox::types::{Deletion, MachineStatus, Progress, VmState};
-use rootstock_tests::arm::{ASSERTION, Arm, Call, Effect, Fault, GROUP, Kind, Refusal};
-use rootstock_tests::harness::{Scratch, json, secs, text, until};
+use rootstock_tests::arm::{
+    ASSERTION, Arm, Call, GROUP, Kind, Refusal, internal_error, no_capacity, no_quota, not_found,
+};
+use rootstock_tests::harness::{Fault, Scratch, json, secs, text, until};
 
 use crate::account::{Account, RESOURCE_EXHAUSTED};
 
@@ -18,7 +20,7 @@ async fn a_vm_is_made_with_one_token_and_one_put_per_resource() {
         assert_eq!(account.arm.names(), PARTS);
         assert_eq!(account.arm.all(Kind::Vm)[0].custom_data(), b"boot");
         for call in Kind::ALL.map(Call::Put).into_iter().chain([Call::Token, Call::GetImage]) {
-            assert_eq!(account.arm.calls(call).len(), 1, "{call:?}");
+            assert_eq!(account.arm.requests(call).len(), 1, "{call:?}");
         }
     }
 }
@@ -32,14 +34,14 @@ async fn the_provider_id_comes_as_soon_as_the_launch_is_accepted() {
     })
     .await;
     assert_eq!(step.progress, Progress::Again(17_000));
-    assert_eq!(account.arm.requests().last().unwrap().call, Call::Put(Kind::Vm));
+    assert_eq!(account.arm.calls().last().unwrap().name, "Put(Vm)");
 }
 
 #[tokio::test]
 async fn lost_replies_and_lost_state_never_lead_to_a_second_put() {
     let mut account = Account::with_data_disks().await;
     for kind in Kind::ALL {
-        account.arm.inject(Fault::on(Call::Put(kind), Effect::LoseReply));
+        account.arm.inject_times(1, Call::Put(kind), Fault::LoseReply);
     }
     until("the VM is made", async || {
         account.turn_to("vm");
@@ -49,7 +51,7 @@ async fn lost_replies_and_lost_state_never_lead_to_a_second_put() {
     })
     .await;
     assert_eq!(account.arm.names(), PARTS);
-    assert_eq!(Kind::ALL.map(|kind| account.arm.calls(Call::Put(kind)).len()), [1; 3]);
+    assert_eq!(Kind::ALL.map(|kind| account.arm.requests(Call::Put(kind)).len()), [1; 3]);
 }
 
 #[tokio::test]
@@ -57,10 +59,10 @@ async fn a_vm_that_azure_denies_for_a_while_is_not_made_again() {
     let mut account = Account::new().await;
     account.create().await.unwrap();
     account.turn_to("vm");
-    let denial = Effect::Refuse(Refusal::not_found("vm"));
-    account.arm.inject(Fault::on(Call::Get(Kind::Vm), denial).times(3));
+    let denial = Fault::Refuse(not_found("vm"));
+    account.arm.inject_times(3, Call::Get(Kind::Vm), denial);
     assert_eq!(account.create().await.unwrap().state, VmState::Running);
-    assert_eq!(account.arm.calls(Call::Put(Kind::Vm)).len(), 1);
+    assert_eq!(account.arm.requests(Call::Put(Kind::Vm)).len(), 1);
 }
 
 #[tokio::test]
@@ -75,9 +77,10 @@ async fn a_machine_with_a_provider_id_is_never_launched() {
 
 #[tokio::test]
 async fn a_launch_that_fails_later_ends_with_a_terminal_vm() {
-    for effect in [Effect::FailLater, Effect::FailAndVanish] {
+    for vanishes in [false, true] {
         let mut account = Account::new().await;
-        account.arm.inject(Fault::on(Call::Put(Kind::Vm), effect(Refusal::no_capacity())));
+        account.arm.configure(|settings| settings.failures_vanish = vanishes);
+        account.arm.fail_later(Call::Put(Kind::Vm), 1, no_capacity());
         let vm = account.create().await.unwrap();
         assert_eq!((vm.state, vm.reason_code), (VmState::Terminal, Some(RESOURCE_EXHAUSTED)));
         assert!(vm.reason.as_ref().unwrap().contains("ZonalAllocationFailed"));
@@ -93,10 +96,10 @@ async fn a_launch_that_fails_later_ends_with_a_terminal_vm() {
 #[tokio::test]
 async fn the_reason_of_a_vanished_launch_outlasts_a_failed_read() {
     let mut account = Account::new().await;
-    let failure = Effect::FailAndVanish(Refusal::no_capacity());
-    account.arm.inject(Fault::on(Call::Put(Kind::Vm), failure));
+    account.arm.configure(|settings| settings.failures_vanish = true);
+    account.arm.fail_later(Call::Put(Kind::Vm), 1, no_capacity());
     until("it is accepted", async || account.create_step().await.unwrap().vm).await;
-    account.arm.inject(Fault::on(Call::Get(Kind::Vm), Effect::Refuse(Refusal::internal())));
+    account.arm.inject_times(1, Call::Get(Kind::Vm), Fault::Refuse(internal_error()));
     account.create().await.unwrap_err();
     assert_eq!(account.create().await.unwrap().reason_code, Some(RESOURCE_EXHAUSTED));
 }
@@ -105,7 +108,7 @@ async fn the_reason_of_a_vanished_launch_outlasts_a_failed_read() {
 async fn a_running_vm_whose_update_failed_is_adopted() {
     let mut account = Account::new().await;
     account.create().await.unwrap();
-    account.arm.fail_vm("vm", Refusal::no_capacity(), Some("running"));
+    account.arm.fail_vm("vm", no_capacity(), Some("running"));
     account.turn_to("vm");
     assert_eq!(account.create().await.unwrap().state, VmState::Running);
 }
@@ -113,10 +116,10 @@ async fn a_running_vm_whose_update_failed_is_adopted() {
 #[tokio::test]
 async fn a_nic_or_disk_that_failed_is_reported_and_then_made_again() {
     let full = Refusal::new(400, "SubnetIsFull", "No address is left.");
-    for (kind, refusal) in [(Kind::Nic, full), (Kind::Disk, Refusal::quota())] {
+    for (kind, refusal) in [(Kind::Nic, full), (Kind::Disk, no_quota())] {
         let mut account = Account::with_data_disks().await;
         account.arm.configure(|settings| settings.location_polling = true);
-        account.arm.inject(Fault::on(Call::Put(kind), Effect::FailLater(refusal.clone())));
+        account.arm.fail_later(Call::Put(kind), 1, refusal.clone());
         let error = account.create().await.unwrap_err();
         assert!(error.code == RESOURCE_EXHAUSTED && error.message.contains(&refusal.message));
         assert_eq!(account.create().await.unwrap().state, VmState::Running);
@@ -148,7 +151,7 @@ async fn five_refusals_for_quota_leave_one_nic_which_goes_after_its_reservation(
 async fn a_class_mended_between_tries_leaves_nothing_of_its_old_form() {
     let mut account = Account::with_data_disks().await;
     account.arm.configure(|settings| settings.nic_reservation = secs(0));
-    account.arm.inject(Fault::on(Call::Put(Kind::Vm), Effect::Refuse(Refusal::quota())));
+    account.arm.inject_times(1, Call::Put(Kind::Vm), Fault::Refuse(no_quota()));
     account.create().await.unwrap_err();
     account.spec["subnetInfo"]["subnetName"] = json!("mended");
     account.spec["properties"]["storageProfile"]["dataDisks"] = json!([]);
@@ -160,7 +163,7 @@ async fn a_class_mended_between_tries_leaves_nothing_of_its_old_form() {
 #[tokio::test]
 async fn throttling_is_passed_on_with_its_wait() {
     let mut account = Account::new().await;
-    account.arm.throttle(0, 0.01);
+    account.arm.inject(Call::Get(Kind::Vm), Fault::Throttle { per_second: 0.01, burst: 0.0 });
     let error = account.create().await.unwrap_err();
     assert!(error.throttled && error.nothing_done && error.code != RESOURCE_EXHAUSTED);
     assert!(error.retry_after.is_some_and(|wait| (1000..=100_000).contains(&wait)));
@@ -181,7 +184,7 @@ async fn workload_identity_signs_in_anew_with_the_rotated_file() {
     account.arm.revoke_tokens();
     assert!(matches!(account.status().await, MachineStatus::Found(_)));
     let sent =
-        account.arm.calls(Call::Token).into_iter().map(|it| it.body["client_assertion"].clone());
+        account.arm.requests(Call::Token).into_iter().map(|it| it.body["client_assertion"].clone());
     assert_eq!(sent.collect::<Vec<_>>(), [format!("{ASSERTION}-1"), format!("{ASSERTION}-2")]);
 }
 

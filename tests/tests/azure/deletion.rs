@@ -1,6 +1,6 @@
 use rootstock_sandbox::types::Deletion;
-use rootstock_tests::arm::{Arm, Call, Effect, Fault, Kind, Refusal};
-use rootstock_tests::harness::{json, until};
+use rootstock_tests::arm::{Arm, Call, Kind, Refusal, internal_error, not_found};
+use rootstock_tests::harness::{Fault, json, until};
 
 use crate::account::{Account, forget_delete_options};
 
@@ -19,7 +19,7 @@ async fn the_nic_and_disks_of_an_older_vm_are_swept() {
     let deleted = Deletion::Deleted(vec!["azure:///westeurope/vm".into()]);
     assert_eq!(account.delete().await.unwrap(), deleted);
     assert_eq!(account.arm.names(), NOTHING);
-    assert_eq!(account.arm.calls(Call::Delete(Kind::Vm))[0].parameter("forceDeletion"), None);
+    assert_eq!(account.arm.requests(Call::Delete(Kind::Vm))[0].parameter("forceDeletion"), None);
     assert_eq!(account.delete().await.unwrap(), Deletion::NothingFound);
 }
 
@@ -39,8 +39,8 @@ async fn disks_that_the_class_no_longer_names_are_stored_before_the_vm_goes() {
     let mut account = older_vm().await;
     account.spec["properties"] = json!("no longer valid");
     account.delete_step().await.unwrap();
-    assert!(account.arm.calls(Call::Delete(Kind::Vm)).is_empty());
-    account.arm.inject(Fault::on(Call::Delete(Kind::Vm), Effect::LoseReply));
+    assert!(account.arm.requests(Call::Delete(Kind::Vm)).is_empty());
+    account.arm.inject_times(1, Call::Delete(Kind::Vm), Fault::LoseReply);
     account.delete().await.unwrap_err();
     account.delete().await.unwrap();
     assert_eq!(account.arm.names(), NOTHING);
@@ -69,8 +69,8 @@ async fn disks_of_workloads_and_of_other_vms_are_spared() {
 #[tokio::test]
 async fn a_vm_that_azure_denies_is_found_through_its_parts() {
     let mut account = older_vm().await;
-    let denial = Effect::Refuse(Refusal::not_found("vm"));
-    account.arm.inject(Fault::on(Call::Get(Kind::Vm), denial).always());
+    let denial = Fault::Refuse(not_found("vm"));
+    account.arm.inject(Call::Get(Kind::Vm), denial);
     assert!(matches!(account.delete().await.unwrap(), Deletion::Deleted(_)));
     assert_eq!(account.arm.names(), NOTHING);
 }
@@ -80,7 +80,7 @@ async fn a_deletion_that_fails_later_is_reported_and_tried_again() {
     for kind in [Kind::Vm, Kind::Nic] {
         let mut account = older_vm().await;
         let refusal = Refusal::new(500, "InternalOperationError", "It went wrong.");
-        account.arm.inject(Fault::on(Call::Delete(kind), Effect::FailLater(refusal)));
+        account.arm.fail_later(Call::Delete(kind), 1, refusal);
         let message = account.delete().await.unwrap_err().message;
         assert!(
             message.starts_with("deleting ") && message.contains("It went wrong."),
@@ -95,7 +95,7 @@ async fn a_deletion_that_fails_later_is_reported_and_tried_again() {
 async fn what_a_half_done_create_left_goes_even_after_a_class_edit() {
     let mut account = Account::with_data_disks().await;
     account.arm.configure(|settings| settings.nic_reservation = Default::default());
-    account.arm.inject(Fault::on(Call::Put(Kind::Vm), Effect::Refuse(Refusal::internal())));
+    account.arm.inject_times(1, Call::Put(Kind::Vm), Fault::Refuse(internal_error()));
     account.create().await.unwrap_err();
     assert_eq!(account.arm.names(), ["vm-seed-1-data-disk", "vm-nic"]);
     account.spec["properties"]["storageProfile"]["dataDisks"] = json!([]);

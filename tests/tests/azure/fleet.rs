@@ -1,14 +1,16 @@
 //! The real host and API server, with kubelets that follow the simulator's VMs.
 
-use rootstock_tests::arm::{self, Arm, Call, Effect, Fault, Refusal};
-use rootstock_tests::harness::{Host, Kind, World, holds, json, name, secs, until};
+use rootstock_devcluster::simulator;
+use rootstock_tests::arm::{self, Arm, Call, internal_error, no_capacity};
+use rootstock_tests::cloud::Cloud;
+use rootstock_tests::harness::{Fault, Host, Kind, World, holds, json, name, secs, until};
 
 use crate::account::{CLUSTER, forget_delete_options, with_data_disks};
 
 /// Has the classes `old` and `new`, whose VMs each have a NIC and three disks.
 async fn azure() -> (World, Arm) {
     let world = World::new().await;
-    let arm = Arm::with_kubelets(world.kubelets.clone()).await;
+    let arm = Arm::start(Some(world.kubelets.clone())).await;
     world.driver("azure", arm.driver_settings(), None).await;
     for class in ["old", "new"] {
         let mut spec = with_data_disks(Arm::provider_spec(CLUSTER));
@@ -29,7 +31,8 @@ async fn until_nothing_is_left(world: &World, arm: &Arm) {
 /// Kills the host once each call in turn has taken effect, before it hears of that.
 async fn kill_after_each(host: &mut Host, arm: &Arm, calls: &[Call]) {
     for call in calls {
-        until(&format!("{call:?} stalls"), async || arm.stalled().contains(call)).await;
+        let took_effect = async || arm.requests(*call).iter().any(|it| !it.is_refused);
+        until(&format!("{call:?} hangs"), took_effect).await;
         host.restart().await;
     }
 }
@@ -65,14 +68,16 @@ async fn a_host_killed_after_each_step_makes_one_vm_and_leaves_nothing() {
     let deleting = [Call::Delete(Vm), Call::Delete(Disk), Call::Delete(Nic)];
     // An error lets the driver store that it saw something. Else the host would, rightly, wait out
     // the five minutes in which a launch may still arrive.
-    arm.inject(Fault::on(Call::Delete(Vm), Effect::Refuse(Refusal::internal())));
-    making.iter().chain(&deleting).for_each(|call| arm.inject(Fault::on(*call, Effect::Stall)));
+    arm.inject_times(1, Call::Delete(Vm), Fault::Refuse(internal_error()));
+    for call in making.into_iter().chain(deleting) {
+        arm.inject_times(1, call, Fault::HangReply(secs(3600)));
+    }
 
     world.deployment("pool", "old", 1).await;
     let mut host = world.start_host().await;
     kill_after_each(&mut host, &arm, &making).await;
     let machine = world.until_running(1).await.remove(0);
-    assert_eq!(making.map(|call| arm.calls(call).len()), [1; 4]);
+    assert_eq!(making.map(|call| arm.requests(call).len()), [1; 4]);
 
     forget_delete_options(&arm, name(&machine));
     world.delete(Kind::MachineDeployment, "pool").await;
@@ -95,7 +100,7 @@ async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
     for refusals in 2..=5 {
         // A new host has no backoff to wait out.
         host.restart().await;
-        until("it is refused", async || arm.calls(Call::Put(arm::Kind::Vm)).len() >= refusals)
+        until("it is refused", async || arm.requests(Call::Put(arm::Kind::Vm)).len() >= refusals)
             .await;
         assert_eq!(arm.all(arm::Kind::Nic).len(), 1);
     }
@@ -106,7 +111,7 @@ async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
 #[tokio::test]
 async fn a_launch_that_finds_no_capacity_later_is_replaced_and_swept() {
     let (world, arm) = azure().await;
-    arm.inject(Fault::on(Call::Put(arm::Kind::Vm), Effect::FailLater(Refusal::no_capacity())));
+    arm.fail_later(Call::Put(arm::Kind::Vm), 1, no_capacity());
     world.deployment("pool", "old", 1).await;
     let _host = world.start_host().await;
     let machine = world.until_running(1).await.remove(0);
@@ -123,7 +128,7 @@ async fn an_orphan_on_page_four_goes_but_not_while_page_three_fails() {
     let machine = world.until_running(1).await.remove(0);
 
     host.kill().await;
-    arm.inject(Fault::on(Call::Query, Effect::Refuse(Refusal::internal())).on_page(3).always());
+    arm.inject(|call: &simulator::Call| call.page == 3, Fault::Refuse(internal_error()));
     // One sorts before the failing page and one after it.
     for orphan in ["a-orphan", "z-orphan"] {
         let storage = json!({"osDisk": {"name": format!("{orphan}-os-disk")}});
@@ -135,11 +140,11 @@ async fn an_orphan_on_page_four_goes_but_not_while_page_three_fails() {
         });
     }
     host.restart().await;
-    let failures = || arm.calls(Call::Query).iter().filter(|query| query.status == 500).count();
+    let failures = || arm.requests(Call::Query).iter().filter(|query| query.is_refused).count();
     until("three listings have failed", async || failures() >= 3).await;
     holds("nothing goes", secs(2), async || arm.all(arm::Kind::Vm).len() == 3).await;
 
-    arm.heal();
+    arm.mend();
     until("the orphans and their disks are gone", async || arm.names().len() == 5).await;
     assert!(arm.names().iter().all(|part| part.starts_with(name(&machine))));
 }

@@ -1,6 +1,7 @@
+use rootstock_devcluster::simulator;
 use rootstock_sandbox::types::VmState;
-use rootstock_tests::arm::{Arm, Call, Effect, Fault, GROUP, Kind, Refusal};
-use rootstock_tests::harness::{Value, json};
+use rootstock_tests::arm::{Arm, Call, GROUP, Kind, internal_error};
+use rootstock_tests::harness::{Fault, Value, json};
 
 use crate::account::{Account, CLUSTER};
 
@@ -16,9 +17,9 @@ async fn an_orphan_on_page_four_is_found_and_a_failed_page_fails_the_listing() {
         account.arm.plant(Kind::Nic, &format!("{name}-nic"), tagged(CLUSTER));
     }
     assert_eq!(account.listed_names().await, ["a", "b", "c", "d", "e", "f", "orphan"]);
-    assert_eq!(account.arm.calls(Call::Query).len(), 4);
+    assert_eq!(account.arm.requests(Call::Query).len(), 4);
 
-    account.arm.inject(Fault::on(Call::Query, Effect::Refuse(Refusal::internal())).on_page(3));
+    account.arm.inject(|call: &simulator::Call| call.page == 3, Fault::Refuse(internal_error()));
     assert!(account.list().await.unwrap_err().message.contains("InternalServerError"));
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rootstock_tests::arm::{self, Arm, Call, Effect, Fault, Kind, Refusal};
+use rootstock_tests::arm::{self, Arm, Call, Kind, no_capacity};
 use rootstock_tests::harness::{Output, Scratch, Value, json, repository, run, tool};
 
 use crate::account::{Account, with_data_disks};
@@ -69,7 +69,7 @@ async fn the_models_know_every_field_that_the_driver_sends() {
         account.spec = spec;
         account.create().await.unwrap();
         for kind in Kind::ALL {
-            let body = &account.arm.calls(Call::Put(kind))[0].body;
+            let body = &account.arm.requests(Call::Put(kind))[0].body;
             documents.push(json!([format!("{kind:?}"), body]));
         }
     }
@@ -90,11 +90,12 @@ async fn the_models_know_every_field_that_the_driver_sends() {
 async fn the_clients_work_against_the_simulator() {
     let mut account = Account::with_data_disks().await;
     account.create().await.unwrap();
-    let [vm, nic, disk] = Kind::ALL.map(|kind| account.arm.calls(Call::Put(kind)).remove(0).body);
+    let [vm, nic, disk] =
+        Kind::ALL.map(|kind| account.arm.requests(Call::Put(kind)).remove(0).body);
 
-    let arm = Arm::start().await;
+    let arm = Arm::start(None).await;
     arm.configure(|settings| settings.location_polling = true);
-    arm.inject(Fault::on(Call::Put(Kind::Vm), Effect::FailLater(Refusal::no_capacity())).after(1));
+    arm.fail_later(Call::Put(Kind::Vm), 2, no_capacity());
     let secret: Value = Arm::CREDENTIALS.into_iter().collect();
     let input = json!({"url": arm.url(), "group": arm::GROUP, "secret": secret, "vm": vm, "nic": nic, "disk": disk});
     sdk("clients", &input).await.success();

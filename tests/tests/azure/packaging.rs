@@ -41,7 +41,7 @@ async fn upstreams_sample_class_launches_with_each_of_its_placements() {
         assert_eq!(found.errors, []);
         assert!(found.warnings.iter().all(|it| !it.message.contains("unknown")), "{found:?}");
         assert_eq!(account.create().await.unwrap().state, VmState::Running);
-        assert_eq!(account.arm.calls(Call::PutAgreement).len(), 1);
+        assert_eq!(account.arm.requests(Call::PutAgreement).len(), 1);
     }
 }
 

@@ -1,7 +1,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use rootstock_tests::harness::{Operation, PATIENCE, Process, Signal, json, secs, until};
+use rootstock_tests::harness::{
+    Fault, Operation, PATIENCE, Process, Signal, fake_refusal, json, secs, until,
+};
 
 use crate::{Trial, class, fake_cloud, rules};
 
@@ -25,7 +27,7 @@ async fn nothing_is_made_without_consent() {
 async fn a_signal_in_the_middle_of_a_launch_leaves_no_vm() {
     for signal in [Signal::INT, Signal::TERM] {
         let cloud = fake_cloud().await;
-        cloud.delay_replies(Operation::Launch, secs(2));
+        cloud.inject(Operation::Launch, Fault::HangReply(secs(2)));
         // The VM is hidden at first, and its ID never arrives.
         let spec = json!({"faults": {"lagSeconds": 5, "lostReplies": 100}});
         let mut trial = Trial::fake(&cloud, spec).arg("--yes");
@@ -51,7 +53,7 @@ async fn a_reader_that_has_gone_does_not_stop_the_clean_up() {
 #[tokio::test]
 async fn a_vm_that_cannot_be_deleted_is_named() {
     let cloud = fake_cloud().await;
-    cloud.fail(Operation::Terminate, 7, "no right to delete");
+    cloud.inject(Operation::Terminate, Fault::Refuse(fake_refusal(7, "no right to delete")));
     let output = Trial::fake(&cloud, json!({})).arg("--yes").run().await;
     let [vm] = &cloud.live_vms()[..] else { panic!("{output:#?}") };
     assert_eq!(output.code, Some(1));

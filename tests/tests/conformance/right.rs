@@ -1,13 +1,14 @@
 use rootstock_tests::arm::Arm;
+use rootstock_tests::cloud::Cloud;
 use rootstock_tests::ec2::{self, Ec2};
-use rootstock_tests::harness::{Operation, component, json, secs};
+use rootstock_tests::harness::{Fault, Operation, component, json, secs};
 
 use crate::{Trial, class, fake_cloud};
 
 #[tokio::test]
 async fn the_fake_driver_passes_on_a_cloud_that_lags_and_loses_replies() {
     let cloud = fake_cloud().await;
-    cloud.throttle(Operation::List, 1);
+    cloud.inject(Operation::List, Fault::Throttle { per_second: 1.0, burst: 1.0 });
     let bystander = cloud.plant("conformance-of-another-run", secs(3600));
     let spec = json!({"faults": {"lagSeconds": 2, "lostReplies": 1}});
     Trial::fake(&cloud, spec).arg("--yes").run().await.success();
@@ -17,16 +18,16 @@ async fn the_fake_driver_passes_on_a_cloud_that_lags_and_loses_replies() {
 
 #[tokio::test]
 async fn the_aws_driver_passes() {
-    let ec2 = Ec2::start().await;
+    let ec2 = Ec2::start(None).await;
     let class = class("class", "AWS", ec2::provider_spec(json!({})), &ec2::STATIC_KEYS);
     Trial::new(component("aws"), &ec2.driver_settings(), &class).arg("-y").run().await.success();
-    assert_eq!((ec2.instance_count(), ec2.live_count()), (3, 0));
+    assert_eq!((ec2.instance_count(), ec2.audit.live_count()), (3, 0));
 }
 
 #[tokio::test]
 async fn the_azure_driver_passes() {
-    let arm = Arm::start().await;
-    arm.configure(|settings| settings.graph_lag = secs(3));
+    let arm = Arm::start(None).await;
+    arm.inject(Operation::List, Fault::Lag(secs(3)));
     let class = class("class", "Azure", Arm::provider_spec("test"), &Arm::CREDENTIALS);
     Trial::new("azure", &arm.driver_settings(), &class).arg("--yes").run().await.success();
     assert_eq!((arm.launches().len(), arm.names().len()), (3, 0));

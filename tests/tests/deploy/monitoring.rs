@@ -77,10 +77,10 @@ async fn a_troubled_fleet_serves_every_metric_and_label_that_is_queried() {
     let world = World::new().await;
     world.fake_class("small", json!({"faults": {"failedInitializations": 1}})).await;
     world.deployment("pool", "small", 1).await;
-    world.cloud.throttle(Operation::Launch, 0);
+    world.cloud.inject(Operation::Launch, Fault::Throttle { per_second: 0.0, burst: 0.0 });
     let host = world.start_host().await;
     until("a launch is throttled", async || world.cloud.count(Operation::Launch) > 0).await;
-    world.cloud.mend(Operation::Launch);
+    world.cloud.mend();
     let victim = world.until_running(1).await.remove(0);
     world.cloud.terminate(name(&victim));
 

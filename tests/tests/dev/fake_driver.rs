@@ -111,13 +111,30 @@ async fn a_lost_reply_leaves_the_outcome_open_and_a_repeat_finds_the_same_vm() {
 }
 
 #[tokio::test]
+async fn faults_strike_only_their_calls_in_their_order_and_so_many_times() {
+    let bench = Bench::new(json!({})).await;
+    bench.cloud.inject_times(1, Operation::Launch, Fault::Refuse(fake_refusal(7, "no")));
+    bench.cloud.inject_times(1, Operation::Launch, Fault::LoseReply);
+    bench.cloud.inject(Operation::Launch, Fault::Throttle { per_second: 0.0, burst: 2.0 });
+    bench.cloud.inject(Operation::List, Fault::Lag(secs(3600)));
+    assert_eq!((refusal(bench.create().await).code, bench.cloud.vms().len()), (7, 0));
+    assert_eq!((refusal(bench.create().await).nothing_done, bench.cloud.vms().len()), (false, 1));
+    bench.create().await.unwrap();
+    assert!(refusal(bench.create().await).throttled);
+    assert_eq!((bench.vm().await.is_some(), bench.listed().await.len()), (true, 0));
+
+    bench.cloud.mend();
+    assert_eq!(bench.listed().await.len(), 1);
+}
+
+#[tokio::test]
 async fn the_cloud_notices_a_second_vm() {
     let bench = Bench::new(json!({})).await;
     bench.cloud.ignore_keys();
     bench.create().await.unwrap();
-    assert!(bench.cloud.machines_with_two_vms().is_empty());
+    assert!(bench.cloud.audit.machines_with_two_vms().is_empty());
     bench.create().await.unwrap();
-    assert_eq!(bench.cloud.machines_with_two_vms(), ["m"]);
+    assert_eq!(bench.cloud.audit.machines_with_two_vms(), ["m"]);
     assert!(
         matches!(bench.status().await, MachineStatus::Failed(error) if error.provider_ids.len() == 2)
     );
@@ -138,7 +155,7 @@ async fn lack_of_capacity_is_told_apart_from_throttling() {
     let bench = Bench::new(json!({"noCapacity": true})).await;
     let error = refusal(bench.create().await);
     assert_eq!((error.code, error.throttled, error.nothing_done), (8, false, true));
-    bench.cloud.throttle(Operation::Launch, 0);
+    bench.cloud.inject(Operation::Launch, Fault::Throttle { per_second: 0.0, burst: 0.0 });
     assert!(refusal(bench.create().await).throttled);
 
     let bench = Bench::new(json!({"noCapacityAfterLaunch": true})).await;

@@ -17,7 +17,7 @@ async fn two_hosts_make_one_vm_and_the_standby_takes_over_from_a_killed_leader()
     world.fake_class("small", json!({})).await;
     // Nothing but the leases stands between two hosts and two VMs.
     world.cloud.ignore_keys();
-    world.cloud.delay_requests(Operation::Launch, secs(1));
+    world.cloud.inject(Operation::Launch, Fault::HangRequest(secs(1)));
     let replica = elected(&world, "6s", "5s", "500ms");
     let mut hosts = [replica.spawn(), replica.spawn()];
     let first = leader(&world).await;
@@ -71,10 +71,10 @@ async fn a_clean_stop_hands_over_without_waiting_for_the_lease_or_the_next_try()
     standby.until_logged("standing by").await;
 
     // A launch that is in flight must neither delay the stop nor be made twice.
-    world.cloud.delay_replies(Operation::Launch, secs(600));
+    world.cloud.inject(Operation::Launch, Fault::HangReply(secs(600)));
     world.deployment("pool", "small", 1).await;
     until("the launch is in flight", async || world.cloud.vms().len() == 1).await;
-    world.cloud.mend(Operation::Launch);
+    world.cloud.mend();
     assert_eq!(first.terminate().await.code(), Some(0));
 
     world.until_running(1).await;
@@ -88,7 +88,7 @@ async fn a_clean_stop_hands_over_without_waiting_for_the_lease_or_the_next_try()
 async fn a_leader_paused_past_its_lease_sends_nothing_when_it_wakes() {
     let world = World::new().await;
     world.fake_class("small", json!({})).await;
-    world.cloud.fail(Operation::Launch, 14, "try again");
+    world.cloud.inject(Operation::Launch, Fault::Refuse(fake_refusal(14, "try again")));
     world.deployment("pool", "small", 1).await;
     let proxy = world.proxy().await;
     let mut host = elected(&world, "5s", "4s", "500ms").through(&proxy).start().await;
@@ -96,7 +96,7 @@ async fn a_leader_paused_past_its_lease_sends_nothing_when_it_wakes() {
 
     host.pause();
     world.scale("pool", 3).await;
-    world.cloud.mend(Operation::Launch);
+    world.cloud.mend();
     tokio::time::sleep(secs(5)).await;
     for lease in [FLEET, MACHINES] {
         set_holder(&world, lease, "successor").await;

@@ -78,5 +78,5 @@ async fn an_unhealthy_machine_outlives_its_timeout_while_the_target_api_server_i
     until("the host has thawed", async || host.metric(FROZEN, &[]).await == Some(0.0)).await;
     world.set_node_condition(node, "KernelDeadlock", "False").await;
     world.until_phase(name(&machine), "Running").await;
-    assert_eq!(world.cloud.changes().len(), 1);
+    assert_eq!(world.cloud.audit.changes().len(), 1);
 }

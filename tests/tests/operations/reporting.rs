@@ -119,7 +119,10 @@ async fn logs_name_their_machine_and_keep_a_clouds_text_on_one_line() {
     let logged_as = async |format| {
         let world = World::new().await;
         world.fake_class("small", json!({})).await;
-        world.cloud.fail(Operation::Launch, 7, "no\nFORGED \x1b[2J\u{9b}entry");
+        world.cloud.inject(
+            Operation::Launch,
+            Fault::Refuse(fake_refusal(7, "no\nFORGED \x1b[2J\u{9b}entry")),
+        );
         let machine = world.machine("one", "small").await;
         let mut host = world.host().flag("log-format", format).flag("v", 9).start().await;
         host.until_logged("cannot create the VM").await;

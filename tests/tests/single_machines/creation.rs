@@ -4,7 +4,7 @@ use super::*;
 async fn a_briefly_invisible_vm_is_initialized_before_its_node_takes_pods() {
     let world = World::new().await;
     let _host = world.start_host().await;
-    world.cloud.fail(Operation::Initialize, 5, "no such VM");
+    world.cloud.inject(Operation::Initialize, Fault::Refuse(fake_refusal(5, "no such VM")));
     world.fake_class("small", json!({})).await;
     let machine = world.machine("m", "small").await;
 
@@ -17,7 +17,7 @@ async fn a_briefly_invisible_vm_is_initialized_before_its_node_takes_pods() {
     assert!(!["Pending", "Running"].contains(&phase(&waiting)), "{waiting}");
     assert!(fenced(&world.get(Kind::Node, &vm.node_name).await));
 
-    world.cloud.mend(Operation::Initialize);
+    world.cloud.mend();
     world.until_phase(&machine, "Running").await;
     assert!(world.cloud.vm(&machine).unwrap().initialized);
     assert!(!fenced(&world.get(Kind::Node, &vm.node_name).await));
@@ -27,13 +27,13 @@ async fn a_briefly_invisible_vm_is_initialized_before_its_node_takes_pods() {
 async fn a_host_killed_before_a_hidden_launch_answers_makes_one_vm() {
     let world = World::new().await;
     let mut host = world.start_host().await;
-    world.cloud.delay_replies(Operation::Launch, secs(50));
+    world.cloud.inject(Operation::Launch, Fault::HangReply(secs(50)));
     world.fake_class("small", json!({"faults": {"lagSeconds": 8}})).await;
     let machine = world.machine("m", "small").await;
     let vm = until("a VM is launched", async || world.cloud.vm(&machine)).await;
 
     host.kill().await;
-    world.cloud.mend(Operation::Launch);
+    world.cloud.mend();
     host.restart().await;
     let running = world.until_phase(&machine, "Running").await;
     assert_eq!(running["spec"]["providerID"], vm.provider_id());

@@ -6,7 +6,7 @@ async fn an_uninitialized_vm_is_deleted_although_status_fails_and_its_class_is_i
     let _host = world.start_host().await;
     let (machine, node) = running_machine(&world).await;
     world.cloud.set_initialized(&machine, false);
-    world.cloud.fail(Operation::Describe, 3, "refused");
+    world.cloud.inject(Operation::Describe, Fault::Refuse(fake_refusal(3, "refused")));
     world.patch(Kind::MachineClass, "small", json!({"providerSpec": {"size": 7}})).await;
     until_warned(&world, "small", "providerSpec.size").await;
 

@@ -19,7 +19,7 @@ async fn sweeps_during_a_rollout_take_the_orphans_and_no_wanted_vm() {
 
     let stray = world.cloud.plant("stray", OLD);
     world.cloud.plant_leftover("half-made", OLD);
-    world.cloud.delay_replies(Operation::Launch, secs(3));
+    world.cloud.inject(Operation::Launch, Fault::HangReply(secs(3)));
     world.roll("pool", "large").await;
     let is_new = |machine: &Value| {
         machine["spec"]["class"]["name"] == "large" && phase(machine) == "Running"

@@ -93,7 +93,7 @@ async fn a_call_in_flight_ends_on_the_old_driver() {
     let world = World::new().await;
     swap(&world, &version("1")).await;
     world.fake_class("small", json!({})).await;
-    world.cloud.delay_replies(Operation::Launch, secs(25));
+    world.cloud.inject(Operation::Launch, Fault::HangReply(secs(25)));
     let host = world.start_host().await;
     let machine = world.machine("a", "small").await;
     until("the launch has arrived", async || world.cloud.count(Operation::Launch) == 1).await;

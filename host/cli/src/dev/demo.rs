@@ -76,11 +76,11 @@ impl Demo {
         self.cluster.api.delete(Kind::MachineDeployment, DEPLOYMENT).await?;
         self.until_running(0, |_| true).await?;
         let cloud = &self.cluster.cloud;
-        let left = cloud.live_vms().len() + cloud.leftovers().len();
+        let left = cloud.audit.live_count() + cloud.account().leftovers.len();
         ensure!(left == 0, "{left} VMs or NICs are left in the cloud");
-        let doubled = cloud.machines_with_two_vms();
+        let doubled = cloud.audit.machines_with_two_vms();
         ensure!(doubled.is_empty(), "these Machines had two VMs: {}", doubled.join(", "));
-        let launched = cloud.vms().len();
+        let launched = cloud.account().vms.len();
         say(&format!("\n{launched} VMs were launched, no Machine had two, and none is left."));
         say("Run `rootstock dev` for a cluster of your own.");
         Ok(())

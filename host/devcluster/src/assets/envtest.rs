@@ -56,7 +56,7 @@ impl Release {
     }
 
     async fn download(&self) -> Result<Vec<u8>> {
-        let client = crate::http_client()
+        let client = crate::api::http_client()
             .connect_timeout(Duration::from_secs(20))
             .read_timeout(Duration::from_secs(60))
             .build()?;

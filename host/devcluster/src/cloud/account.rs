@@ -1,19 +1,29 @@
 //! The fake cloud's behaviour, free of HTTP.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::model::*;
-use crate::{Boot, Kubelets};
+use super::model::{Faults, Leftover, Visibility, Vm, VmState};
+use crate::simulator::{Audit, Change, Operation, Refusal};
+
+// The codes of `wit/driver.wit`.
+const INVALID_ARGUMENT: u32 = 3;
+const RESOURCE_EXHAUSTED: u32 = 8;
+const FAILED_PRECONDITION: u32 = 9;
+const INTERNAL: u32 = 13;
+
+/// The driver answers with this code of `wit/driver.wit`, and says that nothing was done.
+pub fn refusal(code: u32, message: impl Into<String>) -> Refusal {
+    Refusal::new(409, code, message)
+}
 
 /// A Machine as a request names it: by the ID of a VM or NIC if there is one, else by name.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Target {
-    pub name: String,
+    name: String,
     key: String,
     id: Option<String>,
 }
@@ -27,77 +37,59 @@ pub(super) struct Request {
     user_data: String,
     node_named_after_machine: bool,
     faults: Faults,
+    #[serde(skip)]
+    pub lag: Duration,
 }
 
-pub(super) enum Reply {
-    Answer(Value),
-    Failed(Failure),
-    /// The work was done, but the caller does not hear of it.
-    Lost,
-}
-
-#[derive(Default)]
-pub(super) struct Account {
+pub struct Account {
+    /// Terminated ones too, oldest first.
     pub vms: Vec<Vm>,
     pub leftovers: Vec<Leftover>,
-    pub changes: Vec<Change>,
-    pub doubled: BTreeSet<String>,
+    /// A repeated idempotency key launches another VM.
     pub ignores_keys: bool,
-    pub kubelets: Option<Kubelets>,
+    pub(super) audit: Audit,
 }
 
 impl Account {
-    pub fn perform(&mut self, operation: Operation, request: &Request) -> Reply {
+    /// Gives no answer if the work was done, but the caller is not to hear of it.
+    pub(super) fn perform(
+        &mut self,
+        operation: Operation,
+        request: &Request,
+    ) -> Result<Option<Value>, Refusal> {
         match (operation, request.machines.as_slice()) {
-            (Operation::Describe, _) => Reply::Answer(self.describe(request)),
-            (Operation::List, _) => Reply::Answer(self.list(&request.cluster)),
+            (Operation::Describe, _) => Ok(Some(self.describe(request))),
+            (Operation::List, _) => Ok(Some(self.list(request))),
             (Operation::Launch, [target]) => self.launch(request, target),
-            (Operation::Initialize, [target]) => self.initialize(request, target),
-            (Operation::Terminate, [target]) => self.terminate(request, target),
-            _ => Reply::Failed(Failure::refusal(Failure::INVALID_ARGUMENT, "name one machine")),
+            (Operation::Initialize, [target]) => self.initialize(request, target).map(Some),
+            (Operation::Terminate, [target]) => self.terminate(request, target).map(Some),
+            _ => Err(refusal(INVALID_ARGUMENT, "name one machine")),
         }
     }
 
     /// Ends the VMs whose time has come.
-    pub fn let_time_pass(&mut self) {
+    pub(super) fn let_time_pass(&mut self) {
         for index in 0..self.vms.len() {
             if self.vms[index].dies_at.take_if(|moment| *moment <= Instant::now()).is_some() {
-                self.end(index, ChangeKind::Died, "its hardware failed");
+                self.end(index, Change::Died, "its hardware failed");
             }
         }
     }
 
-    pub fn end(&mut self, index: usize, kind: ChangeKind, reason: &str) {
-        if self.vms[index].is_live() {
-            self.vms[index].reason = Some(reason.into());
-            self.power(index, VmState::Terminated);
-            self.record(kind, index);
-        }
-    }
-
-    pub fn power(&mut self, index: usize, state: VmState) {
+    pub(super) fn end(&mut self, index: usize, change: Change, reason: &str) {
         let vm = &mut self.vms[index];
-        vm.state = state;
-        match &self.kubelets {
-            Some(kubelets) if state == VmState::Running => kubelets.resume(&vm.node_name),
-            Some(kubelets) => kubelets.stop(&vm.node_name),
-            None => {}
+        if vm.is_live() {
+            (vm.state, vm.reason) = (VmState::Terminated, Some(reason.into()));
+            self.audit.record(change, vm.audited());
         }
     }
 
-    pub fn boot(&self, vm: &Vm) {
-        let token = vm.user_data.lines().find_map(|line| line.trim().strip_prefix("token="));
-        // Without a target cluster the placeholder stays.
-        let bootstrap_token = token.filter(|token| !token.starts_with("<<")).map(String::from);
-        if let Some(kubelets) = &self.kubelets {
-            let boot = Boot::new(&vm.node_name, vm.node_provider_id());
-            kubelets.boot(Boot { address: Some(vm.address.clone()), bootstrap_token, ..boot });
-        }
-    }
-
-    fn record(&mut self, kind: ChangeKind, index: usize) {
-        let (vm, machine) = (self.vms[index].id.clone(), self.vms[index].machine.clone());
-        self.changes.push(Change { at: Instant::now(), kind, vm, machine });
+    /// The newest VM with this ID, provider ID, Node's name or Machine's name.
+    pub fn index_of(&self, reference: &str) -> Option<usize> {
+        let id = reference.rsplit('/').next().unwrap_or_default();
+        self.vms
+            .iter()
+            .rposition(|vm| vm.id == id || [&*vm.node_name, &vm.machine].contains(&reference))
     }
 
     /// A name finds a terminated VM only if it has the Machine's key and no live one bears the name.
@@ -116,9 +108,9 @@ impl Account {
         live
     }
 
-    fn find_visible(&self, cluster: &str, target: &Target) -> Vec<usize> {
-        let mut found = self.find(cluster, target);
-        found.retain(|index| self.vms[*index].is_visible());
+    fn find_visible(&self, request: &Request, target: &Target) -> Vec<usize> {
+        let mut found = self.find(&request.cluster, target);
+        found.retain(|index| self.vms[*index].is_visible(request.lag));
         found
     }
 
@@ -130,94 +122,84 @@ impl Account {
                     *shown = !*shown;
                 }
             }
-            let found = self.find_visible(&request.cluster, target);
+            let found = self.find_visible(request, target);
             answers.push(json!(found.iter().map(|index| &self.vms[*index]).collect::<Vec<_>>()));
         }
         answers.into()
     }
 
-    fn list(&self, cluster: &str) -> Value {
-        let shown = |vm: &&Vm| vm.cluster == cluster && vm.is_live() && vm.is_visible();
+    fn list(&self, Request { cluster, lag, .. }: &Request) -> Value {
+        let shown = |vm: &&Vm| vm.cluster == *cluster && vm.is_live() && vm.is_visible(*lag);
         let vms: Vec<_> = self.vms.iter().filter(shown).collect();
-        let nics: Vec<_> = self.leftovers.iter().filter(|nic| nic.cluster == cluster).collect();
+        let nics: Vec<_> = self.leftovers.iter().filter(|nic| nic.cluster == *cluster).collect();
         json!({"vms": vms, "leftovers": nics})
     }
 
-    fn launch(&mut self, request: &Request, target: &Target) -> Reply {
+    fn launch(&mut self, request: &Request, target: &Target) -> Result<Option<Value>, Refusal> {
         let known = |vm: &Vm| !self.ignores_keys && !vm.key.is_empty() && vm.key == target.key;
-        let index = match self.vms.iter().position(known) {
-            Some(index) => index,
-            None => match self.make(request, target) {
-                Ok(index) => index,
-                Err(failure) => return Reply::Failed(failure),
-            },
-        };
+        let index =
+            self.vms.iter().position(known).map_or_else(|| self.make(request, target), Ok)?;
         let vm = &mut self.vms[index];
         if vm.lost_replies < request.faults.lost_replies {
             vm.lost_replies += 1;
-            return Reply::Lost;
+            return Ok(None);
         }
-        Reply::Answer(json!(vm))
+        Ok(Some(json!(vm)))
     }
 
-    fn make(&mut self, request: &Request, target: &Target) -> Result<usize, Failure> {
+    fn make(&mut self, request: &Request, target: &Target) -> Result<usize, Refusal> {
         let Request { cluster, faults, .. } = request;
         let shortage = format!("there is no capacity for a VM of size {}", request.size);
         if faults.no_capacity {
-            return Err(Failure::refusal(Failure::RESOURCE_EXHAUSTED, shortage));
+            return Err(refusal(RESOURCE_EXHAUSTED, shortage));
         }
         let own = |nic: &Leftover| nic.cluster == *cluster && nic.machine == target.name;
         if faults.fail_after_nic {
             if !self.leftovers.iter().any(own) {
-                self.leftovers.push(Leftover::new(cluster, &target.name, Duration::ZERO));
+                self.leftovers.push(Leftover::new(cluster, &target.name));
             }
-            let failure = Failure::refusal(Failure::INTERNAL, "the NIC was made, but not the VM");
-            return Err(Failure { nothing_done: false, ..failure });
+            return Err(Refusal::new(500, INTERNAL, "the NIC was made, but not the VM"));
         }
         self.leftovers.retain(|nic| !own(nic));
 
-        let rival = |vm: &Vm| vm.cluster == *cluster && vm.machine == target.name && vm.is_live();
-        if self.vms.iter().any(|vm| !vm.key.is_empty() && rival(vm)) {
-            self.doubled.insert(target.name.clone());
-        }
         let index = self.vms.len();
         self.vms.push(new_vm(request, target));
-        self.record(ChangeKind::Launched, index);
+        self.audit.record(Change::Launched, self.vms[index].audited());
         if faults.no_capacity_after_launch {
-            self.vms[index].reason_code = Some(Failure::RESOURCE_EXHAUSTED);
-            self.end(index, ChangeKind::Died, &shortage);
+            self.vms[index].reason_code = Some(RESOURCE_EXHAUSTED);
+            self.end(index, Change::Died, &shortage);
         } else if !faults.never_joins {
-            self.boot(&self.vms[index]);
+            self.audit.set_running(&self.vms[index].audited(), true);
         }
         Ok(index)
     }
 
     /// Answers with the VM, or with null while it is not visible.
-    fn initialize(&mut self, request: &Request, target: &Target) -> Reply {
-        let Some(&index) = self.find_visible(&request.cluster, target).first() else {
-            return Reply::Answer(Value::Null);
+    fn initialize(&mut self, request: &Request, target: &Target) -> Result<Value, Refusal> {
+        let Some(&index) = self.find_visible(request, target).first() else {
+            return Ok(Value::Null);
         };
         let vm = &mut self.vms[index];
         if !vm.is_live() {
             let message = format!("{} is terminated", vm.id);
-            return Reply::Failed(Failure::refusal(Failure::FAILED_PRECONDITION, message));
+            return Err(refusal(FAILED_PRECONDITION, message));
         }
         if vm.failed_initializations < request.faults.failed_initializations {
             vm.failed_initializations += 1;
             let message = format!("the network of {} could not be set up", vm.id);
-            return Reply::Failed(Failure::refusal(Failure::INTERNAL, message));
+            return Err(refusal(INTERNAL, message));
         }
         vm.initialized = true;
-        Reply::Answer(json!(vm))
+        Ok(json!(vm))
     }
 
     /// Answers with the IDs of all that is now gone.
-    fn terminate(&mut self, request: &Request, target: &Target) -> Reply {
-        let found = self.find_visible(&request.cluster, target);
+    fn terminate(&mut self, request: &Request, target: &Target) -> Result<Value, Refusal> {
+        let found = self.find_visible(request, target);
         let mut vms = found.iter().map(|index| &self.vms[*index]);
         if let Some(vm) = vms.find(|vm| vm.protected && vm.is_live()) {
             let message = format!("{} is protected against termination", vm.id);
-            return Reply::Failed(Failure::refusal(Failure::FAILED_PRECONDITION, message));
+            return Err(refusal(FAILED_PRECONDITION, message));
         }
         let own = |nic: &mut Leftover| match &target.id {
             Some(id) => nic.id == *id,
@@ -225,22 +207,22 @@ impl Account {
         };
         let mut gone: Vec<_> = self.leftovers.extract_if(.., own).map(|nic| nic.id).collect();
         for index in found {
-            self.end(index, ChangeKind::Terminated, "terminated on request");
+            self.end(index, Change::Terminated, "terminated on request");
             gone.push(self.vms[index].id.clone());
         }
-        Reply::Answer(json!(gone))
+        Ok(json!(gone))
     }
 }
 
 fn new_vm(request: &Request, target: &Target) -> Vm {
     let after = |seconds: u32| Instant::now() + Duration::from_secs(seconds.into());
     let vm = Vm::new(&request.cluster, &target.name);
+    let node_name = if request.node_named_after_machine { &target.name } else { &vm.node_name };
     Vm {
         key: target.key.clone(),
         size: request.size.clone(),
         user_data: request.user_data.clone(),
-        node_name: if request.node_named_after_machine { &target.name } else { &vm.node_name }
-            .clone(),
+        node_name: node_name.clone(),
         visibility: Visibility::From(after(request.faults.lag_seconds)),
         dies_at: request.faults.die_after_seconds.map(after),
         ..vm

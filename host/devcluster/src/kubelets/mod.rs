@@ -3,80 +3,17 @@
 
 mod node;
 mod pods;
+mod state;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
-use serde_json::Value;
+pub use state::{Boot, KubeletSettings};
+use state::{Kubelet, Shared};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Api, lock};
-
-/// A kubelet reads these when it boots or stops.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct KubeletSettings {
-    /// While false, a kubelet that has booted waits before it registers.
-    pub joining: bool,
-    pub join_delay: Duration,
-    /// Whether it keeps a lease. Only the real controller manager needs one.
-    pub leases: bool,
-    /// What a Node registers with, as in `spec.taints`.
-    pub startup_taints: Vec<Value>,
-    /// From a kubelet's stop until its Node's conditions are `Unknown`.
-    pub unknown_delay: Duration,
-    /// From a pod's deletion until it is gone. Read anew all the while.
-    pub pod_stop_delay: Duration,
-}
-
-impl Default for KubeletSettings {
-    fn default() -> Self {
-        Self {
-            joining: true,
-            join_delay: Duration::from_millis(300),
-            leases: true,
-            startup_taints: Vec::new(),
-            unknown_delay: Duration::from_millis(300),
-            pod_stop_delay: Duration::from_millis(200),
-        }
-    }
-}
-
-/// What a kubelet knows of its VM.
-#[derive(Clone, Debug, Default)]
-pub struct Boot {
-    pub node_name: String,
-    /// As the cloud's Nodes have it, such as `aws:///ZONE/ID`. Empty leaves it unset.
-    pub provider_id: String,
-    pub address: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    /// If there is one, the kubelet registers only once the API server accepts it.
-    pub bootstrap_token: Option<String>,
-}
-
-impl Boot {
-    pub fn new(node_name: impl Into<String>, provider_id: impl Into<String>) -> Self {
-        Self { node_name: node_name.into(), provider_id: provider_id.into(), ..Self::default() }
-    }
-}
-
-struct Kubelet {
-    boot: Boot,
-    running: bool,
-    registered: bool,
-    /// Keeps the Node alive or, once stopped, turns it `Unknown`.
-    task: AbortOnDropHandle<()>,
-}
-
-#[derive(Default)]
-struct State {
-    settings: KubeletSettings,
-    kubelets: BTreeMap<String, Kubelet>,
-}
-
-type Shared = Arc<Mutex<State>>;
+use crate::api::Api;
+use crate::lock::lock;
 
 /// A handle that any thread may use. The kubelets end when the last clone is dropped.
 #[derive(Clone)]
@@ -150,8 +87,4 @@ impl Kubelets {
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
         AbortOnDropHandle::new(self.0.runtime.spawn(task))
     }
-}
-
-fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
 }

@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{Boot, KubeletSettings, Shared, now};
+use super::state::{Boot, KubeletSettings, Shared};
 use crate::api::{Api, Method, Refusal};
-use crate::{Kind, lock};
+use crate::kind::Kind;
+use crate::lock::lock;
 
 const RETRY: Duration = Duration::from_millis(250);
 const LEASE_PERIOD: Duration = Duration::from_secs(10);
@@ -75,10 +76,9 @@ async fn register(api: &Api, boot: &Boot, taints: &[Value]) -> Result<Value> {
 }
 
 fn node(boot: &Boot, taints: &[Value]) -> Value {
-    let mut labels = boot.labels.clone();
     // A label's value is shorter than the longest Node name.
     let host_name = boot.node_name.split('.').next().filter(|name| name.len() < 64);
-    labels.extend(host_name.map(|name| ("kubernetes.io/hostname".into(), name.into())));
+    let labels = host_name.map(|name| json!({"kubernetes.io/hostname": name}));
     let mut addresses = vec![json!({"type": "Hostname", "address": boot.node_name})];
     addresses.extend(boot.address.iter().map(|ip| json!({"type": "InternalIP", "address": ip})));
     let conditions = HEALTHY.map(|(kind, status, reason)| {
@@ -99,6 +99,10 @@ fn node(boot: &Boot, taints: &[Value]) -> Value {
             "nodeInfo": {"kubeletVersion": "v1.34.0"},
         },
     })
+}
+
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
 }
 
 fn lease(node: &Value) -> Value {

@@ -8,9 +8,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{Shared, State, now};
+use super::node::now;
+use super::state::{Shared, State};
 use crate::api::{Api, Method, Refusal, name};
-use crate::{Kind, lock};
+use crate::kind::Kind;
+use crate::lock::lock;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Work {

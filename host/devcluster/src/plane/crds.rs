@@ -1,10 +1,8 @@
 //! Installs the machine CRDs.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::api::{Api, Method, name};
@@ -15,41 +13,27 @@ pub enum Crds {
     /// Those that `rootstock crds` prints.
     #[default]
     Own,
-    /// One from each `.yaml` file.
-    Folder(PathBuf),
+    Given(Vec<Value>),
     None,
 }
 
 impl Crds {
-    pub(super) async fn install(&self, api: &Api) -> Result<()> {
+    pub(super) async fn install(&self, api: &Api, patience: Duration) -> Result<()> {
         let definitions = match self {
             Self::Own => rootstock_api::crds(),
-            Self::Folder(folder) => read_folder(folder)
-                .with_context(|| format!("cannot read the CRDs in {}", folder.display()))?,
+            Self::Given(definitions) => definitions.clone(),
             Self::None => Vec::new(),
         };
         for definition in &definitions {
             api.create(definition).await?;
         }
         for definition in &definitions {
-            tokio::time::timeout(super::PATIENCE, until_served(api, &definition["spec"]))
+            tokio::time::timeout(patience, until_served(api, &definition["spec"]))
                 .await
                 .with_context(|| format!("{} is not being served", name(definition)))?;
         }
         Ok(())
     }
-}
-
-fn read_folder(folder: &Path) -> Result<Vec<Value>> {
-    let mut definitions = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "yaml") {
-            definitions.push(serde_saphyr::from_str(&fs::read_to_string(&path)?)?);
-        }
-    }
-    ensure!(!definitions.is_empty(), "there is no .yaml file");
-    Ok(definitions)
 }
 
 async fn until_served(api: &Api, spec: &Value) {

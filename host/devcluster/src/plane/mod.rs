@@ -14,7 +14,7 @@ pub use crds::Crds;
 use serde_json::json;
 
 use crate::api::{Api, Method};
-use crate::lock;
+use crate::lock::lock;
 use crate::pki::{ServerIdentity, random_token};
 use crate::process::{Process, Scratch, free_port};
 
@@ -63,7 +63,7 @@ impl ControlPlane {
             admin_token,
         };
         plane.start_api_server().await?;
-        options.crds.install(&plane.api()?).await?;
+        options.crds.install(&plane.api()?, PATIENCE).await?;
         if options.controllers {
             plane.start_controllers()?;
         }

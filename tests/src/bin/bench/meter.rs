@@ -87,7 +87,7 @@ impl Meter {
         let requests = self.requests.clone().without(&before.requests);
         let mut ec2_calls = BTreeMap::new();
         for call in site.ec2.calls().drain(before.ec2_calls..self.ec2_calls) {
-            *ec2_calls.entry(call.action).or_default() += 1;
+            *ec2_calls.entry(call.name).or_default() += 1;
         }
         let cpu_before = if self.host == before.host { before.cpu_seconds } else { 0.0 };
         Cost {

@@ -1,9 +1,8 @@
 //! The benchmark's MachineDeployment. It is judged by counts, never by reading whole lists.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use rootstock_devcluster::simulator::Audit;
 use rootstock_tests::ec2::Ec2;
 use rootstock_tests::harness::{Api, Host, Kind, Method, Value, World, items, json, manifests};
 
@@ -20,7 +19,7 @@ pub struct Pool {
     replicas: usize,
     /// The most Machines that it has had.
     largest: usize,
-    live_vms: Arc<AtomicUsize>,
+    audit: Audit,
     /// What it has sent itself, which the host must not be charged with.
     pub sent: Requests,
 }
@@ -30,19 +29,18 @@ impl Pool {
     pub const SECOND_CLASS: &str = "second";
 
     pub async fn create(world: &World, ec2: &Ec2) -> Self {
-        let live_vms = Arc::new(AtomicUsize::new(0));
-        let counter = live_vms.clone();
-        ec2.on_change(move |instance| {
-            match instance.is_live() {
-                true => counter.fetch_add(1, Ordering::Relaxed),
-                false => counter.fetch_sub(1, Ordering::Relaxed),
-            };
-        });
         let mut deployment = manifests::deployment(NAME, Self::FIRST_CLASS, 0);
         deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] = json!("25%");
         world.apply(deployment).await;
         let (api, namespace) = (world.api.clone(), world.namespace.clone());
-        Self { api, namespace, replicas: 0, largest: 0, live_vms, sent: Requests::default() }
+        Self {
+            api,
+            namespace,
+            replicas: 0,
+            largest: 0,
+            audit: ec2.audit.clone(),
+            sent: Requests::default(),
+        }
     }
 
     pub async fn scale(&mut self, replicas: usize) {
@@ -62,8 +60,9 @@ impl Pool {
             if Instant::now() > deadline {
                 let status = self.get(Kind::MachineDeployment, NAME).await["status"].take();
                 panic!(
-                    "the pool does not reach {}: {:?} VMs, {status}",
-                    self.replicas, self.live_vms
+                    "the pool does not reach {}: {} VMs, {status}",
+                    self.replicas,
+                    self.audit.live_count()
                 );
             }
             tokio::time::sleep(POLL).await;
@@ -73,7 +72,7 @@ impl Pool {
     /// As many VMs, Nodes and available, current Machines as were asked for, and no other.
     pub async fn is_settled(&mut self) -> bool {
         let wanted = self.replicas;
-        if self.live_vms.load(Ordering::Relaxed) != wanted {
+        if self.audit.live_count() != wanted {
             return false;
         }
         let deployment = self.get(Kind::MachineDeployment, NAME).await;

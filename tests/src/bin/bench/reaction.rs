@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rootstock_sandbox::digest;
+use rootstock_tests::cloud::Cloud;
 use rootstock_tests::harness::{Kind, PATIENCE, Signal, component_bytes, manifests, text};
 use serde::Serialize;
 
@@ -79,7 +80,7 @@ async fn fail_over(site: &mut Site, signal: Signal) -> Duration {
     let (launched, start) = (site.ec2.instance_count(), Instant::now());
     leader.signal(signal);
     leader.exit().await;
-    site.pool.scale(site.ec2.live_count() + 1).await;
+    site.pool.scale(site.ec2.audit.live_count() + 1).await;
     time_until(start, "the standby launches", async || site.ec2.instance_count() > launched).await
 }
 

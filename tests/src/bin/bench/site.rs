@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rootstock_tests::ec2::Ec2;
-use rootstock_tests::harness::{Host, PATIENCE, World, json, secs, until};
+use rootstock_tests::harness::{Fault, Host, PATIENCE, World, json, secs, until};
 
 use crate::pool::Pool;
 
@@ -35,7 +35,7 @@ impl Site {
             kubelets.unknown_delay = secs(24 * 3600);
         });
         let ec2 = Ec2::for_world(&world).await;
-        ec2.faults(|faults| faults.latency = EC2_LATENCY);
+        ec2.inject(|_: &_| true, Fault::HangReply(EC2_LATENCY));
         ec2.class(&world, Pool::FIRST_CLASS, json!({})).await;
         ec2.class(&world, Pool::SECOND_CLASS, json!({"ami": "ami-00000002"})).await;
         let mut pool = Pool::create(&world, &ec2).await;

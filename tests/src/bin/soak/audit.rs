@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use rootstock_devcluster::simulator::Vm;
 use rootstock_tests::harness::{Api, Kind, Value, World, name, phase, secs, text};
 
-use crate::clouds::{BYSTANDER, Clouds, Vm};
+use crate::clouds::{BYSTANDER, Clouds};
 use crate::diary::Diary;
 use crate::replicas::Replicas;
 
@@ -124,15 +125,15 @@ impl Census {
                 Some("fits no pool's template".into())
             }
             [vm] if stored_id != Some(&vm.id) => Some(format!("does not name its VM {}", vm.id)),
-            [vm] => (!self.nodes.iter().any(|node| name(node) == vm.node))
-                .then(|| format!("lacks its Node {}", vm.node)),
+            [vm] => (!self.nodes.iter().any(|node| name(node) == vm.kubelet.node_name))
+                .then(|| format!("lacks its Node {}", vm.kubelet.node_name)),
             _ => Some(format!("has {} VMs", vms.len())),
         }
     }
 
     fn leaks(&self) -> Vec<String> {
         let is_owned = |vm: &Vm| self.machines.iter().any(|machine| name(machine) == vm.machine);
-        let has_vm = |node: &Value| self.vms.iter().any(|vm| vm.node == name(node));
+        let has_vm = |node: &Value| self.vms.iter().any(|vm| vm.kubelet.node_name == name(node));
         let vms = self.vms.iter().filter(|vm| !is_owned(vm));
         let nodes = self.nodes.iter().filter(|node| !has_vm(node));
         let since = |object: &Value| object["metadata"]["creationTimestamp"].clone();

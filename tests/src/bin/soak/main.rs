@@ -1,4 +1,4 @@
-//! Two replicas and both cloud drivers, under faults and restless users, and an audit of the result.
+//! Two replicas and every cloud's driver, under faults and restless users, and an audit of the result.
 
 mod audit;
 mod clouds;

@@ -5,9 +5,10 @@ use std::time::Instant;
 use anyhow::Result;
 use fastrand::Rng;
 use rootstock_sandbox::digest;
+use rootstock_tests::cloud::Cloud;
 use rootstock_tests::harness::{Api, Kind, Value, World, component_bytes, json, manifests, name};
 
-use crate::clouds::{BYSTANDER, CLASSES, Clouds, PROVIDERS};
+use crate::clouds::{BYSTANDER, CLASSES, Clouds};
 use crate::diary::{Deck, Diary};
 
 const USUAL_SIZE: usize = 5;
@@ -34,7 +35,7 @@ impl<'a> Users<'a> {
     }
 
     pub async fn create_pools(&self) -> Result<()> {
-        for provider in PROVIDERS {
+        for provider in self.clouds.all.iter().map(|cloud| cloud.provider()) {
             let class = format!("{provider}-0");
             let mut busy = manifests::deployment(provider, &class, USUAL_SIZE);
             busy["spec"]["strategy"]["rollingUpdate"] =
@@ -54,14 +55,14 @@ impl<'a> Users<'a> {
     }
 
     pub async fn roll_all(&self) -> Result<()> {
-        for provider in PROVIDERS {
+        for provider in self.clouds.all.iter().map(|cloud| cloud.provider()) {
             self.roll(provider, 1).await?;
         }
         Ok(())
     }
 
     pub async fn restore_sizes(&self) -> Result<()> {
-        for provider in PROVIDERS {
+        for provider in self.clouds.all.iter().map(|cloud| cloud.provider()) {
             self.change(provider, json!({"replicas": USUAL_SIZE})).await?;
         }
         Ok(())
@@ -70,8 +71,8 @@ impl<'a> Users<'a> {
     /// Gives the digests of the new drivers.
     pub async fn swap_all(&mut self) -> Result<Vec<String>> {
         let mut digests = Vec::new();
-        for provider in PROVIDERS {
-            digests.push(self.swap(provider).await?);
+        for cloud in &self.clouds.all {
+            digests.push(self.swap(&**cloud).await?);
         }
         Ok(digests)
     }
@@ -89,7 +90,8 @@ impl<'a> Users<'a> {
     }
 
     async fn indulge(&mut self, whim: Whim, dice: &mut Rng) -> Result<(&'static str, String)> {
-        let provider = PROVIDERS[dice.usize(..PROVIDERS.len())];
+        let cloud = &*self.clouds.all[dice.usize(..self.clouds.all.len())];
+        let provider = cloud.provider();
         Ok(match whim {
             Whim::Scale => {
                 let replicas = dice.usize(..=LARGEST_SIZE);
@@ -110,9 +112,7 @@ impl<'a> Users<'a> {
                 self.api.delete(Kind::Machine, name(machine)).await?;
                 ("delete a Machine", name(machine).into())
             }
-            Whim::Swap => {
-                ("swap a driver", format!("{provider} to {}", self.swap(provider).await?))
-            }
+            Whim::Swap => ("swap a driver", format!("{provider} to {}", self.swap(cloud).await?)),
         })
     }
 
@@ -125,10 +125,11 @@ impl<'a> Users<'a> {
         self.api.patch(Kind::MachineDeployment, pool, &json!({"spec": spec})).await.map(drop)
     }
 
-    async fn swap(&mut self, provider: &str) -> Result<String> {
+    async fn swap(&mut self, cloud: &dyn Cloud) -> Result<String> {
+        let provider = cloud.provider();
         self.editions += 1;
         let component = manifests::new_edition(&component_bytes(provider), self.editions);
-        let settings = self.clouds.driver_settings(provider);
+        let settings = cloud.driver_settings();
         self.api
             .apply(&manifests::driver_config_map(provider, &settings, Some(&component)))
             .await?;

@@ -1,0 +1,26 @@
+//! What a simulator offers to tests that run on every cloud.
+
+use std::ops::Deref;
+
+use rootstock_devcluster::simulator::{Simulator, Vm};
+use serde_json::Value;
+
+pub trait Cloud: Deref<Target = Simulator> {
+    /// The name of its driver.
+    fn provider(&self) -> &'static str;
+
+    /// The `driver.yaml` that leads its driver here.
+    fn driver_settings(&self) -> Value;
+
+    /// What a class's Secret must hold.
+    fn credentials(&self) -> &'static [(&'static str, &'static str)];
+
+    /// A `providerSpec` that launches here. Each variant makes other VMs.
+    fn class_spec(&self, variant: usize) -> Value;
+
+    /// Ends a VM behind the driver's back. False if the VM is in no state for that.
+    fn reclaim(&self, vm: &Vm) -> bool;
+
+    /// Disks, NICs and the like that no VM holds.
+    fn loose_parts(&self) -> Vec<String>;
+}
