@@ -311,23 +311,81 @@ fn a_machine_is_not_let_go_early_behind_anothers_finalizer() {
 }
 
 #[test]
+fn a_repair_lasts_until_the_successor_runs() {
+    let member = |name| machine(name).with(label(keys::POOL_LABEL, "pool"));
+    let mut world = World::new();
+    world.apply(member("first"));
+    world.apply(member("m"));
+    world.run(mins(2));
+    world.cloud.vm_mut("first").cut_off = true;
+    world.run(mins(1));
+    world.cloud.vm_mut("m").cut_off = true;
+    world.run_until(mins(12), |world| world.count(Phase::Failed) == 1);
+    world.cloud.launching = Launching::NeverJoins;
+    world.apply(member("successor"));
+    world.delete(Kind::Machine, "first");
+    world.run(mins(2));
+    world.expect_breach(Promise::TwoWitnesses, "still waited for successor");
+    world.set_phase("Failed");
+}
+
+#[test]
+fn one_refusal_long_ago_spends_no_retries() {
+    let mut world = with_pods(machine("m").with(json!({"spec": {"maxEvictRetries": 2}})));
+    world.apply(budget("closed", "first", 0));
+    world.delete(Kind::Machine, "m");
+    let target = Target::of(Kind::Pod, world.meta(Kind::Pod, "first"));
+    world.act(of_machine(), Action::Evict(target));
+    world.run(mins(5));
+    world.expect_breach(Promise::BoundedRollout, "first was deleted");
+    world.force_out("first");
+}
+
+#[test]
+fn a_drain_that_the_sweep_gave_up_does_not_shorten_its_next() {
+    let mut world = with_pods(machine("m"));
+    let cordon = |world: &mut World, on: bool| {
+        world.edit(Subject::Sweep, Kind::Node, NODE, json!({"spec": {"unschedulable": on}}));
+    };
+    cordon(&mut world, true);
+    world.run(hours(2));
+    world.remove(Subject::Sweep, Kind::Pod, "first");
+    cordon(&mut world, false);
+    cordon(&mut world, true);
+    world.expect_breach(Promise::BoundedRollout, "second was deleted");
+    world.remove(Subject::Sweep, Kind::Pod, "second");
+}
+
+/// Adds old strays, and lists all VMs.
+fn list_with(world: &mut World, more: usize) {
+    for _ in 0..more {
+        let vm = world.cloud.add_vm(Flavour::Aws, &format!("stray-{}", world.cloud.vms.len()));
+        (vm.life, vm.launched) = (Life::Stopped, vm.launched - hours(1));
+    }
+    world.call(Subject::Sweep, driver::Request::List);
+}
+
+fn sweep(world: &mut World, name: &str) {
+    let provider_id = Some(world.cloud.vm(name).provider_id.clone());
+    let stub = driver::Machine { name: name.to_owned(), provider_id, ..Default::default() };
+    world.call(Subject::Sweep, driver::Request::Delete(stub));
+}
+
+#[test]
+fn two_listings_in_a_row_condemn_no_orphan() {
+    let mut world = settled(machine("m"));
+    list_with(&mut world, 1);
+    list_with(&mut world, 0);
+    world.expect_breach(Promise::CarefulSweep, "less than a minute apart");
+    sweep(&mut world, "stray-1");
+}
+
+#[test]
 fn the_latest_listing_and_the_number_allowed_decide_whether_orphans_are_few() {
     let mut world = settled(machine("m"));
-    let list_with = |world: &mut World, more: usize| {
-        for _ in 0..more {
-            let vm = world.cloud.add_vm(Flavour::Aws, &format!("stray-{}", world.cloud.vms.len()));
-            (vm.life, vm.launched) = (Life::Stopped, vm.launched - hours(1));
-        }
-        world.call(Subject::Sweep, driver::Request::List);
-        world.run(mins(1));
-    };
-    let sweep = |world: &mut World, name: &str| {
-        let provider_id = Some(world.cloud.vm(name).provider_id.clone());
-        let stub = driver::Machine { name: name.to_owned(), provider_id, ..Default::default() };
-        world.call(Subject::Sweep, driver::Request::Delete(stub));
-    };
     world.patch(Kind::Class, "small", annotation(keys::ALLOW_ORPHAN_DELETION, "3"));
     list_with(&mut world, 2);
+    world.run(mins(1));
     list_with(&mut world, 1);
     sweep(&mut world, "stray-1");
     list_with(&mut world, 2);

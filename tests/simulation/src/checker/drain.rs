@@ -23,10 +23,10 @@ const EVICTION_ROUND: Duration = secs(20);
 
 #[derive(Default)]
 pub(super) struct Rules {
-    /// By the host's term and Node name, when the sweep first turned to it.
+    /// By the host's term and Node name, when the sweep turned to it. An uncordon ends that.
     sweep_began: BTreeMap<(u64, String), Timestamp>,
-    /// By the host's term and pod UID, when a budget first refused its eviction.
-    first_refused: BTreeMap<(u64, String), Timestamp>,
+    /// By the host's term and pod UID, when its evictions were refused.
+    refusals: BTreeMap<(u64, String), Vec<Timestamp>>,
 }
 
 impl Rules {
@@ -40,7 +40,7 @@ impl Rules {
         {
             if matches!(&request.outcome, Outcome::Failed(error) if error.status == 429) {
                 let key = (request.term, target.uid.clone());
-                self.first_refused.entry(key).or_insert(request.sent);
+                self.refusals.entry(key).or_default().push(request.sent);
             }
             let is_exact = !matches!(target.kind, Kind::Pod | Kind::Node) || !target.uid.is_empty();
             return ensure(is_exact, BoundedRollout, name, || {
@@ -56,7 +56,19 @@ impl Rules {
             .map_or(Ok(()), |vm| self.check_empty(truth, vm, request))
     }
 
-    pub(super) fn change(&self, truth: Truth, change: &Change, cause: Option<&Request>) -> Verdict {
+    pub(super) fn change(
+        &mut self,
+        truth: Truth,
+        change: &Change,
+        cause: Option<&Request>,
+    ) -> Verdict {
+        let before = change.before.as_ref().and_then(|before| before.node());
+        if let (Some(before), Some(after), Some(cause)) = (before, change.after.node(), cause)
+            && before.spec.unschedulable
+            && !after.spec.unschedulable
+        {
+            self.sweep_began.remove(&(cause.term, after.name().to_owned()));
+        }
         let cause = cause.filter(|cause| cause.verb == Verb::Delete);
         let Some((pod, cause)) = change.after.pod().zip(cause) else { return Ok(()) };
         let vm = truth.api.node(&pod.spec.node_name).and_then(|node| truth.vm_under(node));
@@ -102,8 +114,11 @@ impl Rules {
         let machine = truth.api.machine(&vm.machine_name);
         let own = machine.and_then(|it| u32::try_from(it.spec.max_evict_retries?).ok());
         let rounds = own.unwrap_or(truth.settings.max_evict_retries);
-        let refused = self.first_refused.get(&(request.term, pod.metadata.uid.clone()));
-        rounds == 0 || refused.is_some_and(|at| truth.since(*at) >= EVICTION_ROUND * rounds)
+        let refusals = self.refusals.get(&(request.term, pod.metadata.uid.clone()));
+        let is_spent = |times: &Vec<Timestamp>| {
+            times.len() >= rounds as usize && truth.since(times[0]) >= EVICTION_ROUND * rounds
+        };
+        rounds == 0 || refusals.is_some_and(is_spent)
     }
 }
 

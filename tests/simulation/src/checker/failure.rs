@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node, Phase, Resource, keys};
+use rootstock_api::{Machine, Node, Phase, Resource, keys, whole_seconds};
 use rootstock_lifecycle::driver::{Answer, VmState};
 use rootstock_lifecycle::{Kind, Outcome};
 
 use super::breach::Promise::TwoWitnesses;
 use super::breach::{Verdict, ensure};
 use super::truth::{Truth, is_restored, timeout};
-use crate::api::Change;
+use crate::api::{Change, Stored};
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
 
@@ -21,6 +21,8 @@ pub(super) struct Rules {
     records: BTreeMap<String, Record>,
     /// The UIDs of Machines that had joined and were failed without a terminal VM.
     repairs: BTreeSet<String>,
+    /// By pool, when the latest of them was failed.
+    last_repairs: BTreeMap<String, Timestamp>,
 }
 
 #[derive(Default)]
@@ -95,7 +97,7 @@ impl Rules {
         if was_silent && record.is_terminal {
             return Ok(());
         }
-        let is_new = matches!(phase, Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending);
+        let is_new = is_new(phase);
         if is_new && is_node_name_taken(truth, name, cause) {
             return Ok(());
         }
@@ -118,22 +120,40 @@ impl Rules {
         ensure(had_its_time || is_lost, TwoWitnesses, name, || {
             format!("{name} failed from [{phase}] with neither a timeout nor two witnesses")
         })?;
-        self.check_one_repair(truth, machine)
+        self.check_one_repair(truth, machine, cause)
     }
 
-    fn check_one_repair(&mut self, truth: Truth, machine: &Machine) -> Verdict {
-        let Some(pool) = machine.metadata.label(keys::POOL_LABEL) else { return Ok(()) };
-        let other = truth.api.machines().find(|other| {
-            other.metadata.label(keys::POOL_LABEL) == Some(pool)
-                && self.repairs.contains(&other.metadata.uid)
-                && !is_preserved(other)
-        });
+    /// A repair lasts until the failed Machine has gone and its successor runs.
+    fn check_one_repair(&mut self, truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
+        let (name, pool) = (machine.name(), machine.metadata.label(keys::POOL_LABEL));
+        let Some(pool) = pool else { return Ok(()) };
+        let last_repair = self.last_repairs.insert(pool.to_owned(), whole_seconds(truth.api.now));
+        let is_busy = |other: &Machine| {
+            (self.repairs.contains(&other.metadata.uid) && !is_preserved(other))
+                || (last_repair.is_some_and(|at| at <= other.metadata.created())
+                    && is_surely_starting(truth, other, cause))
+        };
+        let in_pool =
+            truth.api.machines().filter(|it| it.metadata.label(keys::POOL_LABEL) == Some(pool));
+        let other = in_pool.filter(|other| other.name() != name).find(|other| is_busy(other));
         self.repairs.insert(machine.metadata.uid.clone());
         ensure(other.is_none(), TwoWitnesses, "Failed", || {
-            let (name, other) = (machine.name(), other.map_or("", |other| other.name()));
-            format!("{name} failed while {other} was still being replaced")
+            let other = other.map_or("", |other| other.name());
+            format!("{name} failed while a repair still waited for {other}")
         })
     }
+}
+
+fn is_new(phase: &Phase) -> bool {
+    matches!(phase, Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending)
+}
+
+/// A restored Machine succeeds nobody.
+fn is_surely_starting(truth: Truth, machine: &Machine, cause: &Request) -> bool {
+    let versions = truth.versions(Kind::Machine, machine.name(), cause.told_until(Kind::Machine));
+    let nodes = truth.nodes_of(machine.name(), cause.told_until(Kind::Node));
+    versions.into_iter().all(|it| it.and_then(Stored::machine).is_some_and(|it| is_new(it.phase())))
+        && !nodes.into_iter().flatten().any(|node| is_restored(machine, node))
 }
 
 /// Such a Machine is not replaced.

@@ -13,6 +13,7 @@ use super::truth::Truth;
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
+use crate::time::mins;
 
 #[derive(Default)]
 pub(super) struct Rules {
@@ -91,11 +92,13 @@ impl Rules {
         };
         demand(!is_claimed(truth, &vm.provider_id, name), "though a Machine claims it")?;
         demand(!request.while_stale(), "while a cache was stale")?;
-        let sightings @ [first, _, ..] =
+        let sightings @ [first, .., last] =
             self.seen_ownerless(truth, request.term, &vm.provider_id, name)
         else {
             return demand(false, "before it was seen ownerless twice");
         };
+        let gap = settings.orphan_sweep_period.min(mins(1));
+        demand(first.at + gap <= last.at, "on listings less than a minute apart")?;
         let born = if truth.cloud.tells_age { vm.launched } else { first.at };
         demand(truth.has_passed(born, settings.orphan_min_age), "too young")?;
         demand(is_among_few(truth, request, sightings), "as one of too many")?;
