@@ -120,3 +120,36 @@ fn a_resize_that_got_no_answer_cannot_land_after_the_plan_has_changed() {
     world.run_while(mins(1), |world| world.set(&set).spec.replicas == 2);
     assert!(world.requests().iter().any(|request| request.fault.is_some()));
 }
+
+/// Of three Machines, one is updated, and the next is selected and slow to drain. Gives its Node.
+fn in_mid_drain() -> (World, String) {
+    let mut world = pool(3, in_place("Auto", 0, 1));
+    world.roll("large");
+    world.run(mins(1));
+    world.on(Verb::ListPods).refuse(500, "try again");
+    finish_updates(&mut world, "successful");
+    world.run(secs(30));
+    let node = selected(&world).remove(0);
+    (world, node)
+}
+
+fn selected(world: &World) -> Vec<String> {
+    let nodes =
+        world.all(Kind::Node).filter(|it| it.meta().label(keys::SELECTED_FOR_UPDATE).is_some());
+    nodes.map(|node| node.key.clone()).collect()
+}
+
+#[test]
+fn a_rollback_selects_no_node_while_one_that_was_selected_before_still_drains() {
+    let (mut world, node) = in_mid_drain();
+    world.roll("small");
+    world.run_while(mins(2), |world| selected(world) == [node.clone()]);
+}
+
+#[test]
+fn a_selected_node_that_is_deleted_makes_no_room_for_another() {
+    let (mut world, node) = in_mid_drain();
+    world.on(Verb::Delete).kind(Kind::Machine).refuse(500, "try again");
+    world.delete(Kind::Node, &node);
+    world.run_while(secs(30), |world| selected(world) == [node.clone()]);
+}

@@ -25,7 +25,8 @@ pub fn is_running(pool: &Pool) -> bool {
 /// Whether an update has begun and is not yet tidied up. Such a Machine is never checked off.
 pub fn is_under_way(facts: Facts, machine: &Machine) -> bool {
     is_moved(machine)
-        || node_of(facts, machine).is_some_and(|node| is_selected(node) || has_succeeded(node))
+        || has_selected_node(facts, machine)
+        || node_of(facts, machine).is_some_and(has_succeeded)
 }
 
 /// The old Machines whose Nodes are to be selected now, as far as there is room.
@@ -36,12 +37,21 @@ pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
     let selection = |member: &Member| node_of(pool.facts, &member.machine).map(is_selected);
     let old = sizes.old().flat_map(Slot::kept_unchecked);
     let selected: Vec<_> = old.filter(|member| selection(member) == Some(true)).collect();
-    let about_to_drain = selected.iter().filter(|member| member.is_available()).count() as i64;
+    // After a rollback or a second edit, the current set can have such Nodes too.
+    let all = sizes.slots.iter().flat_map(Slot::kept_unchecked);
+    let about_to_drain = all
+        .filter(|it| it.is_available() && has_selected_node(pool.facts, &it.machine))
+        .count() as i64;
     let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
     let room = usize::try_from(needed.min(sizes.spare() - about_to_drain)).unwrap_or(0);
     let old = sizes.old().flat_map(|slot| slot.kept().rev());
     let fit = old.filter(|member| member.is_available() && selection(member) == Some(false));
     fit.take(room.min(BURST)).collect()
+}
+
+/// Also one that is being deleted: its Machine still counts as available for a moment.
+fn has_selected_node(facts: Facts, machine: &Machine) -> bool {
+    facts.cache.node_of(machine).is_some_and(|node| is_selected(node))
 }
 
 pub fn is_selected(node: &Node) -> bool {
