@@ -348,6 +348,20 @@ fn a_vm_whose_id_cannot_be_saved_is_drained_all_the_same() {
 }
 
 #[test]
+fn a_node_without_an_id_is_drained_even_if_its_name_cannot_be_saved() {
+    let mut world = World::new();
+    world.cluster.provider_id_lag = mins(10);
+    world.apply(machine("m"));
+    world.run_until(secs(5), |world| !world.cloud.vms.is_empty());
+    world.on(Verb::Patch).kind(Kind::Machine).refuse(500, "etcd is full");
+    world.run(mins(1));
+    world.apply(pod("p", NODE));
+    world.delete(Kind::Machine, "m");
+    world.run_until(mins(3), |world| world.cloud.is_empty());
+    assert_eq!(world.calls(Verb::Evict).len(), 1);
+}
+
+#[test]
 fn a_node_that_surfaces_while_no_status_can_be_written_is_not_taken_for_drained() {
     let mut world = deleted_without_id(mins(2));
     world.run(mins(1));

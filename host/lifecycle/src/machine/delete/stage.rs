@@ -58,7 +58,13 @@ impl Deleting {
         // An ID that could not be stored still leads to a VM, so it must lead to its Node too.
         let unpaired =
             || Some(view.facts.cache.nodes_of_vm(vm.provider_id.as_ref()?).next()?.as_ref());
-        let view = &View { node: view.node.or_else(unpaired), ..*view };
+        // Likewise the Node's name, while that Node has no ID of its own.
+        let named = || {
+            let node = view.facts.cache.nodes.get(vm.node_name.as_ref()?)?;
+            (node.spec.provider_id.is_empty() && view.facts.cache.machine_of(node).is_none())
+                .then_some(node.as_ref())
+        };
+        let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
         if matches!(self.0, Step::EndVm(_)) && identity::store(view, vm, draft) == Turn::Awaited {
             return;
         }
