@@ -10,7 +10,7 @@ use rootstock_lifecycle::{Kind, Outcome, Subject};
 
 use super::breach::Promise::BoundedRollout;
 use super::breach::{Verdict, ensure};
-use super::truth::{Truth, timeout};
+use super::truth::{Truth, protects_an_orphan, timeout};
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -83,7 +83,8 @@ impl Rules {
     fn check_empty(&self, truth: Truth, vm: &Vm, request: &Request) -> Verdict {
         let (name, is_sweep) = (&vm.machine_name, request.subject == Subject::Sweep);
         // The sweep drains only what is Ready.
-        let needs_drain = |node: &Option<&Node>| node.is_some_and(|it| !is_sweep || it.is_ready());
+        let needs_drain =
+            |node: &Option<&Node>| node.is_some_and(|it| !is_sweep || protects_an_orphan(it));
         let nodes = truth.nodes_of(name, request.excused_from(Kind::Node));
         let pod = truth.api.pods().find(|pod| pod.spec.node_name == vm.node_name && must_go(pod));
         let is_spared =

@@ -29,7 +29,7 @@ struct Allowance {
     most: i32,
     /// What the present one allows.
     own: i32,
-    /// Since when the sets have been sized for the present spec.
+    /// Since when the sets, and the Machines in them, have kept to the present spec.
     sized_since: Option<Timestamp>,
 }
 
@@ -73,12 +73,9 @@ impl Rules {
         if is_edit {
             allowance.sized_since = None;
         }
-        let sizes = || {
-            sets_of(truth, pool).iter().map(|set| set.spec.replicas).fold(0, i32::saturating_add)
-        };
         if allowance.sized_since.is_none()
             && pool.status.observed_generation == pool.metadata.generation
-            && sizes() <= own
+            && places_taken(truth, &sets_of(truth, pool)) <= own
         {
             allowance.sized_since = Some(change.at);
         }
@@ -92,27 +89,30 @@ impl Rules {
         cause: &Request,
     ) -> Verdict {
         let (sets, most) = (sets_of(truth, pool), self.allowances[pool.name()].most);
-        let present = |set: &MachineSet| -> Vec<&Machine> {
-            let members = truth.api.machines().map(AsRef::as_ref).filter(|it| is_in_set(it, set));
-            members
-                .filter(|it| !it.metadata.is_deleting() && *it.phase() != Phase::Failed)
-                .collect()
-        };
         let is_expected = |name: &str| !self.surprises.contains(name);
         let expected =
-            sets.iter().filter(|set| is_expected(set.name())).flat_map(|set| present(set));
+            sets.iter().filter(|set| is_expected(set.name())).flat_map(|set| present(truth, set));
         let count = expected.filter(|machine| is_expected(machine.name())).count() as i32;
-        let taken = |set: &&MachineSet| set.spec.replicas.max(present(set).len() as i32);
-        if !cause.landed_late()
-            && sets.iter().map(taken).fold(0, i32::saturating_add) <= Limits::of(pool).most
-        {
+        if !cause.landed_late() && places_taken(truth, &sets) <= Limits::of(pool).most {
             for set in &sets {
                 self.surprises.remove(set.name());
-                present(set).iter().for_each(|machine| _ = self.surprises.remove(machine.name()));
+                present(truth, set)
+                    .iter()
+                    .for_each(|machine| _ = self.surprises.remove(machine.name()));
             }
         }
         ensure(count <= most, BoundedRollout, pool.name(), || {
             format!("{name} is one of {count} Machines, and {most} are allowed")
         })
     }
+}
+
+fn present<'a>(truth: Truth<'a>, set: &MachineSet) -> Vec<&'a Machine> {
+    let members = truth.api.machines().map(AsRef::as_ref).filter(|it| is_in_set(it, set));
+    members.filter(|it| !it.metadata.is_deleting() && *it.phase() != Phase::Failed).collect()
+}
+
+fn places_taken(truth: Truth, sets: &[&MachineSet]) -> i32 {
+    let taken = sets.iter().map(|set| set.spec.replicas.max(present(truth, set).len() as i32));
+    taken.fold(0, i32::saturating_add)
 }

@@ -9,7 +9,7 @@ use rootstock_lifecycle::{Kind, Outcome};
 
 use super::breach::Promise::CarefulSweep;
 use super::breach::{Verdict, ensure};
-use super::truth::Truth;
+use super::truth::{Truth, protects_an_orphan};
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -102,7 +102,7 @@ impl Rules {
         let born = if truth.cloud.tells_age { vm.launched } else { first.at };
         demand(truth.has_passed(born, settings.orphan_min_age), "too young")?;
         demand(is_among_few(truth, request, sightings), "as one of too many")?;
-        let is_ready = |node: Option<&Node>| node.is_some_and(Node::is_ready);
+        let is_ready = |node: Option<&Node>| node.is_some_and(protects_an_orphan);
         let was_ready =
             truth.nodes_of(name, request.told_until(Kind::Node)).into_iter().all(is_ready);
         demand(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node, Resource, duration};
+use rootstock_api::{Machine, Node, Resource, duration, keys};
 use rootstock_lifecycle::{Kind, Settings};
 
 use crate::api::{Api, Stored};
@@ -111,4 +111,10 @@ pub(super) fn timeout(own: Option<&str>, flag: Duration) -> Duration {
 
 pub(super) fn is_restored(machine: &Machine, node: &Node) -> bool {
     node.metadata.created() < machine.metadata.created()
+}
+
+/// A listing gives no Node names, so nothing leads to a Node that has neither of these.
+pub(super) fn protects_an_orphan(node: &Node) -> bool {
+    let is_labelled = node.metadata.label(keys::MACHINE_NAME).is_some();
+    node.is_ready() && (is_labelled || !node.spec.provider_id.is_empty())
 }
