@@ -1,8 +1,9 @@
 //! What a driver remembers between calls, such as access tokens.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const MAX_ENTRY_BYTES: usize = 64 << 10;
 const MAX_BYTES: usize = 4 << 20;
@@ -31,13 +32,13 @@ struct Entry {
 
 impl Cache {
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
-        let entries = self.entries();
+        let entries = self.0.lock();
         let entry = entries.by_key.get(key).filter(|entry| entry.expires > Instant::now())?;
         Some(entry.value.clone())
     }
 
     pub fn put(&self, key: Key, value: Vec<u8>, ttl: Duration) {
-        let mut entries = self.entries();
+        let mut entries = self.0.lock();
         entries.remove(&key);
         let bytes = key.name.len() + value.len();
         if bytes > MAX_ENTRY_BYTES {
@@ -51,11 +52,7 @@ impl Cache {
     }
 
     pub fn remove(&self, key: &Key) {
-        self.entries().remove(key);
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().remove(key);
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use wasmtime::Store;
 
 use crate::bindings::Machines;
-use crate::driver::Prepared;
 use crate::error::Overrun;
 use crate::instance::Instance;
 use crate::network::Egress;
+use crate::prepared::Prepared;
 use crate::redact::{Redact, Redactor};
 use crate::types::{
     self, Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine,
@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
         class: &Class,
         export: impl AsyncFnOnce(&Machines, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
-        let _ticking = self.driver.sandbox.0.ticker.run();
+        let _ticking = self.driver.runtime.ticker.run();
         let mut store = self.store(class);
         let timeout = self.grants.limits.timeout;
         let answer = tokio::time::timeout(timeout, async {
@@ -162,16 +162,16 @@ impl<'a> Call<'a> {
     }
 
     fn store(&self, class: &Class) -> Store<Instance> {
-        let shared = &self.driver.sandbox.0;
+        let runtime = &self.driver.runtime;
         let egress = Egress::new(
-            shared.clients.clone(),
+            runtime.clients.clone(),
             if self.offline { Vec::new() } else { self.grants.hosts.clone() },
             self.fence.clone(),
             self.observer.clone(),
         );
         let redactor = Redactor::new(class, &self.hidden);
         let instance = Instance::new(self.grants, egress, redactor, Arc::clone(&self.driver.cache));
-        let mut store = Store::new(&shared.engine, instance);
+        let mut store = Store::new(&runtime.engine, instance);
         store.limiter(|instance| &mut instance.allowance);
         store.set_hostcall_fuel(MAX_REPLY_BYTES);
         // A spinning guest gives way at every tick, which lets the timeout end it.

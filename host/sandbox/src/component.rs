@@ -8,9 +8,7 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256};
 
-use crate::LoadError;
-
-pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
+use crate::error::{LoadError, MAX_COMPONENT_BYTES};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const WASM_MAGIC: &[u8] = b"\0asm";

@@ -4,11 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::bindings::DriverPre;
-use crate::cache::Cache;
-use crate::instance::Instance;
+use crate::prepared::Prepared;
 use crate::types::Description;
-use crate::{Call, CallError, FaultKind, Grants, HostPattern, Limits, LoadError, Sandbox};
+use crate::{Call, CallError, FaultKind, Grants, HostPattern, Limits, LoadError};
 
 /// Roomy, as the limits that the driver will run under are not known yet.
 const DESCRIBE_LIMITS: Limits = Limits { memory: 256 << 20, timeout: Duration::from_secs(10) };
@@ -24,18 +22,6 @@ pub(crate) struct Described {
     digest: String,
     description: Description,
     wanted_hosts: Vec<HostPattern>,
-}
-
-pub(crate) struct Prepared {
-    pub sandbox: Sandbox,
-    pub pre: DriverPre<Instance>,
-    pub cache: Arc<Cache>,
-}
-
-impl Prepared {
-    pub fn new(sandbox: Sandbox, pre: DriverPre<Instance>) -> Self {
-        Self { sandbox, pre, cache: Arc::default() }
-    }
 }
 
 impl Driver {

@@ -1,18 +1,20 @@
 //! What lives as long as the process: the compiler, the imports and the connection pool.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
 use crate::bindings::{self, DriverPre};
-use crate::driver::{Described, Prepared};
+use crate::driver::Described;
 use crate::heap::release_freed_memory;
 use crate::instance::Instance;
 use crate::network::Clients;
+use crate::prepared::{Prepared, Runtime};
 use crate::redact::one_line;
 use crate::ticker::Ticker;
 use crate::{Driver, LoadError, Network, digest, unpack};
@@ -21,12 +23,10 @@ use crate::{Driver, LoadError, Network, digest, unpack};
 const PARALLEL_COMPILES: usize = 2;
 
 #[derive(Clone)]
-pub struct Sandbox(pub(crate) Arc<Shared>);
+pub struct Sandbox(Arc<Shared>);
 
-pub(crate) struct Shared {
-    pub engine: Engine,
-    pub ticker: Ticker,
-    pub clients: Arc<Clients>,
+struct Shared {
+    runtime: Arc<Runtime>,
     linker: Linker<Instance>,
     compile_slots: Arc<Semaphore>,
     loaded: Mutex<HashMap<String, Weak<Described>>>,
@@ -46,12 +46,11 @@ impl Sandbox {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         bindings::Driver::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
+        let (ticker, clients) = (Ticker::start(&engine)?, Arc::new(Clients::new(network)?));
         Ok(Self(Arc::new(Shared {
-            ticker: Ticker::start(&engine)?,
-            clients: Arc::new(Clients::new(network)?),
+            runtime: Arc::new(Runtime { engine, ticker, clients }),
             compile_slots: Arc::new(Semaphore::new(PARALLEL_COMPILES)),
             loaded: Mutex::default(),
-            engine,
             linker,
         })))
     }
@@ -66,7 +65,7 @@ impl Sandbox {
             Ok((raw, digest))
         })
         .await?;
-        if let Some(driver) = self.loaded().get(&digest).and_then(Weak::upgrade) {
+        if let Some(driver) = self.0.loaded.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(Driver(driver));
         }
         let slot = self.0.compile_slots.clone().acquire_owned().await;
@@ -79,20 +78,17 @@ impl Sandbox {
             pre
         })
         .await?;
-        let driver = Driver::describe(Prepared::new(self.clone(), pre), digest.clone()).await?;
-        let mut loaded = self.loaded();
+        let prepared = Prepared { runtime: self.0.runtime.clone(), pre, cache: Arc::default() };
+        let driver = Driver::describe(prepared, digest.clone()).await?;
+        let mut loaded = self.0.loaded.lock();
         loaded.retain(|_, driver| driver.strong_count() > 0);
         loaded.insert(digest, Arc::downgrade(&driver.0));
         Ok(driver)
     }
 
-    fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<String, Weak<Described>>> {
-        self.0.loaded.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn compile(&self, raw: &[u8]) -> Result<DriverPre<Instance>, LoadError> {
         let words = |error: wasmtime::Error| one_line(&format!("{error:#}"));
-        let component = Component::from_binary(&self.0.engine, raw)
+        let component = Component::from_binary(&self.0.runtime.engine, raw)
             .map_err(|error| LoadError::Compile(words(error)))?;
         let linked = (self.0.linker.instantiate_pre(&component))
             .map_err(|error| LoadError::Imports(words(error)))?;

@@ -1,6 +1,8 @@
 //! Why a component was not loaded, and why a call failed.
 
-use crate::{MAX_COMPONENT_BYTES, types};
+use crate::types;
+
+pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

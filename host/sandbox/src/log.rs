@@ -1,8 +1,9 @@
 //! A call's log: bounded and redacted.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
@@ -49,7 +50,7 @@ impl Log {
     }
 
     pub fn write(&mut self, level: Level, text: &str, redactor: &Redactor) -> Result<(), Overrun> {
-        self.output.written().charge(text.len())?;
+        self.output.0.lock().charge(text.len())?;
         if level == Level::Debug && !tracing::enabled!(target: TARGET, tracing::Level::DEBUG) {
             return Ok(());
         }
@@ -69,7 +70,7 @@ impl Log {
 
     /// Logs the output and gives its last lines, which usually say why a driver trapped.
     pub fn finish(&mut self, redactor: &Redactor) -> Option<String> {
-        let output = std::mem::take(&mut self.output.written().output);
+        let output = std::mem::take(&mut self.output.0.lock().output);
         let output = redactor.text(&String::from_utf8_lossy(&output), MAX_OUTPUT_BYTES);
         let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
         for line in lines.iter().take(MAX_MESSAGES) {
@@ -92,15 +93,9 @@ impl Written {
     }
 }
 
-impl Output {
-    fn written(&self) -> MutexGuard<'_, Written> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
-        let mut written = self.written();
+        let mut written = self.0.lock();
         written.charge(bytes.len()).map_err(|flood| StreamError::Trap(flood.into()))?;
         let room = written.capacity - written.output.len();
         written.output.extend_from_slice(&bytes[..bytes.len().min(room)]);

@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Host, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
@@ -76,7 +77,7 @@ impl Egress {
     }
 
     pub fn traffic(&self) -> Traffic {
-        self.line.traffic().clone()
+        self.line.traffic.lock().clone()
     }
 
     fn admit(&mut self, request: &Request<WasiBody>) -> Result<(Url, HostPattern), Error> {
@@ -98,7 +99,7 @@ impl Egress {
         }
         line.check_fence()?;
         // Marked before the request's task exists, which could outlive a trap by an instant.
-        line.traffic().request_sent = true;
+        line.traffic.lock().request_sent = true;
         Ok((url, grant.clone()))
     }
 }
@@ -106,7 +107,7 @@ impl Egress {
 /// A body that a dying instance leaves half written looks whole, and must not be sent.
 impl Drop for Egress {
     fn drop(&mut self) {
-        self.line.traffic().ended = true;
+        self.line.traffic.lock().ended = true;
     }
 }
 
@@ -170,11 +171,11 @@ impl Line {
     }
 
     fn check_fence(&self) -> Result<(), Error> {
-        let ended = self.traffic().ended;
+        let ended = self.traffic.lock().ended;
         if !ended && self.fence.as_ref().is_none_or(|open| open()) {
             return Ok(());
         }
-        self.traffic().fenced = true;
+        self.traffic.lock().fenced = true;
         Err(Error::HttpRequestDenied)
     }
 
@@ -203,12 +204,8 @@ impl Line {
     }
 
     fn fail(&self, code: Error, why: String) -> Error {
-        self.traffic().failure = Some(why);
+        self.traffic.lock().failure = Some(why);
         code
-    }
-
-    fn traffic(&self) -> MutexGuard<'_, Traffic> {
-        self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
