@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -26,23 +26,15 @@ pub fn read(path: &Path) -> Result<Vec<Value>> {
 
 /// UTF-8, or UTF-16 with a byte-order mark, which PowerShell's `>` writes.
 fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).map(String::from).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            anyhow!("line {} is not UTF-8 text; save the file as UTF-8", line + 1)
-        })?,
-    };
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged {
+        let sound = text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER);
+        let line = 1 + sound.filter(|c| *c == '\n').count();
+        bail!("line {line} is not {} text; save the file as UTF-8", encoding.name());
+    }
     ensure!(!text.contains('\0'), "is not text; save the file as UTF-8");
     // Files that were joined with `cat` have a mark at the start of each part.
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>();
-    text.ok().filter(|_| rest.is_empty()).context("is not valid UTF-16; save the file as UTF-8")
 }
 
 fn parse(text: &str) -> Result<Vec<Value>> {
