@@ -1,4 +1,4 @@
-//! Builds the drivers as WASM components, for `src/builtin.rs` to embed.
+//! Builds the drivers as WASM components, for `src/components.rs` to embed.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
 //! The `rootstock` binary.
 
-mod builtin;
+mod components;
 mod conformance;
+mod console;
 mod crds;
 mod dev;
 mod driver;

@@ -110,7 +110,7 @@ impl Clusters {
     }
 
     async fn list(&self, kind: Kind, collection: &Collection) -> Result<Outcome, ApiError> {
-        Pages::new(self.api(kind)?, kind, collection).collect().await.map(Outcome::Objects)
+        Pages::new(self.api(kind)?, collection).collect(kind).await.map(Outcome::Objects)
     }
 
     async fn delete(

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use rootstock_sandbox::FenceCheck;
 use tokio::sync::watch;
 use tokio::time::Instant;
-
-/// Says whether a fence is open, and so whether a request may be sent.
-pub(crate) type FenceCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// Open until a deadline that each renewal of the leases moves on. Once closed, it stays so.
 #[derive(Clone)]

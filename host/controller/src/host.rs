@@ -3,11 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use prometheus_client::registry::Registry;
-use tokio::sync::mpsc::UnboundedReceiver;
+use rootstock_drivers::install::ControlCluster;
+use rootstock_drivers::{DriverContext, Drivers};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::clusters::Clusters;
-use crate::drivers::{DriverContext, Drivers};
+use crate::driver_maps;
 use crate::events::Recorder;
 use crate::fence::{Fence, FenceCheck};
 use crate::lock;
@@ -64,19 +66,22 @@ fn start_drivers(
         Arc::new(move || lock(&for_fence).as_ref().is_some_and(|now| now.fence.is_open()));
     // Not the engine's bucket: a faulty driver's rollback must not queue behind its failing fleet.
     let api = clusters.control.with_rate(Some(options.rate())).fenced(Arc::clone(&is_open));
+    let namespace = options.settings.namespace.clone();
+    let driver_namespace = options.drivers.namespace.clone().unwrap_or_else(|| namespace.clone());
+    let (maps_in, (changed, changes)) = (driver_namespace.clone(), mpsc::unbounded_channel());
     let context = DriverContext {
-        client: api.typed(),
-        namespace: options.settings.namespace.clone(),
-        fence: is_open,
-        events: Arc::new(move |event| {
+        cluster: ControlCluster { client: api.typed(), namespace, driver_namespace },
+        fence: (!options.dry_run).then_some(is_open),
+        events: Box::new(move |event| {
             if let Some(leadership) = &*lock(&for_events) {
                 leadership.recorder.record(event);
             }
         }),
-        metrics,
-        read_only: options.dry_run,
+        changed,
         stop: stop.clone(),
     };
-    let (drivers, changes) = Drivers::start(options.drivers.clone(), context)?;
+    let drivers = Drivers::start(options.drivers.clone(), context, metrics)?;
+    let watch = driver_maps::watch(api, maps_in, options.watch_timeout, Arc::clone(&drivers));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(watch));
     Ok(RunningDrivers { drivers, changes: changes.into(), _stop: stop.drop_guard() })
 }

@@ -4,10 +4,12 @@
 
 mod client;
 mod clusters;
+mod driver_maps;
 pub mod drivers;
 mod events;
 mod fence;
 mod host;
+mod kind_observer;
 mod leader;
 mod lease;
 mod metrics;

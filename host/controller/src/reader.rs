@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use crate::client::{ApiClient, Collection, Pages, unreadable};
+use crate::kind_observer::KindObserver;
 use crate::metrics::{RequestMetrics, WatchMetrics};
 use crate::options::WATCH_TIMEOUT;
 use crate::watcher::Watcher;
@@ -41,7 +42,7 @@ impl Reader {
     }
 
     pub async fn list(&self, kind: Kind) -> Result<Vec<Object>, ApiError> {
-        Pages::new(&self.api, kind, &self.collection(kind)).collect().await
+        Pages::new(&self.api, &self.collection(kind)).collect(kind).await
     }
 
     /// Sends a list and then each change, through any outage. Never ends.
@@ -53,7 +54,8 @@ impl Reader {
     ) {
         let (api, collection) = (self.api.clone(), self.collection(kind));
         let (timeout, metrics) = (WATCH_TIMEOUT, WatchMetrics::default());
-        let watcher = Watcher { api, kind, collection, timeout, metrics, observations };
+        let observer = KindObserver::new(kind, observations);
+        let mut watcher = Watcher { api, collection, timeout, metrics, observer };
         loop {
             watcher.run(&on_outage).await;
         }

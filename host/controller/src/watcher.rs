@@ -1,11 +1,10 @@
-//! Reports the objects of one kind: a list, then watches, and a new list after any break.
+//! Reports the objects of one resource: a list, then watches, and a new list after any break.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rootstock_lifecycle::{ApiError, Engine, Kind, Object, Observation};
-use tokio::sync::mpsc;
+use rootstock_lifecycle::ApiError;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::client::{ApiClient, Change, Changes, Collection, Pages};
@@ -14,20 +13,35 @@ use crate::metrics::WatchMetrics;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
-/// Beyond this, a list keeps no Secret's data. The engine reads again what a class needs.
-const SECRET_BYTES_PER_LIST: usize = 2 << 20;
 
 /// The cluster's storage has been restored to an earlier state, so versions no longer tell which
 /// of two states is the newer.
 pub(crate) struct StorageRestored;
 
-pub(crate) struct Watcher {
+pub(crate) struct Watcher<O> {
     pub api: ApiClient,
-    pub kind: Kind,
     pub collection: Collection,
     pub timeout: Duration,
     pub metrics: WatchMetrics,
-    pub observations: mpsc::Sender<Observation>,
+    pub observer: O,
+}
+
+/// Takes what a [`Watcher`] sees.
+pub(crate) trait Observer {
+    type Object;
+
+    /// If not, a list gives no objects, and a broken watch goes on where it was.
+    fn needs_list(&self) -> bool {
+        true
+    }
+    /// An item of a list. None leaves it out, and an error fails the list.
+    fn decode(&mut self, json: &RawValue) -> Result<Option<Self::Object>, ApiError>;
+    async fn listed(&mut self, objects: Vec<Self::Object>, version: u64);
+    /// Gives the change's resource version.
+    async fn changed(&mut self, change: &Change<'_>) -> Result<String, ApiError>;
+    /// Changes go unseen until the next `listed` or `resumed`. The next try waits for this.
+    async fn failed(&mut self, error: &ApiError, was_current: bool);
+    async fn resumed(&mut self) {}
 }
 
 #[derive(Default)]
@@ -50,10 +64,10 @@ impl From<ApiError> for Break {
     }
 }
 
-impl Watcher {
+impl<O: Observer> Watcher<O> {
     /// Watches break now and then, so `on_outage` hears only of failures to mend one.
-    pub async fn run(&self, on_outage: impl Fn(&ApiError)) -> StorageRestored {
-        let resource = self.kind.plural();
+    pub async fn run(&mut self, on_outage: impl Fn(&ApiError)) -> StorageRestored {
+        let resource = self.collection.resource;
         let mut position = Position::default();
         let (mut retry, mut last_message) = (FIRST_RETRY, String::new());
         loop {
@@ -62,19 +76,20 @@ impl Watcher {
                 return StorageRestored;
             };
             self.metrics.failures.inc();
-            if std::mem::replace(&mut position.stale, true) {
-                on_outage(&error);
-            } else {
+            let was_current = !std::mem::replace(&mut position.stale, true);
+            if was_current {
                 self.metrics.stale.set(1);
-                self.report(Observation::Stale(self.kind)).await;
                 last_message.clear();
+            } else {
+                on_outage(&error);
             }
             // A resumed watch never says when it has caught up, so what is cached is listed again.
-            position.can_resume &= !Engine::needs_list(self.kind) && error.status == 0;
+            position.can_resume &= !self.observer.needs_list() && error.status == 0;
             if error.status != 410 && error.message != last_message {
                 tracing::warn!("cannot watch {resource}, and will keep trying: {error}");
-                last_message = error.message;
+                last_message.clone_from(&error.message);
             }
+            self.observer.failed(&error, was_current).await;
             if started.elapsed() > 4 * LONGEST_RETRY {
                 retry = FIRST_RETRY;
             }
@@ -83,7 +98,7 @@ impl Watcher {
         }
     }
 
-    async fn follow(&self, position: &mut Position) -> Result<Infallible, Break> {
+    async fn follow(&mut self, position: &mut Position) -> Result<Infallible, Break> {
         if !position.can_resume {
             self.list(position).await?;
         }
@@ -94,14 +109,14 @@ impl Watcher {
                 Changes::open(&self.api, &self.collection, &position.version, self.timeout);
             let mut changes = changes.await?;
             if position.stale {
-                self.report(Observation::Resumed(self.kind)).await;
+                self.observer.resumed().await;
                 self.refreshed(position);
             }
             while let Some(change) = changes.next().await? {
-                let (version, observation) = self.interpret(&change);
-                if let Some(observation) = observation {
-                    self.report(observation).await;
-                }
+                let version = match change.verb {
+                    "ADDED" | "MODIFIED" | "DELETED" => self.observer.changed(&change).await?,
+                    _ => change.version(),
+                };
                 if let Ok(number) = version.parse() {
                     self.metrics.version.set(number);
                     position.version = version;
@@ -114,16 +129,13 @@ impl Watcher {
         }
     }
 
-    async fn list(&self, position: &mut Position) -> Result<(), Break> {
+    async fn list(&mut self, position: &mut Position) -> Result<(), Break> {
         self.metrics.lists.inc();
-        let mut pages = Pages::new(&self.api, self.kind, &self.collection);
-        let (mut objects, mut secret_bytes) = (Vec::new(), 0);
-        let version = if Engine::needs_list(self.kind) {
-            while let Some(page) = pages.next().await? {
-                let decoded = page
-                    .into_iter()
-                    .filter_map(|item| item.inspect_err(|defect| warn_of(defect)).ok());
-                objects.extend(decoded.map(|object| within_budget(object, &mut secret_bytes)));
+        let mut pages = Pages::new(&self.api, &self.collection);
+        let mut objects = Vec::new();
+        let version = if self.observer.needs_list() {
+            while let Some(page) = pages.next(|json| self.observer.decode(json)).await? {
+                objects.extend(page.into_iter().flatten());
             }
             pages.version
         } else {
@@ -134,53 +146,15 @@ impl Watcher {
             return Err(Break::StorageRestored);
         }
         (position.version, position.can_resume) = (version, true);
-        self.report(Observation::Listed { kind: self.kind, objects, version: number }).await;
+        self.observer.listed(objects, number).await;
         self.refreshed(position);
         Ok(())
-    }
-
-    fn interpret(&self, change: &Change) -> (String, Option<Observation>) {
-        let observation = match change.verb {
-            "ADDED" | "MODIFIED" => Observation::Applied,
-            "DELETED" => Observation::Deleted,
-            _ => return (change.version(), None),
-        };
-        match change.decode(self.kind).inspect_err(|defect| warn_of(defect)) {
-            Ok(object) => (object.meta().resource_version.clone(), Some(observation(object))),
-            Err(_) if change.verb == "DELETED" => {
-                (change.version(), change.decode_identity(self.kind).map(observation))
-            }
-            Err(_) => (change.version(), None),
-        }
     }
 
     fn refreshed(&self, position: &mut Position) {
         self.metrics.stale.set(0);
         if std::mem::take(&mut position.stale) {
-            tracing::info!("watching {} again", self.kind.plural());
+            tracing::info!("watching {} again", self.collection.resource);
         }
     }
-
-    async fn report(&self, observation: Observation) {
-        // The receiver goes only together with this task.
-        let _ = self.observations.send(observation).await;
-    }
-}
-
-fn warn_of(defect: &str) {
-    tracing::warn!("ignoring {defect}");
-}
-
-fn within_budget(mut object: Object, kept: &mut usize) -> Object {
-    if let Object::Secret(secret) = &mut object {
-        let size: usize = secret.data.values().map(|value| value.0.len()).sum();
-        if *kept + size <= SECRET_BYTES_PER_LIST {
-            *kept += size;
-        } else {
-            let secret = Arc::make_mut(secret);
-            secret.data.clear();
-            secret.data_dropped = true;
-        }
-    }
-    object
 }

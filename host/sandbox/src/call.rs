@@ -14,7 +14,7 @@ use crate::types::{
     self, Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine,
     Machine, MachineStatus, Validation,
 };
-use crate::{CallError, Fault, FaultKind, Fence, Grants, Observer};
+use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer};
 
 /// Holds a listing of some 50,000 VMs.
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -27,7 +27,7 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 pub struct Call<'a> {
     driver: &'a Prepared,
     grants: &'a Grants,
-    fence: Option<Fence>,
+    fence: Option<FenceCheck>,
     observer: Option<Observer>,
     hidden: Vec<&'a [u8]>,
     offline: bool,
@@ -41,7 +41,7 @@ impl<'a> Call<'a> {
     }
 
     /// No request leaves while `fence` answers false.
-    pub fn fence(mut self, fence: Fence) -> Self {
+    pub fn fence(mut self, fence: FenceCheck) -> Self {
         self.fence = Some(fence);
         self
     }

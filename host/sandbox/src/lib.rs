@@ -37,4 +37,6 @@ pub use engine::Sandbox;
 pub use error::{CallError, Fault, FaultKind, LoadError, MAX_COMPONENT_BYTES};
 pub use grants::{Grants, HostPattern, Limits, PatternError};
 pub use heap::{limit_kept_memory, release_freed_memory};
-pub use network::{Exchange, Fence, Network, Observer, install_tls_provider, is_forbidden_address};
+pub use network::{
+    Exchange, FenceCheck, Network, Observer, install_tls_provider, is_forbidden_address,
+};

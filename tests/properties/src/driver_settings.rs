@@ -4,7 +4,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
-use rootstock_controller::drivers::install::{Credentials, Settings, parse_reference};
+use rootstock_drivers::install::{Credentials, DriverSettings, parse_reference};
 use rootstock_sandbox::{HostPattern, unpack};
 use serde_json::json;
 
@@ -48,9 +48,9 @@ fn damaged_settings_are_refused_or_survive_being_stored() {
     const SOUND: &str = "image: registry.test/aws:1\npullSecret: pull\n\
         allowHosts: [\"http://127.0.0.1:9\"]\nenv: {A: b}\nlimits:\n  memory: 64Mi\n  timeout: 1m\n";
     cases_accepting(2000, |random| {
-        let Ok(settings) = Settings::parse(&damage_text(random, SOUND)) else { return false };
+        let Ok(settings) = DriverSettings::parse(&damage_text(random, SOUND)) else { return false };
         let stored = serde_saphyr::to_string(&settings).unwrap();
-        assert_eq!(Settings::parse(&stored).unwrap(), settings, "{stored}");
+        assert_eq!(DriverSettings::parse(&stored).unwrap(), settings, "{stored}");
         true
     });
 }

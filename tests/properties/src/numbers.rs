@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rootstock_api::duration::{ParseError, format, parse};
 use rootstock_api::{IntOrString, quantity};
-use rootstock_controller::drivers::install::parse_memory;
+use rootstock_drivers::install::parse_memory;
 
 use crate::dice::*;
 

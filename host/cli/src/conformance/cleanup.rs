@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rootstock_sandbox::types::Machine;
+use rootstock_lifecycle::driver::Machine;
 
-use super::say;
 use super::session::{Session, Trace};
+use crate::console::say_in_one_line;
 
 /// Whether nothing is left.
 pub async fn run(session: &Session) -> bool {
@@ -20,12 +20,12 @@ pub async fn run(session: &Session) -> bool {
     let mut clean = true;
     for (name, trace) in traces {
         if let Err(why) = remove(session, &name, &trace).await {
-            say(format!("Something of {name} may be left; delete it by hand: {why:#}"));
+            say_in_one_line(format!("Something of {name} may be left; delete it by hand: {why:#}"));
             clean = false;
         }
     }
     if clean {
-        say("Nothing was left behind.");
+        say_in_one_line("Nothing was left behind.");
     }
     clean
 }
@@ -39,7 +39,9 @@ async fn remove(session: &Session, name: &str, trace: &Trace) -> Result<()> {
     let may_be_hidden = || trace.unaccounted.is_some_and(|since| since.elapsed() < window);
 
     if !delete_each(session, &ways).await? && may_be_hidden() {
-        say(format!("A VM of {name} may yet appear; looking for it for up to {window:?}."));
+        say_in_one_line(format!(
+            "A VM of {name} may yet appear; looking for it for up to {window:?}."
+        ));
         let mut wait = session.wait("a VM that may have been launched");
         while may_be_hidden() {
             wait.back_off().await?;

@@ -4,16 +4,22 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 
-use super::say;
 use super::session::Session;
+use crate::console::say_in_one_line;
 
 pub fn obtain(session: &Session, given: bool) -> Result<()> {
     let description = session.driver.description();
     let hosts: Vec<String> = session.grants.hosts.iter().map(ToString::to_string).collect();
     let hosts = if hosts.is_empty() { "no host".into() } else { hosts.join(", ") };
-    say(format!("Testing {} {}.", description.provider, description.version));
-    say(format!("It gets the Secrets of class {} and may reach {hosts}.", session.class.name));
-    say(format!("It will make and delete three billable VMs, named {}-*.", session.prefix));
+    say_in_one_line(format!("Testing {} {}.", description.provider, description.version));
+    say_in_one_line(format!(
+        "It gets the Secrets of class {} and may reach {hosts}.",
+        session.class.name
+    ));
+    say_in_one_line(format!(
+        "It will make and delete three billable VMs, named {}-*.",
+        session.prefix
+    ));
     if given {
         return Ok(());
     }

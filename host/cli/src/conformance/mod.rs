@@ -7,23 +7,22 @@ mod session;
 mod suite;
 mod wait;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use rootstock_sandbox::types::Class;
-use rootstock_sandbox::{Driver, Grants, HostPattern, Sandbox, read_component};
+use anyhow::{Result, bail, ensure};
+use rootstock_lifecycle::driver::Class;
+use rootstock_sandbox::{Driver, Grants, HostPattern, Sandbox};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::builtin;
-use crate::validate::manifests;
+use crate::components::{built_in, load_file};
+use crate::console::{INTERRUPTED, say};
+use crate::driver::parse_variable;
+use crate::validate::report::Report;
+use crate::validate::{self, manifests};
 use session::Session;
-
-/// What a shell reports for a process that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 #[command(after_help = "Makes three real VMs, one after another, and deletes them, also after a \
@@ -40,7 +39,7 @@ pub struct Args {
     #[arg(long = "allow-host", value_name = "ORIGIN")]
     hosts: Vec<HostPattern>,
     /// Sets a variable of the driver's environment. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     env: Vec<(String, String)>,
     /// A folder below which the Secret may name token files. May be repeated
     #[arg(long = "read-dir", value_name = "DIR")]
@@ -53,20 +52,15 @@ pub struct Args {
     yes: bool,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
 pub async fn execute(args: Args) -> Result<ExitCode> {
     let driver = load(&args.driver).await?;
-    let class = class_for(&driver, &args.classes).await?;
     let grants = Grants {
         hosts: if args.hosts.is_empty() { driver.wanted_hosts() } else { args.hosts },
         env: args.env.into_iter().collect(),
         read_dirs: args.read_dirs,
         ..Grants::default()
     };
+    let class = class_for(&driver, &grants, &args.classes).await?;
     let session = Session::new(driver, grants, class, args.timeout);
     consent::obtain(&session, args.yes)?;
 
@@ -77,7 +71,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
         cleanup::run(&session.unstoppable()).await && passed
     };
     let succeeded = abandoned.run_until_cancelled(work).await.unwrap_or_else(|| {
-        say(format!("Abandoned. Delete by hand what bears the name {}.", session.prefix));
+        say(&format!("Abandoned. Delete by hand what bears the name {}.", session.prefix));
         false
     });
     Ok(match (interrupted.is_cancelled(), succeeded) {
@@ -89,27 +83,25 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
 
 async fn load(file: &Path) -> Result<Driver> {
     let sandbox = Sandbox::new()?;
-    let is_meant = |provider: &str| file.as_os_str().eq_ignore_ascii_case(provider);
-    match builtin::all().into_iter().find(|built_in| is_meant(built_in.provider)) {
-        Some(built_in) if !file.is_file() => Ok(sandbox.load(built_in.component).await?),
-        _ => sandbox.load(read_component(file)?).await.with_context(|| file.display().to_string()),
-    }
+    Ok(match file.to_str().and_then(built_in) {
+        Some(component) if !file.is_file() => sandbox.load(component).await?,
+        _ => load_file(&sandbox, file).await?.0,
+    })
 }
 
-/// The one class of the driver's provider, which the driver must accept.
-async fn class_for(driver: &Driver, files: &[PathBuf]) -> Result<Class> {
-    let provider = &driver.description().provider;
-    let mut classes = manifests::read_classes(files)?;
-    classes.retain(|manifest| manifest.provider.eq_ignore_ascii_case(provider));
+/// The one class of the driver's provider, which the controller would launch.
+async fn class_for(driver: &Driver, grants: &Grants, files: &[PathBuf]) -> Result<Class> {
+    let (provider, mut report) = (&driver.description().provider, Report::default());
+    let mut classes = manifests::read(files, &mut report);
+    report.stop_at_error()?;
+    classes.retain(|manifest| manifest.class.provider.eq_ignore_ascii_case(provider));
     let [manifest] = &classes[..] else {
         bail!("--class must hold one MachineClass of provider {provider}, not {}", classes.len());
     };
     let origin = &manifest.origin;
     ensure!(manifest.has_secrets, "{origin}: give its Secrets too, there or with another --class");
-    let found = driver.call(&Grants::default()).validate_class(&manifest.class).await;
-    let errors = found.context("validate-class failed")?.errors;
-    let errors: Vec<_> = errors.iter().map(|it| format!("{}: {}", it.path, it.message)).collect();
-    ensure!(errors.is_empty(), "{origin}: the driver refuses it: {}", errors.join("; "));
+    validate::check(driver, grants, manifest, &mut report).await;
+    report.stop_at_error()?;
     Ok(manifest.class.clone())
 }
 
@@ -130,9 +122,4 @@ fn watch_signals(interrupted: CancellationToken, abandoned: CancellationToken) -
         abandoned.cancel();
     });
     Ok(())
-}
-
-/// Prints a line. A reader that has gone must not keep the clean-up from running.
-fn say(line: impl AsRef<str>) {
-    let _ = writeln!(io::stdout(), "{}", line.as_ref().replace(char::is_control, " "));
 }

@@ -1,9 +1,10 @@
 //! What `wit/driver.wit` demands of a driver, as far as it can be seen from outside.
 
 use anyhow::{Context, Result, bail, ensure};
-use rootstock_lifecycle::driver::Code;
-use rootstock_sandbox::types::{Class, Deletion, Machine, StepState, VmState};
-use rootstock_sandbox::{CallError, Grants};
+use rootstock_drivers::interface::Failure;
+use rootstock_lifecycle::driver::{
+    Answer, Class, Code, Deletion, Machine, Request, StepState, VmState,
+};
 
 use super::session::{Session, code};
 
@@ -25,16 +26,16 @@ fn with_class(session: &Session, change: impl FnOnce(&mut Class)) -> Session {
 }
 
 pub async fn validation_refuses_nonsense(session: &Session) -> Result<()> {
-    let broken = Class { provider_spec: BROKEN_SPEC.into(), ..session.class.clone() };
-    let found = session.call().validate_class(&broken).await?;
+    let broken = with_class(session, |class| class.provider_spec = BROKEN_SPEC.into());
+    let found = broken.call().validate().await?;
     ensure!(!found.errors.is_empty(), "a providerSpec that is a string was accepted");
     Ok(())
 }
 
 pub async fn foreign_volumes_have_no_id(session: &Session) -> Result<()> {
     let specs = ["{}", r#"{"csi":{"driver":"foreign.example","volumeHandle":"volume"}}"#];
-    let ids = session.call().get_volume_ids(&session.class, &specs.map(String::from)).await?;
-    ensure!(ids == [None, None], "two volumes of other providers were given {ids:?}");
+    let ids = session.call().ask(Request::VolumeIds(specs.map(String::from).into())).await?;
+    ensure!(ids == Answer::VolumeIds(vec![None; 2]), "volumes of other providers got {ids:?}");
     Ok(())
 }
 
@@ -50,7 +51,6 @@ pub async fn unknown_machine_is_absent(session: &Session) -> Result<()> {
 pub async fn create_gives_a_vm(session: &Session, machine: &mut Machine) -> Result<()> {
     let vm = session.create(machine, true).await?;
     let id = &vm.provider_id;
-    ensure!(id.rsplit('/').next().is_some_and(|end| !end.is_empty()), "{id:?} has no last segment");
     let reason = vm.reason.unwrap_or_default();
     ensure!(vm.state != VmState::Terminal, "{id} was terminal at once: {reason}");
     Ok(())
@@ -118,40 +118,33 @@ pub async fn errors_carry_the_right_codes(session: &Session, machine: &Machine) 
     }
     let anonymous = with_class(session, |class| class.secret.clear());
     let codes = [Code::InvalidArgument, Code::Unauthenticated, Code::PermissionDenied];
-    match anonymous.status_call(std::slice::from_ref(machine)).await {
+    match anonymous.call().ask(Request::Status(machine.clone())).await {
         // The cloud needs no credentials.
-        Ok(answers) if answers.iter().any(Option::is_some) => Ok(()),
+        Ok(Answer::Status(Some(_))) => Ok(()),
         Ok(_) => bail!("with an empty Secret, status answered absent for a live VM"),
         Err(error) => expect_code(&error, &codes).context("with an empty Secret"),
     }
 }
 
-fn expect_code(error: &CallError, right: &[Code]) -> Result<()> {
+fn expect_code(error: &Failure, right: &[Code]) -> Result<()> {
     let Some(code) = code(error) else { bail!("{error}") };
-    ensure!(right.contains(&code), "the code was {code}, not one of {right:?}: {error}");
+    ensure!(right.contains(&code), "the code was {code}, not one of {right:?} ({error})");
     Ok(())
 }
 
 pub async fn doubt_is_an_error(session: &Session, machine: &Machine) -> Result<()> {
     let mut cut_off = session.clone();
-    cut_off.grants = Grants { hosts: Vec::new(), ..session.grants.clone() };
-    let (class, machines) = (&session.class, std::slice::from_ref(machine));
-    let deletion = cut_off.call().delete_machine(class, machine).await;
-    let deletion = deletion.map(|step| matches!(step.progress, Deletion::Again(_)));
-    for (call, outcome) in [
-        ("status", cut_off.status_call(machines).await.map(|_| false)),
-        ("list", cut_off.call().list_machines(class).await.map(|_| false)),
-        ("delete", deletion),
+    cut_off.grants.hosts.clear();
+    for (call, request) in [
+        ("delete", Request::Delete(machine.clone())),
+        ("status", Request::Status(machine.clone())),
+        ("list", Request::List),
     ] {
-        match outcome {
-            Ok(true) => {}
-            Ok(false) => bail!("{call} gave an answer although the cloud was out of reach"),
-            Err(error) => match code(&error) {
-                None | Some(Code::NotFound) => {
-                    bail!("with the cloud out of reach, {call}: {error}")
-                }
-                Some(_) => {}
-            },
+        match cut_off.call().ask(request).await {
+            Ok(Answer::Deleted { progress: Deletion::Again(_), .. }) => {}
+            Ok(_) => bail!("{call} gave an answer although the cloud was out of reach"),
+            Err(Failure::Driver(error)) if error.code != Code::NotFound => {}
+            Err(failure) => bail!("with the cloud out of reach, {call}: {failure}"),
         }
     }
     Ok(())
@@ -192,9 +185,11 @@ pub async fn create_with_an_id_never_launches(session: &Session, deleted: &Machi
     // A new idempotency key, so that the cloud cannot hide a launch.
     let restored = with_id_of(session.machine("restored"), deleted);
     for _ in 0..3 {
-        let vm = session.create_step(&restored, false).await.ok().and_then(|step| step.vm);
-        let other = vm.filter(|vm| restored.provider_id.as_ref() != Some(&vm.provider_id));
-        ensure!(other.is_none(), "create gave another VM for a Machine whose own is gone");
+        if let Err(invalid @ (Failure::Invalid(_) | Failure::OtherVm(_))) =
+            session.create_step(&restored, false).await
+        {
+            bail!("for a Machine whose VM is gone, {invalid}");
+        }
     }
     for asked in [without_id(&restored), restored] {
         let vm = session.live_vm(&asked).await?;
@@ -213,9 +208,8 @@ pub async fn delete_by_id_spares_a_namesake(
     let seen = async || session.live_vm(live).await;
     session.eventually("status to find the VM", seen).await?;
     let orphan = Machine { name: live.name.clone(), ..Machine::default() };
-    let named = session.delete(&with_id_of(orphan, deleted)).await?.unwrap_or_default();
-    let hit = named.iter().any(|id| live.provider_id.as_ref() == Some(id));
-    ensure!(!hit, "delete was given one VM's ID and deleted another that bore the name");
+    let deletion = session.delete(&with_id_of(orphan, deleted)).await;
+    deletion.context("given one VM's ID and another's name")?;
     session.eventually("status to find the VM that only bore the name", seen).await.map(drop)
 }
 
@@ -228,7 +222,7 @@ pub async fn lost_state_is_survived(session: &Session) -> Result<()> {
     forgetful.forgetful = true;
     let foreign = |operation: &str| {
         let data = "from another version".into();
-        Some(StepState { operation: operation.into(), data, extensions: Vec::new() })
+        Some(StepState { operation: operation.into(), data })
     };
     let mut machine = Machine { state: foreign("create"), ..session.machine("3") };
     forgetful.create(&mut machine, false).await?;

@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rootstock_lifecycle::driver::Code;
-use rootstock_sandbox::types::{
-    Class, CreateStep, Deletion, Launch, ListedMachine, Machine, MachineStatus, Progress,
-    StepState, Vm, VmState,
+use anyhow::{Context, Result, bail};
+use rootstock_api::{SecretBytes, keys};
+use rootstock_drivers::interface::{Failure, Invocation, largest_batch};
+use rootstock_lifecycle::driver::{
+    Answer, Class, Code, Deletion, Error, ListedVm, Machine, Progress, Request, StepState, Vm,
+    VmState,
 };
-use rootstock_sandbox::{Call, CallError, Driver, Grants};
+use rootstock_sandbox::{Driver, Grants};
 use tokio_util::sync::CancellationToken;
 
 use super::wait::Wait;
 
 /// Allowed even to a cloud that claims to have none.
 const LEAST_LAG: Duration = Duration::from_secs(3);
-const MOST_STATE: usize = 16 << 10;
 
 /// What may exist under one Machine's name.
 #[derive(Clone, Default)]
@@ -56,8 +56,8 @@ impl Session {
         Self { stop: CancellationToken::new(), ..self.clone() }
     }
 
-    pub fn call(&self) -> Call<'_> {
-        self.driver.call(&self.grants)
+    pub fn call(&self) -> Invocation<'_> {
+        Invocation::new(&self.driver, &self.grants, &self.class)
     }
 
     pub fn machine(&self, suffix: &str) -> Machine {
@@ -72,19 +72,19 @@ impl Session {
     }
 
     /// Has user data with a bootstrap token that differs each time, and that no cluster knows.
-    pub fn launch(&self, machine: &Machine, known_absent: bool) -> Launch {
-        let template = self.class.secret.iter().find(|(key, _)| key == "userData");
-        let template = template.map_or(&[][..], |(_, value)| value);
-        let token = format!("abcdef.{:016x}", fastrand::u64(..));
-        let user_data = match str::from_utf8(template) {
+    fn launch(&self, machine: Machine, known_absent: bool) -> Request {
+        let template = self.class.secret.get(keys::USER_DATA).map_or(&[][..], |value| &value.0);
+        let secret = format!("{:016x}", fastrand::u64(..));
+        let user_data = SecretBytes(match str::from_utf8(template) {
             _ if machine.provider_id.is_some() => Vec::new(),
             Ok(text) => text
                 .replace("<<MACHINE_NAME>>", &machine.name)
-                .replace("<<BOOTSTRAP_TOKEN>>", &token)
+                .replace("<<BOOTSTRAP_TOKEN>>", &format!("abcdef.{secret}"))
                 .into(),
             Err(_) => template.to_vec(),
-        };
-        Launch { user_data, known_absent, ..Launch::default() }
+        });
+        let bootstrap_secret = SecretBytes(secret.into());
+        Request::Create { machine, user_data, known_absent, bootstrap_secret }
     }
 
     fn trace<T>(&self, name: &str, change: impl FnOnce(&mut Trace) -> T) -> T {
@@ -101,23 +101,20 @@ impl Session {
     }
 
     /// One call, with no retry.
-    pub async fn create_step(
-        &self,
-        machine: &Machine,
-        known_absent: bool,
-    ) -> Result<CreateStep, CallError> {
+    pub async fn create_step(&self, machine: &Machine, absent: bool) -> Result<Answer, Failure> {
         self.trace(&machine.name, |_| ());
-        let launch = self.launch(machine, known_absent);
-        let outcome = self.call().create_machine(&self.class, machine, &launch).await;
+        let outcome = self.call().ask(self.launch(machine.clone(), absent)).await;
+        let may_launch = machine.provider_id.is_none();
         self.trace(&machine.name, |trace| {
-            let vm = outcome.as_ref().ok().and_then(|step| step.vm.as_ref());
-            let is_new = vm.is_some_and(|vm| {
-                machine.provider_id.as_ref() != Some(&vm.provider_id)
-                    && trace.provider_ids.insert(vm.provider_id.clone())
-            });
-            let in_doubt =
-                machine.provider_id.is_none() && outcome.as_ref().is_err_and(leaves_doubt);
-            if is_new || in_doubt {
+            let may_have_launched = match &outcome {
+                Ok(Answer::Created { vm: Some(vm), .. }) if may_launch => {
+                    trace.provider_ids.insert(vm.provider_id.clone())
+                }
+                Ok(_) => false,
+                Err(Failure::OtherVm(id)) => trace.provider_ids.insert(id.clone()),
+                Err(failure) => may_launch && !Error::from(failure.clone()).nothing_done,
+            };
+            if may_have_launched {
                 trace.unaccounted = Some(Instant::now());
             }
         });
@@ -126,62 +123,61 @@ impl Session {
 
     /// Stores the provider ID in `machine` as soon as it is known.
     pub async fn create(&self, machine: &mut Machine, mut known_absent: bool) -> Result<Vm> {
-        let mut wait = self.wait("create-machine to be done");
-        loop {
-            let outcome = self.create_step(machine, std::mem::take(&mut known_absent)).await;
-            self.store(machine, "create", &outcome, |step| &step.state)?;
-            let Some(step) = wait.answer(outcome).await.context("create-machine")? else {
-                continue;
-            };
-            if let Some(vm) = &step.vm {
-                let known = machine.provider_id.get_or_insert_with(|| vm.provider_id.clone());
-                ensure!(
-                    *known == vm.provider_id,
-                    "create-machine went from {known} to {}",
-                    vm.provider_id
-                );
-            }
-            match step.progress {
-                Progress::Done => return step.vm.context("create-machine was done without a VM"),
-                Progress::Again(after) => wait.sleep(Duration::from_millis(after)).await?,
-            }
+        let step =
+            async |it: &Machine| self.create_step(it, std::mem::take(&mut known_absent)).await;
+        match self.until_done("create", machine, step).await? {
+            Answer::Created { vm: Some(vm), .. } => Ok(vm),
+            _ => bail!("create-machine was done without a VM"),
         }
     }
 
     pub async fn initialize(&self, machine: &mut Machine) -> Result<()> {
-        let mut wait = self.wait("initialize-machine to be done");
-        loop {
-            let outcome = self.call().initialize_machine(&self.class, machine).await;
-            if outcome.as_ref().is_err_and(|error| code(error) == Some(Code::Unimplemented)) {
-                return Ok(());
+        let step = async |it: &Machine| match self.call().ask(Request::Initialize(it.clone())).await
+        {
+            Err(failure) if code(&failure) == Some(Code::Unimplemented) => {
+                Ok(Answer::Initialized { progress: Progress::Done, addresses: vec![], state: None })
             }
-            self.store(machine, "initialize", &outcome, |step| &step.state)?;
-            match wait
-                .answer(outcome)
-                .await
-                .context("initialize-machine")?
-                .map(|step| step.progress)
-            {
-                Some(Progress::Done) => return Ok(()),
-                Some(Progress::Again(after)) => wait.sleep(Duration::from_millis(after)).await?,
-                None => {}
-            }
-        }
+            outcome => outcome,
+        };
+        self.until_done("initialize", machine, step).await.map(drop)
     }
 
     /// The provider IDs that were deleted, or `None` if nothing was found.
     pub async fn delete(&self, machine: &Machine) -> Result<Option<Vec<String>>> {
-        let (mut machine, mut wait) = (machine.clone(), self.wait("delete-machine to end"));
+        let step = async |it: &Machine| {
+            let outcome = self.call().ask(Request::Delete(it.clone())).await;
+            if let Err(Failure::OtherVm(wrongly_deleted)) = &outcome {
+                self.account_for(std::slice::from_ref(wrongly_deleted));
+            }
+            outcome
+        };
+        let answer = self.until_done("delete", &mut machine.clone(), step).await?;
+        let Answer::Deleted { progress: Deletion::Deleted(ids), .. } = answer else {
+            return Ok(None);
+        };
+        self.account_for(&ids);
+        Ok(Some(ids))
+    }
+
+    /// Repeats a step for as long as it asks for that, and gives the last answer.
+    async fn until_done(
+        &self,
+        operation: &str,
+        machine: &mut Machine,
+        mut step: impl AsyncFnMut(&Machine) -> Result<Answer, Failure>,
+    ) -> Result<Answer> {
+        let what = format!("{operation}-machine to be done");
+        let mut wait = self.wait(&what);
         loop {
-            let outcome = self.call().delete_machine(&self.class, &machine).await;
-            self.store(&mut machine, "delete", &outcome, |step| &step.state)?;
-            match wait.answer(outcome).await.context("delete-machine")?.map(|step| step.progress) {
-                Some(Deletion::Deleted(provider_ids)) => {
-                    self.account_for(&provider_ids);
-                    return Ok(Some(provider_ids));
-                }
-                Some(Deletion::NothingFound) => return Ok(None),
-                Some(Deletion::Again(after)) => wait.sleep(Duration::from_millis(after)).await?,
+            let outcome = step(machine).await;
+            self.store(machine, operation, &outcome);
+            match wait.answer(outcome).await.with_context(|| format!("{operation}-machine"))? {
+                Some(
+                    Answer::Created { progress: Progress::Again(after), .. }
+                    | Answer::Initialized { progress: Progress::Again(after), .. }
+                    | Answer::Deleted { progress: Deletion::Again(after), .. },
+                ) => wait.sleep(after).await?,
+                Some(answer) => return Ok(answer),
                 None => {}
             }
         }
@@ -190,30 +186,11 @@ impl Session {
     /// One answer per Machine, asked for in batches of the size that the driver allows.
     pub async fn statuses(&self, machines: &[Machine]) -> Result<Vec<Option<Vm>>> {
         let mut vms = Vec::new();
-        for batch in machines.chunks(self.driver.description().max_batch.max(1) as usize) {
-            let mut wait = self.wait("get-machine-status to answer");
-            let answers = loop {
-                let outcome = self.status_call(batch).await;
-                if let Some(answers) = wait.answer(outcome).await.context("get-machine-status")? {
-                    break answers;
-                }
-            };
-            let (asked, answered) = (batch.len(), answers.len());
-            ensure!(asked == answered, "get-machine-status gave {answered} answers for {asked}");
-            vms.extend(answers);
+        for batch in machines.chunks(largest_batch(&self.driver)) {
+            let ask = async || self.call().statuses(batch).await?.into_iter().collect();
+            vms.extend::<Vec<_>>(self.until_answered("get-machine-status", ask).await?);
         }
         Ok(vms)
-    }
-
-    /// One call, with no retry. An error for any Machine is the call's.
-    pub async fn status_call(&self, machines: &[Machine]) -> Result<Vec<Option<Vm>>, CallError> {
-        let answers = self.call().get_machine_status(&self.class, machines).await?;
-        let read = |answer| match answer {
-            MachineStatus::Absent => Ok(None),
-            MachineStatus::Found(vm) => Ok(Some(vm)),
-            MachineStatus::Failed(error) => Err(CallError::Driver(error)),
-        };
-        answers.into_iter().map(read).collect()
     }
 
     /// `None` for a VM that is absent or terminal.
@@ -223,13 +200,21 @@ impl Session {
     }
 
     /// Without what is terminal.
-    pub async fn list(&self) -> Result<Vec<ListedMachine>> {
-        let mut wait = self.wait("list-machines to answer");
+    pub async fn list(&self) -> Result<Vec<ListedVm>> {
+        let listed =
+            self.until_answered("list-machines", async || self.call().list().await).await?;
+        Ok(listed.into_iter().filter(|entry| entry.state != VmState::Terminal).collect())
+    }
+
+    async fn until_answered<T>(
+        &self,
+        function: &'static str,
+        ask: impl AsyncFn() -> Result<T, Failure>,
+    ) -> Result<T> {
+        let mut wait = self.wait("an answer");
         loop {
-            let outcome = self.call().list_machines(&self.class).await;
-            if let Some(mut listed) = wait.answer(outcome).await.context("list-machines")? {
-                listed.retain(|entry| entry.state != VmState::Terminal);
-                return Ok(listed);
+            if let Some(answer) = wait.answer(ask().await).await.context(function)? {
+                return Ok(answer);
             }
         }
     }
@@ -254,37 +239,23 @@ impl Session {
         Wait::new(what, self.timeout, &self.stop)
     }
 
-    fn store<T>(
-        &self,
-        machine: &mut Machine,
-        operation: &str,
-        outcome: &Result<T, CallError>,
-        state_of: impl Fn(&T) -> &Option<String>,
-    ) -> Result<()> {
+    fn store(&self, machine: &mut Machine, operation: &str, outcome: &Result<Answer, Failure>) {
+        if let Ok(Answer::Created { vm: Some(vm), .. }) = outcome {
+            machine.provider_id.get_or_insert_with(|| vm.provider_id.clone());
+        }
         let data = match outcome {
-            Ok(step) => state_of(step),
-            Err(CallError::Driver(error)) if error.state.is_some() => &error.state,
-            Err(_) => return Ok(()),
+            Ok(Answer::Created { state, .. } | Answer::Initialized { state, .. }) => state,
+            Ok(Answer::Deleted { state, .. }) => state,
+            Err(Failure::Driver(error)) if error.state.is_some() => &error.state,
+            _ => return,
         };
-        let size = data.as_ref().map_or(0, String::len);
-        ensure!(size <= MOST_STATE, "{operation} left {size} bytes of state; the most is 16 KiB");
-        let wrap = |data| StepState { operation: operation.into(), data, extensions: Vec::new() };
+        let wrap = |data| StepState { operation: operation.into(), data };
         machine.state = data.clone().filter(|_| !self.forgetful).map(wrap);
         self.trace(&machine.name, |trace| trace.state = machine.state.clone());
-        Ok(())
     }
 }
 
-pub fn code(error: &CallError) -> Option<Code> {
-    match error {
-        CallError::Driver(error) => Some(Code::from_number(error.code)),
-        CallError::Fault(_) => None,
-    }
-}
-
-fn leaves_doubt(error: &CallError) -> bool {
-    match error {
-        CallError::Driver(error) => !error.nothing_done,
-        CallError::Fault(fault) => fault.request_sent,
-    }
+/// None unless it is the driver's own error.
+pub fn code(failure: &Failure) -> Option<Code> {
+    if let Failure::Driver(error) = failure { Some(error.code) } else { None }
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::rules::*;
-use super::say;
 use super::session::Session;
+use crate::console::say_in_one_line;
 
 /// Whether every rule passed.
 pub async fn run(session: &Session) -> bool {
@@ -36,7 +36,7 @@ pub async fn run(session: &Session) -> bool {
     r.rule("lost-state-is-survived", gone, lost_state_is_survived(session)).await;
 
     let Report { passed, failed, skipped, .. } = report;
-    say(format!("{passed} passed, {failed} failed, {skipped} skipped."));
+    say_in_one_line(format!("{passed} passed, {failed} failed, {skipped} skipped."));
     failed + skipped == 0
 }
 
@@ -66,7 +66,7 @@ impl Report<'_> {
             _ => (&mut self.skipped, format!("skip  {name}")),
         };
         *count += 1;
-        say(line);
+        say_in_one_line(line);
         matches!(outcome, Some(Ok(())))
     }
 }

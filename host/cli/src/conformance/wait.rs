@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use rootstock_lifecycle::driver::Code;
-use rootstock_sandbox::CallError;
+use rootstock_drivers::interface::Failure;
 use tokio_util::sync::CancellationToken;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -37,22 +36,21 @@ impl<'a> Wait<'a> {
     }
 
     /// `None`, after a pause, for an error that is worth another try.
-    pub async fn answer<T>(&mut self, outcome: Result<T, CallError>) -> Result<Option<T>> {
+    pub async fn answer<T>(&mut self, outcome: Result<T, Failure>) -> Result<Option<T>> {
         let error = match outcome {
             Ok(answer) => {
                 self.failures = 0;
                 return Ok(Some(answer));
             }
-            Err(CallError::Fault(fault)) => bail!("{fault}"),
-            Err(CallError::Driver(error)) => error,
+            Err(Failure::Driver(error)) => error,
+            Err(failure) => bail!(failure),
         };
-        let code = Code::from_number(error.code);
-        let words = format!("{code}: {}", error.message);
+        let words = format!("{}: {}", error.code, error.message);
         self.failures += u32::from(!error.throttled && error.retry_after.is_none());
-        if !(error.throttled || code.is_transient()) || self.failures > BLIND_RETRIES {
+        if !(error.throttled || error.code.is_transient()) || self.failures > BLIND_RETRIES {
             bail!(words);
         }
-        self.sleep(error.retry_after.map_or(PAUSE, Duration::from_millis)).await.context(words)?;
+        self.sleep(error.retry_after.unwrap_or(PAUSE)).await.context(words)?;
         Ok(None)
     }
 }

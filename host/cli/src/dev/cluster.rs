@@ -11,7 +11,7 @@ use rootstock_devcluster::{
     Api, ControlPlane, FakeCloud, Kubelets, PlaneOptions, http_client, manifests,
 };
 
-use super::say;
+use crate::console::say;
 
 /// Dropping it ends every process and removes every file.
 pub struct Cluster {

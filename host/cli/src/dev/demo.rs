@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rootstock_devcluster::api::name;
 use rootstock_devcluster::{Kind, manifests};
+use rootstock_sandbox::digest;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::cluster::Cluster;
-use super::progress::{Progress, phase};
-use super::{FLEET, POLL, say};
-use crate::builtin;
+use super::progress::{POLL, Progress, phase};
+use crate::components;
+use crate::console::say;
+
+pub const FLEET: &str = include_str!("fleet.yaml");
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const DEPLOYMENT: &str = "workers";
@@ -56,8 +58,9 @@ impl Demo {
     }
 
     async fn swap_driver(&mut self) -> Result<()> {
-        let component = manifests::new_edition(builtin::FAKE.component, 2);
-        let (old, new) = (digest(builtin::FAKE.component), digest(&component));
+        let built_in = components::built_in("fake").context("no fake driver is built in")?;
+        let component = manifests::new_edition(built_in, 2);
+        let (old, new) = (digest(built_in), digest(&component));
         let settings = self.cluster.cloud.driver_settings();
         let config_map = manifests::driver_config_map("fake", &settings, Some(&component));
         self.cluster.api.apply(&config_map).await?;
@@ -115,8 +118,4 @@ impl Demo {
         self.progress.report(&machines);
         Ok(machines)
     }
-}
-
-fn digest(component: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(component)))
 }

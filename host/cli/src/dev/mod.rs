@@ -4,22 +4,17 @@ mod cluster;
 mod demo;
 mod progress;
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use cluster::Cluster;
-use progress::Progress;
+use demo::FLEET;
+use progress::{POLL, Progress};
 use rootstock_devcluster::Kind;
 use rootstock_devcluster::assets::on_path;
-use tokio::signal::unix::{SignalKind, signal};
 
-const FLEET: &str = include_str!("fleet.yaml");
-const POLL: Duration = Duration::from_millis(300);
-/// What a shell reports for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+use crate::console::{INTERRUPTED, say, stop_signal};
 
 #[derive(clap::Args)]
 #[command(after_help = "etcd and kube-apiserver come from the folder in KUBEBUILDER_ASSETS, or \
@@ -35,8 +30,7 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args) -> Result<ExitCode> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let stop = stop_signal()?;
     let work = async {
         let cluster = Cluster::start(&args.run_flags).await?;
         if args.demo { demo::run(cluster).await } else { serve(cluster).await }
@@ -44,8 +38,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     // A signal drops the work, and with it the cluster.
     tokio::select! {
         outcome = work => return outcome.map(|()| ExitCode::SUCCESS),
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        () = stop => {}
     }
     say("\nStopped and cleaned up.");
     Ok(if args.demo { INTERRUPTED.into() } else { ExitCode::SUCCESS })
@@ -87,9 +80,4 @@ fn quoted(path: &Path) -> String {
         return text.into_owned();
     }
     format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// Unlike `println!`, it does not panic once the reader has gone.
-fn say(line: &str) {
-    let _ = writeln!(std::io::stdout(), "{line}");
 }

@@ -1,12 +1,14 @@
 //! One line for each change of a Machine.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rootstock_devcluster::api::name;
 use serde_json::Value;
 
-use super::say;
+use crate::console::say;
+
+pub const POLL: Duration = Duration::from_millis(300);
 
 pub struct Progress {
     started: Instant,

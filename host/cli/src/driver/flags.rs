@@ -1,10 +1,13 @@
-//! The flags of `rootstock run` that concern drivers.
+//! The flags of `rootstock run` that concern drivers, and values that several commands take.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rootstock_controller::drivers::install::{parse_memory, parse_timeout};
-use rootstock_controller::drivers::{BuiltIn, DriverOptions, HostPattern};
+use rootstock_drivers::DriverOptions;
+use rootstock_drivers::install::{parse_memory, parse_timeout};
+use rootstock_sandbox::HostPattern;
+
+use crate::components::BUILT_INS;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Drivers")]
@@ -36,9 +39,9 @@ pub struct DriverFlags {
 }
 
 impl DriverFlags {
-    pub fn into_options(self, built_ins: Vec<BuiltIn>) -> DriverOptions {
+    pub fn into_options(self) -> DriverOptions {
         DriverOptions {
-            built_ins,
+            built_ins: BUILT_INS.into(),
             namespace: self.driver_namespace.filter(|name| !name.is_empty()),
             read_dirs: self.driver_read_dir,
             cache_dir: self.driver_cache_dir,
@@ -49,4 +52,16 @@ impl DriverFlags {
             permitted_env: self.driver_permit_env,
         }
     }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rootstock_api::duration;
-use rootstock_controller::drivers::install::pack;
+use rootstock_drivers::install::pack;
 use rootstock_sandbox::Sandbox;
 use serde_json::json;
 
-use super::{Format, load_file};
+use super::flags::Format;
+use crate::components::load_file;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
-use rootstock_controller::drivers::install::{
-    Credentials, Loaded, Loader, Loaders, Registry, Settings, Spec, check_classes, data_size, pack,
-    parse_reference, plain, settings_of,
+use anyhow::{Context, ensure};
+use rootstock_drivers::install::{
+    Credentials, DriverSettings, DriverSpec, Loaded, Loader, Loaders, Repository, check_classes,
+    data_size, pack, parse_reference, plain, settings_of,
 };
-use rootstock_controller::drivers::{DriverOptions, HostPattern};
-use rootstock_sandbox::{Driver, Sandbox};
+use rootstock_drivers::{DriverOptions, Route};
+use rootstock_sandbox::{Driver, HostPattern, Sandbox};
 
-use super::load_file;
+use super::flags::parse_variable;
 use super::push::stored_login;
 use super::site::{Site, SiteFlags, TOO_LARGE, WaitFlags, config_map};
+use crate::components::{BUILT_INS, built_in, load_file};
 
 /// Client-side `kubectl apply` copies the object, in base64, into an annotation of 256 KiB.
 const CLIENT_SIDE_APPLY_BYTES: usize = 190 << 10;
@@ -64,15 +65,15 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     };
     let provider = label_value(&driver)?;
     let read = |path| fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
-    let spec = Spec {
+    let spec = DriverSpec {
         component: image.is_none().then(|| pack(&raw).context(TOO_LARGE)).transpose()?,
         signature: args.signature.as_ref().map(read).transpose()?,
         settings: args.settings(site.as_ref(), &sandbox, &driver, &provider, image).await?,
     };
     let Some(site) = site else { return print_manifest(&args, &driver, &provider, &spec) };
     // The bytes are at hand, so the check need not pull them again.
-    let settings = Settings { image: None, ..spec.settings.clone() };
-    let local = Spec { component: Some(raw), settings, signature: None };
+    let settings = DriverSettings { image: None, ..spec.settings.clone() };
+    let local = DriverSpec { component: Some(raw), settings, signature: None };
     let loaded = preflight(&site, sandbox, &provider, &local).await.context("preflight failed")?;
     show_hosts(&driver, Some(&loaded.grants.hosts));
     site.put(&provider, &spec, &args.wait).await
@@ -87,11 +88,11 @@ impl Args {
         driver: &Driver,
         provider: &str,
         image: Option<String>,
-    ) -> anyhow::Result<Settings> {
+    ) -> anyhow::Result<DriverSettings> {
         let mut settings = match (&self.settings, site.and_then(|site| site.map(provider))) {
             (Some(path), _) => read_settings(path)?,
             (None, Some(map)) => settings_of(map).context("replace it with --settings FILE")?,
-            (None, None) => Settings::default(),
+            (None, None) => DriverSettings::default(),
         };
         let requested = driver.wanted_hosts().into_iter().filter(|_| self.allow_requested_hosts);
         for host in requested.chain(self.allow_host.iter().cloned()).map(|it| it.to_string()) {
@@ -115,9 +116,8 @@ impl Args {
 
 /// What an unset `allowHosts` grants.
 async fn built_in_hosts(sandbox: &Sandbox, provider: &str) -> anyhow::Result<Vec<String>> {
-    let built_in = crate::builtin::all().into_iter().find(|it| it.provider == provider);
-    let Some(built_in) = built_in else { return Ok(Vec::new()) };
-    let driver = sandbox.load(built_in.component).await.context("the built-in driver")?;
+    let Some(component) = built_in(provider) else { return Ok(Vec::new()) };
+    let driver = sandbox.load(component).await.context("the built-in driver")?;
     Ok(driver.wanted_hosts().iter().map(ToString::to_string).collect())
 }
 
@@ -138,7 +138,7 @@ async fn pull(args: &Args, site: Option<&Site>) -> anyhow::Result<(bytes::Bytes,
         None => None,
     };
     let login = if login.is_some() { login } else { stored_login(&args.source)? };
-    let registry = Registry::connect(&args.source, login).await?;
+    let registry = Repository::connect(&args.source, login).await?;
     let artifact = registry.resolve().await?;
     let image = match (reference.digest(), artifact.pinned.rsplit_once('@')) {
         (None, Some((_, digest))) => format!("{}@{digest}", reference.whole()),
@@ -171,29 +171,34 @@ async fn preflight(
     site: &Site,
     sandbox: Sandbox,
     provider: &str,
-    spec: &Spec,
+    spec: &DriverSpec,
 ) -> anyhow::Result<Loaded> {
-    let options = DriverOptions { built_ins: crate::builtin::all(), ..DriverOptions::default() };
+    let options = DriverOptions { built_ins: BUILT_INS.into(), ..DriverOptions::default() };
     let loader = Loaders::new(sandbox, site.cluster.clone(), options)?.of(provider);
     let (candidate, _) = loader.load(spec, &[]).await?;
-    let classes = site.cluster.classes(provider).await.map_err(plain)?;
+    let classes = site.cluster.classes(&Route::of(provider)).await.map_err(plain)?;
     check_classes(&candidate, &classes, serving(site, &loader, provider)).await?;
     Ok(candidate)
 }
 
 async fn serving(site: &Site, loader: &Loader, provider: &str) -> Option<Loaded> {
     let loaded = match site.map(provider) {
-        None => loader.load(&Spec::default(), &[]).await,
+        None => loader.load(&DriverSpec::default(), &[]).await,
         Some(_) => loader.restore(site.records(provider).revisions().await.ok()?.last()?).await,
     };
     loaded.ok().map(|(loaded, _)| loaded)
 }
 
-fn print_manifest(args: &Args, driver: &Driver, provider: &str, spec: &Spec) -> anyhow::Result<()> {
+fn print_manifest(
+    args: &Args,
+    driver: &Driver,
+    provider: &str,
+    spec: &DriverSpec,
+) -> anyhow::Result<()> {
     let mut map = config_map(provider, None, spec)?;
     map.metadata.namespace = args.site.named_namespace();
-    let built_in = crate::builtin::all().iter().any(|built_in| built_in.provider == provider);
-    show_hosts(driver, spec.settings.hosts()?.or((!built_in).then(Vec::new)).as_deref());
+    let default = built_in(provider).is_none().then(Vec::new);
+    show_hosts(driver, spec.settings.hosts()?.or(default).as_deref());
     if data_size(&map) > CLIENT_SIDE_APPLY_BYTES {
         eprintln!("note: a ConfigMap of this size needs kubectl apply --server-side");
     }
@@ -227,12 +232,7 @@ fn label_value(driver: &Driver) -> anyhow::Result<String> {
     Ok(provider)
 }
 
-fn read_settings(path: &Path) -> anyhow::Result<Settings> {
-    let read = || Settings::parse(&fs::read_to_string(path)?);
+fn read_settings(path: &Path) -> anyhow::Result<DriverSettings> {
+    let read = || DriverSettings::parse(&fs::read_to_string(path)?);
     read().with_context(|| format!("cannot use {}", path.display()))
-}
-
-fn parse_variable(text: &str) -> anyhow::Result<(String, String)> {
-    let (name, value) = text.split_once('=').ok_or_else(|| anyhow!("it lacks a ="))?;
-    Ok((name.to_owned(), value.to_owned()))
 }

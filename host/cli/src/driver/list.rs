@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
-use rootstock_controller::drivers::install::{Identity, Kept, Records, plain};
+use rootstock_drivers::install::{Identity, KeptRevision, Records, plain};
 use serde::Serialize;
 
-use super::Format;
+use super::flags::Format;
 use super::site::{Site, SiteFlags, is_about};
+use crate::components::{BUILT_INS, built_in};
 
 /// `sha256:` and twelve digits.
 const SHORT_DIGEST: usize = 19;
@@ -47,7 +48,7 @@ struct KeptRow {
 
 pub async fn execute(args: Args) -> anyhow::Result<()> {
     let site = args.site.connect().await?;
-    let built_in = crate::builtin::all().into_iter().map(|built_in| built_in.provider.to_owned());
+    let built_in = BUILT_INS.iter().map(|built_in| built_in.provider.to_owned());
     let providers: BTreeSet<String> = if args.history {
         Records::providers(&site.cluster).await.map_err(plain)?
     } else {
@@ -76,18 +77,18 @@ async fn row(site: &Site, provider: &str) -> anyhow::Result<Row> {
     let Some((map, others)) = site.maps.get(provider).and_then(|maps| maps.split_first()) else {
         return Ok(Row { identity: own_built_in(provider), state: "Serving", ..row });
     };
-    let status = site.status(provider).await?.unwrap_or_default();
-    let current = is_about(&status, map);
-    row.state = match (&status.refusal, &status.serving) {
+    let verdict = site.verdict(provider).await?.unwrap_or_default();
+    let current = is_about(&verdict, map);
+    row.state = match (&verdict.refusal, &verdict.serving) {
         _ if !current => "Pending",
         (None, _) => "Serving",
         (Some(_), Some(_)) => "Refused",
         (Some(_), None) => "Unavailable",
     };
     row.config_map = Some(map.name_any());
-    row.identity = status.serving.unwrap_or_default();
-    row.refusal = status.refusal.filter(|_| current);
-    row.notes = status.notes;
+    row.identity = verdict.serving.unwrap_or_default();
+    row.refusal = verdict.refusal.filter(|_| current);
+    row.notes = verdict.notes;
     row.notes.extend(others.iter().map(|other| {
         format!("ConfigMap {} is ignored in favour of {}", other.name_any(), map.name_any())
     }));
@@ -96,15 +97,14 @@ async fn row(site: &Site, provider: &str) -> anyhow::Result<Row> {
 
 /// The controller records nothing about a built-in driver that has no ConfigMap.
 fn own_built_in(provider: &str) -> Identity {
-    let built_in = crate::builtin::all().into_iter().find(|it| it.provider == provider);
     Identity {
         version: env!("CARGO_PKG_VERSION").into(),
-        digest: built_in.map(|it| rootstock_sandbox::digest(it.component)).unwrap_or_default(),
+        digest: built_in(provider).map(rootstock_sandbox::digest).unwrap_or_default(),
         source: "built-in".into(),
     }
 }
 
-fn kept_row(provider: &str, kept: Kept) -> KeptRow {
+fn kept_row(provider: &str, kept: KeptRevision) -> KeptRow {
     let source = kept.revision.as_ref().map_or("damaged".into(), |revision| revision.source());
     let component = kept.revision.and_then(|revision| revision.component).unwrap_or_default();
     KeptRow {

@@ -8,13 +8,9 @@ mod push;
 mod rollback;
 mod site;
 
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use bytes::Bytes;
-pub use flags::DriverFlags;
-use rootstock_sandbox::{Driver, Sandbox, read_component};
+pub use flags::{DriverFlags, parse_variable};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,20 +35,4 @@ pub async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Push(args) => push::execute(args).await,
     }?;
     Ok(ExitCode::SUCCESS)
-}
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
-/// The driver in a file, and the unpacked component.
-async fn load_file(sandbox: &Sandbox, path: &Path) -> anyhow::Result<(Driver, Bytes)> {
-    let load = async {
-        let raw = read_component(path)?;
-        anyhow::Ok((sandbox.load(raw.clone()).await?, raw))
-    };
-    load.await.with_context(|| format!("cannot use {}", path.display()))
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use anyhow::Context;
-use rootstock_controller::drivers::install::{Credentials, Registry, parse_reference};
+use rootstock_drivers::install::{Credentials, Repository, parse_reference};
 use rootstock_sandbox::Sandbox;
 
-use super::load_file;
+use crate::components::load_file;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     };
     let (driver, raw) = load_file(&Sandbox::new()?, &args.file).await?;
     let push = async {
-        Registry::connect(&args.reference, login).await?.push(&driver, raw, "driver.wasm").await
+        Repository::connect(&args.reference, login).await?.push(&driver, raw, "driver.wasm").await
     };
     println!("{}", push.await.with_context(|| format!("cannot push to {}", args.reference))?);
     Ok(())

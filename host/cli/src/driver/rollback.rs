@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Preconditions};
-use rootstock_controller::drivers::install::{Kept, Revision, fingerprint, plain};
+use rootstock_drivers::install::{KeptRevision, Revision, fingerprint, plain};
 
 use super::site::{Site, SiteFlags, WaitFlags};
 
@@ -45,7 +45,11 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
 }
 
 /// `present` is the fingerprint of the ConfigMap.
-fn choose<'a>(history: &'a [Kept], to: Option<u64>, present: &str) -> anyhow::Result<&'a Kept> {
+fn choose<'a>(
+    history: &'a [KeptRevision],
+    to: Option<u64>,
+    present: &str,
+) -> anyhow::Result<&'a KeptRevision> {
     if let Some(number) = to {
         let found = history.iter().find(|kept| kept.number == number);
         return found.with_context(|| format!("revision {number} is not kept"));
@@ -68,7 +72,7 @@ async fn remove_config_map(site: &Site, provider: &str, wait: &WaitFlags) -> any
         site.cluster.config_maps().delete(&map.name_any(), &options).await.map_err(plain)?;
         println!("ConfigMap {} is deleted", map.name_any());
     }
-    if site.wait(provider, wait, |status| status.is_none().then_some(())).await?.is_some() {
+    if site.wait(provider, wait, |verdict| verdict.is_none().then_some(())).await?.is_some() {
         println!("{provider} is back to its built-in driver, if it has one");
     }
     Ok(())

@@ -8,9 +8,9 @@ use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::PostParams;
-use rootstock_controller::drivers::install::{
-    Cluster, LABEL, MAX_OBJECT_BYTES, Records, Spec, Status, data_size, fingerprint, parse_timeout,
-    plain,
+use rootstock_drivers::install::{
+    ControlCluster, DriverSpec, LABEL, MAX_OBJECT_BYTES, Records, Verdict, data_size, fingerprint,
+    parse_timeout, plain,
 };
 
 use crate::inspect::cluster::{ClusterFlags, is_name};
@@ -48,14 +48,14 @@ impl SiteFlags {
         let (client, namespace) = (control.client, control.namespace);
         let driver_namespace = self.driver_namespace.clone().unwrap_or_else(|| namespace.clone());
         ensure!(is_name(&driver_namespace), "{driver_namespace:?} is not the name of a namespace");
-        let cluster = Cluster { client, namespace, driver_namespace };
+        let cluster = ControlCluster { client, namespace, driver_namespace };
         let maps = cluster.driver_maps().await.map_err(plain)?;
         Ok(Site { cluster, maps })
     }
 }
 
 pub struct Site {
-    pub cluster: Cluster,
+    pub cluster: ControlCluster,
     /// By provider, as they were when the command began. The first of each counts.
     pub maps: BTreeMap<String, Vec<Arc<ConfigMap>>>,
 }
@@ -69,12 +69,17 @@ impl Site {
         Records::new(&self.cluster, provider)
     }
 
-    pub async fn status(&self, provider: &str) -> anyhow::Result<Option<Status>> {
-        Ok(self.records(provider).status().await.map_err(plain)?.map(|(status, _)| status))
+    pub async fn verdict(&self, provider: &str) -> anyhow::Result<Option<Verdict>> {
+        Ok(self.records(provider).verdict().await.map_err(plain)?.map(|(verdict, _)| verdict))
     }
 
     /// Makes the provider's ConfigMap ask for `spec`, and waits for the controller's verdict.
-    pub async fn put(&self, provider: &str, spec: &Spec, wait: &WaitFlags) -> anyhow::Result<()> {
+    pub async fn put(
+        &self,
+        provider: &str,
+        spec: &DriverSpec,
+        wait: &WaitFlags,
+    ) -> anyhow::Result<()> {
         let old = self.map(provider);
         let map = config_map(provider, old, spec)?;
         let (api, name) = (self.cluster.config_maps(), map.name_any());
@@ -87,35 +92,35 @@ impl Site {
         let changed = old.is_none_or(|old| fingerprint(old) != fingerprint(&stored));
         println!("ConfigMap {name} is {}", if changed { "written" } else { "unchanged" });
         let mut refusal = None;
-        let verdict = self.wait(provider, wait, |status| {
-            let status = status.filter(|status| is_about(status, &stored))?;
-            refusal.clone_from(&status.refusal);
+        let awaited = self.wait(provider, wait, |verdict| {
+            let verdict = verdict.filter(|verdict| is_about(verdict, &stored))?;
+            refusal.clone_from(&verdict.refusal);
             // An old refusal may be lifted at the controller's next try.
-            (changed || refusal.is_none()).then_some(status)
+            (changed || refusal.is_none()).then_some(verdict)
         });
-        match (verdict.await, refusal) {
+        match (awaited.await, refusal) {
             (_, Some(cause)) => bail!(
                 "the controller refuses it: {cause}. \
                  To restore the ConfigMap, run: rootstock driver rollback {provider}"
             ),
-            (verdict, None) => verdict?.iter().for_each(|status| report(provider, status)),
+            (awaited, None) => awaited?.iter().for_each(|verdict| report(provider, verdict)),
         }
         Ok(())
     }
 
-    /// Until `verdict` gives something; None with `--no-wait`.
+    /// Until `outcome` gives something; None with `--no-wait`.
     pub async fn wait<T>(
         &self,
         provider: &str,
         flags: &WaitFlags,
-        mut verdict: impl FnMut(Option<Status>) -> Option<T>,
+        mut outcome: impl FnMut(Option<Verdict>) -> Option<T>,
     ) -> anyhow::Result<Option<T>> {
         if flags.no_wait {
             return Ok(None);
         }
         let started = Instant::now();
         loop {
-            if let Some(found) = verdict(self.status(provider).await?) {
+            if let Some(found) = outcome(self.verdict(provider).await?) {
                 return Ok(Some(found));
             }
             ensure!(
@@ -131,15 +136,15 @@ impl Site {
     }
 }
 
-pub fn is_about(status: &Status, map: &ConfigMap) -> bool {
-    map.uid().as_ref() == Some(&status.uid) && status.fingerprint == fingerprint(map)
+pub fn is_about(verdict: &Verdict, map: &ConfigMap) -> bool {
+    map.uid().as_ref() == Some(&verdict.uid) && verdict.fingerprint == fingerprint(map)
 }
 
 /// `old` with its data replaced, or a new ConfigMap.
 pub fn config_map(
     provider: &str,
     old: Option<&ConfigMap>,
-    spec: &Spec,
+    spec: &DriverSpec,
 ) -> anyhow::Result<ConfigMap> {
     let mut map = old.cloned().unwrap_or_default();
     map.metadata.name.get_or_insert_with(|| format!("driver-{}", provider.replace('_', "-")));
@@ -152,11 +157,11 @@ pub fn config_map(
 pub const TOO_LARGE: &str = "even gzipped, the component is over the 1 MiB that a ConfigMap holds. \
     Publish it with `rootstock driver push FILE REF`, then run `rootstock driver install REF`";
 
-fn report(provider: &str, status: &Status) {
-    for note in &status.notes {
+fn report(provider: &str, verdict: &Verdict) {
+    for note in &verdict.notes {
         eprintln!("warning: {note}");
     }
-    if let Some(serving) = &status.serving {
+    if let Some(serving) = &verdict.serving {
         println!("{provider} {} serves ({})", serving.version, serving.digest);
     }
 }

@@ -11,7 +11,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use rootstock_api::{Machine, Meta, Resource};
 use rootstock_controller::Reader;
-use rootstock_controller::drivers::install::plain;
+use rootstock_drivers::install::plain;
 use rootstock_lifecycle::{Kind, Object};
 use serde::de::DeserializeOwned;
 

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-pub fn duration(text: &str) -> Result<Duration, rootstock_api::duration::ParseError> {
-    rootstock_api::duration::parse(text)
-}
+pub use rootstock_api::duration::parse as duration;
 
 pub fn boolean(text: &str) -> Result<bool, &'static str> {
     match text {

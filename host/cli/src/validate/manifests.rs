@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rootstock_api::{API_VERSION, MachineClass, SecretReference};
-use rootstock_sandbox::types::Class;
+use rootstock_api::{API_VERSION, MachineClass, Secret, SecretBytes};
+use rootstock_lifecycle::driver::{Class, merge_secrets};
 use serde_json::Value;
 
 use super::documents;
@@ -30,7 +29,7 @@ const LEAST_LIKENESS: f64 = 0.75;
 
 pub struct ClassManifest {
     pub origin: Origin,
-    pub provider: String,
+    pub manifest: MachineClass,
     /// As a driver is given it.
     pub class: Class,
     /// Every Secret that the class names is among the files.
@@ -40,16 +39,6 @@ pub struct ClassManifest {
 struct Object {
     origin: Origin,
     value: Value,
-}
-
-/// Like [`read`], for a caller that stops at the first error.
-pub fn read_classes(paths: &[PathBuf]) -> Result<Vec<ClassManifest>> {
-    let mut report = Report::default();
-    let classes = read(paths, &mut report);
-    match report.first_error() {
-        Some(error) => bail!("{error}"),
-        None => Ok(classes),
-    }
 }
 
 /// A path is a file, a folder of manifests, or `-`. What cannot be read goes into `report`.
@@ -142,7 +131,7 @@ fn class(
     if !is_class(object, report) {
         return None;
     }
-    let class: MachineClass = rootstock_api::decode(pruned(value).to_string().as_bytes())
+    let mut class: MachineClass = rootstock_api::decode(pruned(value).to_string().as_bytes())
         .map_err(|error| report.error(origin, "", error))
         .ok()?;
     if let Some(defect) = &class.metadata.defect {
@@ -152,20 +141,22 @@ fn class(
         }
     }
     warn_of_unknown_fields(object, report);
-    let found: Vec<_> = class.secret_refs().map(|wanted| find_secret(secrets, wanted)).collect();
-    let data: BTreeMap<_, _> =
-        found.iter().flatten().flat_map(|secret| secret_data(secret, report)).collect();
-    Some(ClassManifest {
-        origin: origin.clone(),
-        has_secrets: found.iter().all(Option::is_some),
-        class: Class {
-            name: class.metadata.name.clone(),
-            provider_spec: value["providerSpec"].to_string(),
-            secret: data.into_iter().collect(),
-            extensions: Vec::new(),
-        },
-        provider: class.provider,
-    })
+    class.provider_spec = value["providerSpec"].clone();
+    // Without a namespace, it will be applied beside its Secrets.
+    let named = class.secret_refs().map(|it| &it.namespace);
+    let home = [&class.metadata.namespace].into_iter().chain(named).find(|it| !it.is_empty());
+    class.metadata.namespace = home.cloned().unwrap_or_default();
+    let read = |name| Some((name, secret(find_secret(secrets, name, &class)?, report)));
+    let found: BTreeMap<_, _> = class.secret_refs().map(|it| &*it.name).filter_map(read).collect();
+    let (mut has_secrets, unseen) = (true, Secret::default());
+    let (merged, misplaced) = merge_secrets(&class, |name| {
+        has_secrets &= found.contains_key(name);
+        Some(found.get(name).unwrap_or(&unseen))
+    });
+    if let Some(misplaced) = misplaced {
+        report.warning(origin, "", format!("{misplaced}, and so counts as empty"));
+    }
+    Some(ClassManifest { origin: origin.clone(), class: merged, manifest: class, has_secrets })
 }
 
 /// Without the fields that are `null`, as the API server would store all but `providerSpec`.
@@ -209,19 +200,18 @@ fn warn_of_unknown_fields(Object { origin, value }: &Object, report: &mut Report
 /// A manifest without a namespace may be applied to any. Of equals the last counts, as in kubectl.
 fn find_secret<'a>(
     secrets: &BTreeMap<&str, Vec<&'a Object>>,
-    wanted: &SecretReference,
+    name: &str,
+    class: &MachineClass,
 ) -> Option<&'a Object> {
-    let named = secrets.get(wanted.name.as_str())?.iter().copied();
+    let (named, home) = (secrets.get(name)?.iter().copied(), &class.metadata.namespace);
     let namespace = |secret: &'a Object| text(&secret.value["metadata"]["namespace"]);
-    let exact = named.clone().rfind(|secret| namespace(secret) == wanted.namespace);
-    exact.or_else(|| {
-        named.clone().rfind(|secret| namespace(secret).is_empty() || wanted.namespace.is_empty())
-    })
+    let exact = named.clone().rfind(|secret| namespace(secret) == home);
+    exact.or_else(|| named.clone().rfind(|secret| namespace(secret).is_empty() || home.is_empty()))
 }
 
 /// `stringData` comes last, so that it wins.
-fn secret_data(Object { origin, value }: &Object, report: &mut Report) -> Vec<(String, Vec<u8>)> {
-    let mut data = Vec::new();
+fn secret(Object { origin, value }: &Object, report: &mut Report) -> Secret {
+    let mut data = BTreeMap::new();
     for field in ["data", "stringData"] {
         if !value[field].is_object() && !value[field].is_null() {
             report.error(origin, field, "must be an object");
@@ -232,10 +222,10 @@ fn secret_data(Object { origin, value }: &Object, report: &mut Report) -> Vec<(S
                 // The key is there: a driver must not also call it missing.
                 b"unreadable-secret-value".to_vec()
             });
-            data.push((key.clone(), bytes));
+            data.insert(key.clone(), SecretBytes(bytes));
         }
     }
-    data
+    Secret { data, ..Secret::default() }
 }
 
 fn secret_value(entry: &Value, is_encoded: bool) -> Result<Vec<u8>, &'static str> {

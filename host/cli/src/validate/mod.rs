@@ -2,7 +2,7 @@
 
 mod documents;
 pub mod manifests;
-mod report;
+pub mod report;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -10,9 +10,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use rootstock_sandbox::{Driver, Grants, Sandbox, read_component};
+use rootstock_drivers::interface::Invocation;
+use rootstock_lifecycle::driver::{ClassFault, Error, class_faults};
+use rootstock_sandbox::{Driver, Grants, Sandbox};
 
-use crate::builtin;
+use crate::components::{BUILT_INS, built_in, load_file};
 use manifests::ClassManifest;
 use report::{Report, count};
 
@@ -32,10 +34,10 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     let mut report = Report::default();
     let classes = manifests::read(&args.files, &mut report);
     let drivers = load_drivers(&args.drivers, &classes).await?;
-    for manifest in &classes {
-        match drivers.get(&manifest.provider.to_lowercase()) {
-            Some(driver) => check(driver, manifest, &mut report).await,
-            None => report.error(&manifest.origin, "provider", no_driver(&manifest.provider)),
+    for each in &classes {
+        match drivers.get(&each.class.provider) {
+            Some(driver) => check(driver, &Grants::default(), each, &mut report).await,
+            None => report.error(&each.origin, "provider", no_driver(&each.manifest.provider)),
         }
     }
 
@@ -46,7 +48,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
         let classes = count(unchecked, "class", "classes");
         writeln!(out, "The Secrets of {classes} are not among the files, and were not checked.")?;
     }
-    Ok(if report.first_error().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if report.stop_at_error().is_err() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 /// By provider, in lower case. A built-in driver is compiled only if a class needs it.
@@ -57,33 +59,36 @@ async fn load_drivers(
     let sandbox = Sandbox::new()?;
     let mut drivers = BTreeMap::new();
     for file in files {
-        let load = async { sandbox.load(read_component(file)?).await };
-        let driver = load.await.with_context(|| format!("--driver {}", file.display()))?;
+        let (driver, _) = load_file(&sandbox, file).await.context("--driver")?;
         drivers.insert(driver.description().provider.to_lowercase(), driver);
     }
-    for built_in in builtin::all() {
-        let provider = built_in.provider.to_lowercase();
-        let is_needed = classes.iter().any(|each| each.provider.to_lowercase() == provider);
-        if is_needed && !drivers.contains_key(&provider) {
-            drivers.insert(provider, sandbox.load(built_in.component).await?);
+    for provider in classes.iter().map(|manifest| &manifest.class.provider) {
+        if let Some(component) = built_in(provider).filter(|_| !drivers.contains_key(provider)) {
+            drivers.insert(provider.clone(), sandbox.load(component).await?);
         }
     }
     Ok(drivers)
 }
 
-async fn check(driver: &Driver, manifest: &ClassManifest, report: &mut Report) {
-    let origin = &manifest.origin;
-    let validation = match driver.call(&Grants::default()).validate_class(&manifest.class).await {
-        Ok(validation) => validation,
-        Err(error) => return report.error(origin, "", format!("the driver failed: {error}")),
+/// Judges the class as the controller would, apart from Secrets that are not among the files.
+pub async fn check(driver: &Driver, grants: &Grants, subject: &ClassManifest, report: &mut Report) {
+    let ClassManifest { origin, manifest, class, has_secrets } = subject;
+    let validation = Invocation::new(driver, grants, class).validate().await.map_err(Error::from);
+    let counts = |problem: &&String| {
+        *has_secrets || !(problem.starts_with("secret:") || problem.starts_with("secret."))
     };
-    let counts =
-        |path: &str| manifest.has_secrets || !(path == "secret" || path.starts_with("secret."));
-    for problem in validation.errors.iter().filter(|problem| counts(&problem.path)) {
-        report.error(origin, &problem.path, &problem.message);
+    for fault in class_faults(manifest, class, &validation) {
+        match fault {
+            ClassFault::Rejected(errors) => {
+                errors.iter().filter(counts).for_each(|error| report.error(origin, "", error));
+            }
+            ClassFault::DriverFailed(_) => report.error(origin, "the driver failed", fault),
+            ClassFault::NoUserData if !has_secrets => {}
+            _ => report.error(origin, "", fault),
+        }
     }
-    for problem in validation.warnings.iter().filter(|problem| counts(&problem.path)) {
-        report.warning(origin, &problem.path, &problem.message);
+    for warning in validation.iter().flat_map(|it| &it.warnings).filter(counts) {
+        report.warning(origin, "", warning);
     }
 }
 
@@ -91,7 +96,7 @@ fn no_driver(provider: &str) -> String {
     if provider.is_empty() {
         return "is required".into();
     }
-    let built_in: Vec<_> = builtin::all().iter().map(|driver| driver.provider).collect();
+    let built_in: Vec<_> = BUILT_INS.iter().map(|driver| driver.provider).collect();
     let built_in = built_in.join(", ");
     format!("no driver for \"{provider}\": give one with --driver, or use one of {built_in}")
 }

@@ -54,9 +54,10 @@ impl Report {
         }
     }
 
-    pub fn first_error(&self) -> Option<String> {
-        let Finding { origin, path, message, .. } = self.findings.iter().find(|f| f.is_error)?;
-        Some(line(&[&origin.file, &origin.object, path, message]))
+    /// Fails with the first error.
+    pub fn stop_at_error(&self) -> anyhow::Result<()> {
+        let Some(it) = self.findings.iter().find(|it| it.is_error) else { return Ok(()) };
+        anyhow::bail!(line(&[&it.origin.file, &it.origin.object, &it.path, &it.message]))
     }
 
     pub fn print(&self, classes: usize, out: &mut impl Write) -> io::Result<()> {

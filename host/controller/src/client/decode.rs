@@ -4,7 +4,7 @@ use rootstock_lifecycle::{Kind, Object};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub(super) fn decode(kind: Kind, json: &RawValue) -> Result<Object, String> {
+pub(crate) fn decode(kind: Kind, json: &RawValue) -> Result<Object, String> {
     Object::decode(kind, json.get().as_bytes())
         .map_err(|error| format!("{} {}: {error}", kind.name(), Identity::of(json).name))
 }

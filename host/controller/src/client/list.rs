@@ -9,7 +9,6 @@ use super::{ApiClient, Collection, unreadable};
 
 pub(crate) struct Pages<'a> {
     api: &'a ApiClient,
-    kind: Kind,
     collection: &'a Collection,
     /// `None` after the last page.
     next: Option<String>,
@@ -33,20 +32,21 @@ struct PageMeta {
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(api: &'a ApiClient, kind: Kind, collection: &'a Collection) -> Self {
-        Self { api, kind, collection, next: Some(String::new()), version: String::new() }
+    pub fn new(api: &'a ApiClient, collection: &'a Collection) -> Self {
+        Self { api, collection, next: Some(String::new()), version: String::new() }
     }
 
-    /// Each item is an object, or the reason why it could not be decoded.
-    pub async fn next(&mut self) -> Result<Option<Vec<Result<Object, String>>>, ApiError> {
+    pub async fn next<T>(
+        &mut self,
+        decode: impl FnMut(&RawValue) -> Result<T, ApiError>,
+    ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.next.take() else { return Ok(None) };
-        let query = [("limit", page_size(self.kind)), ("continue", &token)];
+        let query = [("limit", page_size(self.collection)), ("continue", &token)];
         let body = self.api.call(self.collection.query(&query)).await?;
         let page: Page = serde_json::from_slice(&body).map_err(unreadable)?;
         self.next = Some(page.metadata.next).filter(|token| !token.is_empty());
         self.version = page.metadata.resource_version;
-        let items = page.items.into_iter().flatten();
-        Ok(Some(items.map(|item| decode(self.kind, item)).collect()))
+        page.items.into_iter().flatten().map(decode).collect::<Result<_, _>>().map(Some)
     }
 
     /// The version that a list would have now.
@@ -57,22 +57,20 @@ impl<'a> Pages<'a> {
     }
 
     /// Every object, or an error: a list with a gap could be taken as proof of absence.
-    pub async fn collect(mut self) -> Result<Vec<Object>, ApiError> {
+    pub async fn collect(mut self, kind: Kind) -> Result<Vec<Object>, ApiError> {
         let mut objects = Vec::new();
-        while let Some(page) = self.next().await? {
-            for object in page {
-                objects.push(object.map_err(unreadable)?);
-            }
+        while let Some(page) = self.next(|item| decode(kind, item).map_err(unreadable)).await? {
+            objects.extend(page);
         }
         Ok(objects)
     }
 }
 
 /// A page is held whole until it is decoded, which drops most of a Secret, a pod or a Node.
-fn page_size(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Secret | Kind::Token => "16",
-        Kind::Pod | Kind::Node => "128",
+fn page_size(collection: &Collection) -> &'static str {
+    match collection.resource {
+        "secrets" | "configmaps" => "16",
+        "pods" | "nodes" => "128",
         _ => "256",
     }
 }

@@ -22,6 +22,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use self::connection::{Connection, config_of};
+pub(crate) use self::decode::decode;
 pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
 use self::request::{is_watch, resource};

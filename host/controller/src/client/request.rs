@@ -8,9 +8,9 @@ use serde_json::Value;
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub(crate) struct Collection {
-    resource: &'static str,
+    pub resource: &'static str,
     path: String,
-    field_selector: Option<String>,
+    selector: Option<(&'static str, String)>,
 }
 
 impl Collection {
@@ -21,7 +21,7 @@ impl Collection {
             "" => format!("/{root}/{api_version}/{resource}"),
             _ => format!("/{root}/{api_version}/namespaces/{}/{resource}", escape(namespace)),
         };
-        Self { resource, path, field_selector: None }
+        Self { resource, path, selector: None }
     }
 
     pub fn of(kind: Kind, namespace: &str) -> Self {
@@ -30,15 +30,17 @@ impl Collection {
 
     pub fn with_field(self, field: &str, value: &str) -> Self {
         let value = value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        Self { field_selector: Some(format!("{field}={value}")), ..self }
+        Self { selector: Some(("fieldSelector", format!("{field}={value}"))), ..self }
+    }
+
+    pub fn with_label(self, key: &str) -> Self {
+        Self { selector: Some(("labelSelector", key.to_owned())), ..self }
     }
 
     pub fn query(&self, pairs: &[(&str, &str)]) -> Request {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(pairs.iter().filter(|(_, value)| !value.is_empty()));
-        if let Some(selector) = &self.field_selector {
-            query.append_pair("fieldSelector", selector);
-        }
+        query.extend_pairs(&self.selector);
         self.request(Method::GET, format!("{}?{}", self.path, query.finish()))
     }
 

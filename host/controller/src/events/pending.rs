@@ -1,9 +1,9 @@
 //! An Event that is yet to be written.
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use rootstock_drivers::DriverEvent;
 use rootstock_lifecycle::{Event, Kind};
 
-use crate::drivers::DriverEvent;
 use crate::lease::{FLEET_LEASE, MACHINE_LEASE};
 
 pub(crate) struct PendingEvent {

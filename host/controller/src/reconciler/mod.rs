@@ -21,6 +21,7 @@ use self::worker::{DryRun, Worker};
 use crate::events::{PendingEvent, Recorder};
 use crate::fence::{Fence, FenceCheck};
 use crate::host::{Host, Leadership};
+use crate::kind_observer::KindObserver;
 use crate::lock;
 use crate::watcher::{StorageRestored, Watcher};
 
@@ -112,13 +113,12 @@ impl Reconciler<'_> {
         let Host { options, clusters, metrics, .. } = self.host;
         let mut watchers = JoinSet::new();
         for kind in engine.watched_kinds() {
-            let watcher = Watcher {
+            let mut watcher = Watcher {
                 api: clusters.api(kind).map_err(|error| anyhow!(error))?.clone(),
-                kind,
                 collection: clusters.collection(kind, ""),
                 timeout: options.watch_timeout,
                 metrics: metrics.watches.begin(kind.plural()),
-                observations: observations.clone(),
+                observer: KindObserver::new(kind, observations.clone()),
             };
             watchers.spawn(async move { watcher.run(|_| {}).await });
         }

@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use prometheus_client::metrics::counter::Counter;
+use rootstock_drivers::Drivers;
 use rootstock_lifecycle::driver::{self, Code, Request};
 use rootstock_lifecycle::{Action, ApiError, Job, Outcome, Part};
 use tracing::{Instrument, debug, info, warn};
 
 use crate::clusters::Clusters;
-use crate::drivers::Drivers;
 use crate::lock;
 
 const REMEMBERED_REPORTS: usize = 100_000;

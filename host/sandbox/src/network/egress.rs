@@ -23,7 +23,7 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 /// True while requests may leave.
-pub type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
+pub type FenceCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 pub type Observer = Arc<dyn Fn(Exchange<'_>) + Send + Sync>;
 
 /// One HTTP request that a driver made.
@@ -56,7 +56,7 @@ pub(crate) struct Egress {
 /// The part that requests in flight share.
 struct Line {
     clients: Arc<Clients>,
-    fence: Option<Fence>,
+    fence: Option<FenceCheck>,
     observer: Option<Observer>,
     slots: Arc<Semaphore>,
     traffic: Mutex<Traffic>,
@@ -68,7 +68,7 @@ impl Egress {
     pub fn new(
         clients: Arc<Clients>,
         hosts: Vec<HostPattern>,
-        fence: Option<Fence>,
+        fence: Option<FenceCheck>,
         observer: Option<Observer>,
     ) -> Self {
         let slots = Arc::new(Semaphore::new(MAX_OPEN_REQUESTS));

@@ -7,5 +7,5 @@ mod guard;
 pub(crate) use clients::Clients;
 pub use clients::{Network, install_tls_provider};
 pub(crate) use egress::Egress;
-pub use egress::{Exchange, Fence, Observer};
+pub use egress::{Exchange, FenceCheck, Observer};
 pub use guard::is_forbidden_address;

@@ -1,0 +1,24 @@
+//! For commands that must clean up, whatever happens to their terminal.
+
+use std::io::{self, Write};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// What a shell reports for a command that Ctrl-C ended.
+pub const INTERRUPTED: u8 = 130;
+
+/// Ends at Ctrl-C or SIGTERM, which from now on no longer end the process.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut one, mut other) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move { tokio::select!(_ = one.recv() => {} _ = other.recv() => {}) })
+}
+
+/// Prints a line. Unlike `println!`, it does not panic once the reader has gone.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+/// For text that a driver or a cloud had a hand in.
+pub fn say_in_one_line(text: impl AsRef<str>) {
+    say(&text.as_ref().replace(char::is_control, " "));
+}

@@ -1,0 +1,132 @@
+//! What a call waits for before it runs: a driver, its turn and a free slot.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rootstock_lifecycle::driver::{Code, Error};
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{sleep_until, timeout, timeout_at};
+
+use super::pace::Turn;
+use super::pacer::{Lane, Pacer};
+use crate::install::{LABEL, Loaded};
+use crate::metrics::Metrics;
+use crate::route::Route;
+use crate::serving::{Availability, Routes, Serving};
+
+const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
+const PACE_PATIENCE: Duration = Duration::from_secs(2);
+const SLOT_PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_RETRY: Duration = Duration::from_secs(5);
+
+pub struct Ready {
+    pub loaded: Arc<Loaded>,
+    serving: Arc<Serving>,
+    /// Changes when `serving` is swapped.
+    swaps: watch::Receiver<Availability>,
+}
+
+/// Holds a slot until it is dropped.
+pub struct Admitted {
+    pub loaded: Arc<Loaded>,
+    pub begun: Instant,
+    _slot: OwnedSemaphorePermit,
+}
+
+pub struct Admission {
+    pub routes: Arc<Routes>,
+    pub metrics: Arc<Metrics>,
+    pub pacer: Pacer,
+}
+
+impl Admission {
+    pub async fn ready(&self, route: &Route) -> Result<Ready, Error> {
+        let fail = |code, cause: &str| Error {
+            nothing_done: true,
+            ..Error::new(code, format!("provider {:?}: {cause}", route.provider))
+        };
+        let mut known = self.routes.known.subscribe();
+        if timeout(DRIVER_PATIENCE, known.wait_for(|known| *known)).await.is_err() {
+            return Err(fail(Code::Unavailable, "the driver ConfigMaps could not be listed yet"));
+        }
+        match timeout(DRIVER_PATIENCE, self.decided(route)).await {
+            Ok(ready) => ready.map_err(|why| fail(Code::FailedPrecondition, &why)),
+            Err(_) => Err(fail(Code::Unavailable, "its driver is still being loaded")),
+        }
+    }
+
+    async fn decided(&self, route: &Route) -> Result<Ready, String> {
+        let provider = &route.provider;
+        let none =
+            || format!("no driver is built in, and no ConfigMap has the label {LABEL}={provider}");
+        let mut swaps =
+            self.routes.all.lock().get(route).ok_or_else(none)?.availability.subscribe();
+        loop {
+            let now = swaps.borrow_and_update().clone();
+            match now {
+                Availability::None => return Err(none()),
+                Availability::Refused(why) => return Err(why),
+                Availability::Serving(serving) => {
+                    let loaded = serving.loaded().await;
+                    if !swaps.has_changed().unwrap_or(false) {
+                        return Ok(Ready { loaded: loaded?, serving, swaps });
+                    }
+                }
+                Availability::Deciding => {
+                    swaps.changed().await.map_err(|_| "the host is stopping")?
+                }
+            }
+        }
+    }
+
+    pub async fn admit(&self, lane: &Lane) -> Result<Admitted, Error> {
+        let mut ready = self.ready(&lane.route).await?;
+        let arrived = Instant::now();
+        loop {
+            let given = Instant::now();
+            match self.pacer.turn(lane, arrived + PACE_PATIENCE) {
+                Turn::At(turn) if turn > Instant::now() => sleep_until(turn.into()).await,
+                Turn::At(_) => {}
+                Turn::Later(after) => {
+                    let why = "waiting for its turn, as the cloud throttles requests";
+                    return Err(self.put_off(lane, why, after));
+                }
+            }
+            let Ok(slot) =
+                timeout_at((arrived + SLOT_PATIENCE).into(), self.slot(lane, &mut ready)).await
+            else {
+                let why = "waiting for the driver, whose earlier calls have not ended";
+                return Err(self.put_off(lane, why, BUSY_RETRY.mul_f64(1.0 + fastrand::f64())));
+            };
+            // The cloud may have begun to throttle while this call waited.
+            if self.pacer.honours(lane, given) {
+                ready.serving.mark_used();
+                return Ok(Admitted { _slot: slot?, loaded: ready.loaded, begun: Instant::now() });
+            }
+        }
+    }
+
+    /// A waiting call moves to the new driver when there is a swap.
+    async fn slot(&self, lane: &Lane, ready: &mut Ready) -> Result<OwnedSemaphorePermit, Error> {
+        loop {
+            let Serving { reading_slots, writing_slots, .. } = &*ready.serving;
+            let slots = if lane.only_reads { reading_slots } else { writing_slots }.clone();
+            tokio::select! {
+                biased;
+                Ok(()) = ready.swaps.changed() => {}
+                Ok(slot) = slots.acquire_owned() => return Ok(slot),
+            }
+            *ready = self.ready(&lane.route).await?;
+        }
+    }
+
+    fn put_off(&self, lane: &Lane, why: &str, after: Duration) -> Error {
+        self.metrics.throttled(&lane.route.provider, lane.operation, "host");
+        Error {
+            throttled: true,
+            nothing_done: true,
+            retry_after: Some(after),
+            ..Error::new(Code::Unavailable, why)
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs a call once it is admitted, and tells the pacer and the metrics how it went.
+
+use std::sync::Arc;
+
+use rootstock_lifecycle::driver::{Answer, Class, Code, Error, Machine, Request};
+use rootstock_sandbox::FenceCheck;
+
+use super::admission::{Admission, Admitted};
+use super::pacer::Lane;
+use crate::interface::{Failure, Invocation, largest_batch};
+use crate::metrics::Metrics;
+use crate::serving::Routes;
+
+pub type Reply = Result<Answer, Error>;
+
+pub struct Caller {
+    pub admission: Admission,
+    metrics: Arc<Metrics>,
+    /// None in a dry run, which holds no lease and only reads.
+    fence: Option<FenceCheck>,
+}
+
+impl Caller {
+    pub fn new(routes: Arc<Routes>, metrics: Metrics, fence: Option<FenceCheck>) -> Self {
+        let (metrics, pacer) = (Arc::new(metrics), Default::default());
+        Self { admission: Admission { routes, metrics: metrics.clone(), pacer }, metrics, fence }
+    }
+
+    pub async fn call(&self, lane: &Lane, class: &Class, request: Request) -> Reply {
+        if self.fence.is_none() && !request.only_reads() {
+            let refusal = Error::new(Code::FailedPrecondition, "a dry run changes nothing");
+            return Err(Error { nothing_done: true, ..refusal });
+        }
+        let admitted = self.admission.admit(lane).await?;
+        // Boxed, so that the many calls which only wait stay small.
+        let call = Box::pin(self.prepare(lane, &admitted, class).ask(request));
+        let mut reply = self.count(lane, &admitted, call.await);
+        self.pace(lane, &admitted, std::slice::from_mut(&mut reply));
+        reply
+    }
+
+    /// One reply for each Machine. Takes several calls if a swap has made batches smaller.
+    pub async fn statuses(&self, lane: &Lane, class: &Class, asked: &[Machine]) -> Vec<Reply> {
+        let mut replies = Vec::with_capacity(asked.len());
+        while let (done, rest @ [_, ..]) = asked.split_at(replies.len()) {
+            let admitted = match self.admission.admit(lane).await {
+                Ok(admitted) => admitted,
+                Err(error) => return [replies, vec![Err(error); rest.len()]].concat(),
+            };
+            let batch = &rest[..rest.len().min(largest_batch(&admitted.loaded.driver))];
+            let call = Box::pin(self.prepare(lane, &admitted, class).statuses(batch));
+            match self.count(lane, &admitted, call.await) {
+                Ok(all) => replies.extend(all.into_iter().map(|vm| Ok(Answer::Status(vm?)))),
+                Err(error) => replies.resize(done.len() + batch.len(), Err(error)),
+            }
+            self.pace(lane, &admitted, &mut replies[done.len()..]);
+        }
+        replies
+    }
+
+    fn prepare<'a>(&self, lane: &Lane, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
+        let (metrics, provider) = (self.metrics.clone(), lane.route.provider.clone());
+        let mut new = Invocation::new(&admitted.loaded.driver, &admitted.loaded.grants, class);
+        new.call = new.call.observe(Arc::new(move |request| metrics.request(&provider, &request)));
+        if let Some(fence) = &self.fence {
+            new.call = new.call.fence(fence.clone());
+        }
+        new
+    }
+
+    fn count<T>(
+        &self,
+        lane: &Lane,
+        admitted: &Admitted,
+        result: Result<T, Failure>,
+    ) -> Result<T, Error> {
+        let provider = &lane.route.provider;
+        if let Err(Failure::Fault(fault)) = &result {
+            tracing::warn!(provider, operation = lane.operation, "{fault}");
+            self.metrics.fault(provider, fault.kind);
+        }
+        let result = result.map_err(Error::from);
+        let code = result.as_ref().err().map(|error| error.code);
+        self.metrics.call(provider, lane.operation, admitted.begun.elapsed(), code);
+        result
+    }
+
+    /// Tells the pacer how one call went, and its throttled askers when to come back.
+    fn pace(&self, lane: &Lane, admitted: &Admitted, replies: &mut [Reply]) {
+        let errors = replies.iter_mut().filter_map(|reply| reply.as_mut().err());
+        let throttled: Vec<&mut Error> = errors.filter(|error| error.throttled).collect();
+        let Some(asked) = throttled.iter().map(|error| error.retry_after).max() else {
+            return self.admission.pacer.accepted(lane, admitted.begun);
+        };
+        self.metrics.throttled(&lane.route.provider, lane.operation, "cloud");
+        let after = self.admission.pacer.throttled(lane, admitted.begun, asked);
+        for error in throttled {
+            error.retry_after = Some(after);
+        }
+    }
+}

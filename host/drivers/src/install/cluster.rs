@@ -1,0 +1,106 @@
+//! What installing a driver reads from the control cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use k8s_openapi::api::core::v1::{self, ConfigMap};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use rootstock_api::{GROUP, MachineClass, Secret, SecretBytes, VERSION};
+use rootstock_lifecycle::driver::{Class, merge_secrets};
+
+use super::settings::is_object_name;
+use super::{Credentials, LABEL, by_provider};
+use crate::route::Route;
+
+#[derive(Clone)]
+pub struct ControlCluster {
+    pub client: Client,
+    /// Of the MachineClasses.
+    pub namespace: String,
+    pub driver_namespace: String,
+}
+
+impl ControlCluster {
+    pub fn config_maps(&self) -> Api<ConfigMap> {
+        Api::namespaced(self.client.clone(), &self.driver_namespace)
+    }
+
+    /// See [`by_provider`].
+    pub async fn driver_maps(&self) -> kube::Result<BTreeMap<String, Vec<Arc<ConfigMap>>>> {
+        let maps = self.config_maps().list(&ListParams::default().labels(LABEL)).await?;
+        Ok(by_provider(maps.into_iter().map(Arc::new)))
+    }
+
+    pub async fn machine_classes(&self) -> kube::Result<Vec<MachineClass>> {
+        let kind = GroupVersionKind::gvk(GROUP, VERSION, "MachineClass");
+        let resource = ApiResource::from_gvk_with_plural(&kind, "machineclasses");
+        let api =
+            Api::<DynamicObject>::namespaced_with(self.client.clone(), &self.namespace, &resource);
+        let decode = |object| rootstock_api::decode(&serde_json::to_vec(&object).ok()?).ok();
+        match api.list(&ListParams::default()).await {
+            Ok(list) => Ok(list.into_iter().filter_map(decode).collect()),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// As a driver gets them. One with a Secret that may not be read is left out.
+    pub async fn classes(&self, route: &Route) -> kube::Result<Vec<Class>> {
+        let (mut secrets, mut classes) = (BTreeMap::new(), Vec::new());
+        let all = self.machine_classes().await?;
+        'classes: for class in all.iter().filter(|class| Route::of(&class.provider) == *route) {
+            for name in class.secret_refs().map(|reference| &*reference.name) {
+                if !secrets.contains_key(name) {
+                    match self.secret(&self.namespace, name).await {
+                        Err(error) if is_forbidden(&error) => continue 'classes,
+                        found => secrets.insert(name, found?),
+                    };
+                }
+            }
+            classes.push(merge_secrets(class, |name| secrets.get(name)?.as_ref()).0);
+        }
+        Ok(classes)
+    }
+
+    pub async fn pull_credentials(
+        &self,
+        name: &str,
+        registry: &str,
+    ) -> anyhow::Result<Credentials> {
+        let read = async {
+            let secret = self.secret(&self.driver_namespace, name).await.map_err(plain)?;
+            let config = secret.context("it does not exist")?.data.remove(".dockerconfigjson");
+            let config = config.context("it is not of type kubernetes.io/dockerconfigjson")?;
+            Credentials::from_docker_config(&config.0, registry)?
+                .with_context(|| format!("it has no user name and password for {registry}"))
+        };
+        read.await.with_context(|| format!("pullSecret {name}"))
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> kube::Result<Option<Secret>> {
+        if !is_object_name(name) {
+            return Ok(None);
+        }
+        let secrets = Api::<v1::Secret>::namespaced(self.client.clone(), namespace);
+        Ok(secrets.get_opt(name).await?.map(|secret| Secret {
+            data: secret.data.into_iter().flatten().map(|(k, v)| (k, SecretBytes(v.0))).collect(),
+            ..Secret::default()
+        }))
+    }
+}
+
+pub fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403)
+}
+
+/// kube's own text repeats the whole status in debug form.
+pub fn plain(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
+        error => {
+            anyhow::anyhow!("cannot reach the API server: {}", anyhow::anyhow!(error).root_cause())
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! From a ConfigMap, a registry or a kept revision to a loaded and checked driver.
+
+mod cluster;
+mod copies;
+mod credentials;
+mod grants;
+mod loader;
+mod preflight;
+mod records;
+mod refusal;
+mod registry;
+mod settings;
+mod signature;
+mod source;
+mod spec;
+
+pub use cluster::{ControlCluster, is_forbidden, plain};
+pub use credentials::Credentials;
+pub use loader::{Loaded, Loader, Loaders};
+pub use preflight::check_classes;
+pub use records::{Identity, KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict};
+pub use refusal::Refusal;
+pub use registry::{Repository, parse_reference};
+pub use settings::{DriverSettings, parse_memory, parse_timeout};
+pub use spec::{
+    DriverSpec, LABEL, MAX_OBJECT_BYTES, by_provider, data_size, fingerprint, pack, settings_of,
+};

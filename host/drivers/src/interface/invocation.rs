@@ -1,0 +1,73 @@
+//! One call of a driver, with no waiting and no retry.
+
+use jiff::Timestamp;
+use rootstock_lifecycle::driver::{Answer, Class, ListedVm, Machine, Request, Validation, Vm};
+use rootstock_sandbox::{Call, Driver, Grants, types};
+
+use super::answer::{self, Failure};
+use super::question;
+
+const MAX_BATCH: usize = 1000;
+
+pub struct Invocation<'a> {
+    driver: &'a Driver,
+    class: types::Class,
+    pub(crate) call: Call<'a>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(driver: &'a Driver, grants: &'a Grants, class: &Class) -> Self {
+        Self { driver, class: question::class(class), call: driver.call(grants) }
+    }
+
+    pub async fn ask(self, request: Request) -> Result<Answer, Failure> {
+        let class = &self.class;
+        match request {
+            Request::Validate => self.validate().await.map(Answer::Validated),
+            Request::Create { machine, user_data, known_absent, bootstrap_secret } => {
+                let machine = &question::machine(machine);
+                let launch =
+                    &types::Launch { user_data: user_data.0, known_absent, ..<_>::default() };
+                let call = self.call.hide(&bootstrap_secret.0);
+                answer::created(machine, call.create_machine(class, machine, launch).await?)
+            }
+            Request::Initialize(machine) => {
+                let machine = &question::machine(machine);
+                answer::initialized(self.call.initialize_machine(class, machine).await?)
+            }
+            Request::Status(machine) => {
+                self.statuses(&[machine]).await?.remove(0).map(Answer::Status)
+            }
+            Request::Delete(machine) => {
+                let machine = &question::machine(machine);
+                answer::deleted(machine, self.call.delete_machine(class, machine).await?)
+            }
+            Request::List => self.list().await.map(Answer::Listed),
+            Request::VolumeIds(volumes) => {
+                answer::volume_ids(volumes.len(), self.call.get_volume_ids(class, &volumes).await?)
+            }
+        }
+    }
+
+    pub async fn validate(self) -> Result<Validation, Failure> {
+        let validation = self.call.validate_class(&self.class).await?;
+        Ok(answer::validated(self.driver.description(), validation))
+    }
+
+    /// One result for each Machine, of which there may be up to [`largest_batch`].
+    pub async fn statuses(
+        self,
+        machines: &[Machine],
+    ) -> Result<Vec<Result<Option<Vm>, Failure>>, Failure> {
+        let asked: Vec<_> = machines.iter().cloned().map(question::machine).collect();
+        answer::statuses(&asked, self.call.get_machine_status(&self.class, &asked).await?)
+    }
+
+    pub async fn list(self) -> Result<Vec<ListedVm>, Failure> {
+        answer::listed(self.call.list_machines(&self.class).await?, Timestamp::now())
+    }
+}
+
+pub fn largest_batch(driver: &Driver) -> usize {
+    (driver.description().max_batch as usize).clamp(1, MAX_BATCH)
+}

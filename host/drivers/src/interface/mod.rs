@@ -1,0 +1,8 @@
+//! Between lifecycle's types and those of `wit/driver.wit`. Every answer is judged on the way.
+
+pub mod answer;
+mod invocation;
+mod question;
+
+pub use answer::Failure;
+pub use invocation::{Invocation, largest_batch};

@@ -1,0 +1,18 @@
+//! Loads, checks, chooses and calls cloud drivers, for the controller and the command line alike.
+
+mod calls;
+mod context;
+pub mod install;
+pub mod interface;
+mod metrics;
+mod options;
+mod route;
+mod service;
+mod serving;
+pub mod swap;
+
+pub use context::{DriverContext, DriverEvent};
+pub use options::{BuiltIn, DriverOptions};
+pub use route::Route;
+pub use service::Drivers;
+pub use serving::{Availability, Serving};

@@ -1,0 +1,87 @@
+//! The drivers of a running controller.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use rootstock_lifecycle::driver::{Answer, Call, Error, Request};
+use rootstock_sandbox::Sandbox;
+use tokio::sync::watch;
+
+use crate::calls::{Batches, Caller, Lane};
+use crate::context::DriverContext;
+use crate::install::{Loaders, by_provider};
+use crate::metrics::{Metrics, operation};
+use crate::options::DriverOptions;
+use crate::route::Route;
+use crate::serving::Routes;
+use crate::swap::{Task, Wanted};
+
+pub struct Drivers {
+    context: Arc<DriverContext>,
+    loaders: Loaders,
+    routes: Arc<Routes>,
+    swaps: Mutex<BTreeMap<Route, watch::Sender<Wanted>>>,
+    caller: Arc<Caller>,
+    batches: Arc<Batches>,
+}
+
+impl Drivers {
+    /// Calls wait for the first [`observe`](Self::observe). Nothing is written while the fence is
+    /// closed, so a standby can start its drivers too.
+    pub fn start(
+        options: DriverOptions,
+        context: DriverContext,
+        metrics: &mut Registry,
+    ) -> anyhow::Result<Arc<Self>> {
+        let loaders = Loaders::new(Sandbox::new()?, context.cluster.clone(), options)?;
+        let (context, routes) = (Arc::new(context), Arc::new(Routes::default()));
+        let metrics = Metrics::register(metrics, routes.clone());
+        let caller = Arc::new(Caller::new(routes.clone(), metrics, context.fence.clone()));
+        let batches = Batches::new(caller.clone(), context.stop.clone());
+        let this =
+            Arc::new(Self { context, loaders, routes, swaps: Mutex::default(), caller, batches });
+        tokio::spawn(this.context.stop.clone().run_until_cancelled_owned(this.clone().warm_up()));
+        Ok(this)
+    }
+
+    /// Takes all driver ConfigMaps after every change, or None if listing them is forbidden.
+    pub fn observe(&self, maps: Option<Vec<Arc<ConfigMap>>>) {
+        let (mut found, mut swaps) = (maps.map(by_provider), self.swaps.lock());
+        let labelled = found.iter().flat_map(|found| found.keys().map(String::as_str));
+        let providers = self.loaders.built_in_providers().chain(labelled);
+        let routes = providers.filter(|name| !name.is_empty()).map(Route::of);
+        for route in routes.chain(swaps.keys().cloned()).collect::<BTreeSet<_>>() {
+            let wanted = found.as_mut().map(|it| it.remove(&route.provider).unwrap_or_default());
+            let swap = swaps.entry(route).or_insert_with_key(|route| {
+                let loader = self.loaders.of(&route.provider);
+                let status = self.routes.all.lock().entry(route.clone()).or_default().clone();
+                Task::start(self.context.clone(), route, loader, status, wanted.clone())
+            });
+            swap.send_if_modified(|old| std::mem::replace(old, wanted.clone()) != wanted);
+        }
+        self.routes.known.send_replace(true);
+    }
+
+    /// Dropping the future ends the call, with its outcome unknown.
+    pub async fn call(&self, call: Call) -> Result<Answer, Error> {
+        let (route, operation) = (Route::of(&call.class.provider), operation(&call.request));
+        let only_reads = call.request.only_reads();
+        let lane = Lane { route, scope: call.throttle_scope, operation, only_reads };
+        match call.request {
+            Request::Status(machine) => self.batches.ask(lane, call.class, machine).await,
+            request => self.caller.call(&lane, &call.class, request).await,
+        }
+    }
+
+    /// Compiles the drivers of the present classes, so that taking over need not wait for it.
+    async fn warm_up(self: Arc<Self>) {
+        let classes = self.context.cluster.machine_classes().await.unwrap_or_default();
+        for route in classes.iter().map(|it| Route::of(&it.provider)).collect::<BTreeSet<_>>() {
+            // A failure is reported by the first call.
+            let _ = self.caller.admission.ready(&route).await;
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Which driver answers for which route right now.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+
+use crate::install::{Loaded, Revision};
+use crate::route::Route;
+
+// Per revision, so that calls which hang use up nothing of another provider's or of a successor's.
+// Reads are apart, so that hanging launches cannot hide a VM's death.
+const WRITING_CALLS: usize = 32;
+const READING_CALLS: usize = 16;
+
+/// One revision in service. Calls in flight keep it alive after a swap.
+pub struct Serving {
+    pub revision: Revision,
+    pub writing_slots: Arc<Semaphore>,
+    pub reading_slots: Arc<Semaphore>,
+    loaded: Shared<BoxFuture<'static, Result<Arc<Loaded>, String>>>,
+    used: AtomicBool,
+}
+
+impl Serving {
+    pub fn ready(loaded: Loaded) -> Arc<Self> {
+        let serving = Self::lazy(loaded.revision.clone(), async { Ok(loaded) });
+        serving.loaded.clone().now_or_never();
+        serving
+    }
+
+    /// `load` starts when the driver is first asked for.
+    pub fn lazy(
+        revision: Revision,
+        load: impl Future<Output = Result<Loaded, String>> + Send + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            revision,
+            writing_slots: Arc::new(Semaphore::new(WRITING_CALLS)),
+            reading_slots: Arc::new(Semaphore::new(READING_CALLS)),
+            loaded: load.map(|loaded| loaded.map(Arc::new)).boxed().shared(),
+            used: AtomicBool::new(false),
+        })
+    }
+
+    pub async fn loaded(&self) -> Result<Arc<Loaded>, String> {
+        self.loaded.clone().await
+    }
+
+    pub fn if_loaded(&self) -> Option<&Loaded> {
+        self.loaded.peek()?.as_deref().ok()
+    }
+
+    /// The built-in driver without a ConfigMap.
+    pub fn is_unconfigured(&self) -> bool {
+        self.revision.config_map.is_none()
+    }
+
+    pub fn mark_used(&self) {
+        self.used.store(true, Ordering::Relaxed);
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.used.load(Ordering::Relaxed)
+    }
+}
+
+/// By identity: a revision that is loaded again is another driver.
+impl PartialEq for Serving {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Availability {
+    /// Calls wait, as the driver will be known shortly.
+    #[default]
+    Deciding,
+    Serving(Arc<Serving>),
+    /// With the cause.
+    Refused(String),
+    /// There is neither a ConfigMap nor a built-in driver.
+    None,
+}
+
+/// One route, as calls and metrics see it.
+#[derive(Default)]
+pub struct RouteStatus {
+    pub availability: watch::Sender<Availability>,
+    /// Its ConfigMap is refused.
+    pub refused: AtomicBool,
+}
+
+/// Every route that has a built-in driver or has had a ConfigMap.
+#[derive(Default)]
+pub struct Routes {
+    /// False until the ConfigMaps have been listed, or that has been forbidden.
+    pub known: watch::Sender<bool>,
+    pub all: Mutex<BTreeMap<Route, Arc<RouteStatus>>>,
+}

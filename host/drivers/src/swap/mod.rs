@@ -1,0 +1,8 @@
+//! Keeps each route's driver in step with its ConfigMap: [`Swap`] decides, and a task performs.
+
+mod state;
+mod task;
+mod writer;
+
+pub use state::{Candidate, Lease, Outcome, Step, Swap, Wanted};
+pub(crate) use task::Task;

@@ -1,0 +1,194 @@
+//! Performs the steps of one route's swap, and chooses nothing.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::Instrument;
+
+use super::state::{Candidate, Lease, Outcome, Step, Swap, Wanted};
+use super::writer::Writer;
+use crate::context::DriverContext;
+use crate::install::{
+    DriverSpec, KeptRevision, Loader, Refusal, Revision, Verdict, check_classes, fingerprint,
+    is_forbidden, plain,
+};
+use crate::route::Route;
+use crate::serving::{Availability, RouteStatus, Serving};
+
+const SLOW_LOAD: Duration = Duration::from_secs(20);
+const LEASE_POLL: Duration = Duration::from_millis(250);
+
+pub struct Task {
+    context: Arc<DriverContext>,
+    route: Route,
+    loader: Arc<Loader>,
+    status: Arc<RouteStatus>,
+    writer: Writer,
+}
+
+impl Task {
+    pub fn start(
+        context: Arc<DriverContext>,
+        route: &Route,
+        loader: Loader,
+        status: Arc<RouteStatus>,
+        wanted: Wanted,
+    ) -> watch::Sender<Wanted> {
+        let (sender, receiver) = watch::channel(wanted);
+        let (writer, stop) = (Writer::new(context.clone(), route), context.stop.clone());
+        let task = Self { context, route: route.clone(), loader: loader.into(), status, writer };
+        let span = tracing::info_span!("driver", provider = route.provider);
+        tokio::spawn(stop.run_until_cancelled_owned(task.run(receiver)).instrument(span));
+        sender
+    }
+
+    async fn run(mut self, mut changes: watch::Receiver<Wanted>) {
+        let mut swap = Swap::default();
+        loop {
+            let wanted = changes.borrow_and_update().clone();
+            swap.want(&wanted, self.built_in(), self.lease());
+            self.writer.warned = false;
+            let steps = async {
+                loop {
+                    self.publish(&swap);
+                    let outcome = self.perform(&mut swap, wanted.as_deref().unwrap_or(&[])).await;
+                    swap.advance(outcome.unwrap_or_else(Outcome::Refused), self.lease());
+                }
+            };
+            tokio::select! {
+                () = steps => {}
+                changed = changes.changed() => if changed.is_err() { return },
+            }
+        }
+    }
+
+    async fn perform(
+        &mut self,
+        swap: &mut Swap,
+        maps: &[Arc<ConfigMap>],
+    ) -> Result<Outcome, Refusal> {
+        Ok(match &swap.step {
+            Step::Idle => std::future::pending().await,
+            Step::FindKept => Outcome::Found(self.history().await?.pop().map(Box::new)),
+            Step::Restore(kept) => {
+                let (loaded, raw) = self.loader.restore(kept).await?;
+                self.pack(&(Serving::ready(loaded), raw)).await
+            }
+            Step::Load(_) => {
+                let mut loading = pin!(self.load(&maps[0]));
+                if let Ok(outcome) = timeout(SLOW_LOAD, &mut loading).await {
+                    return outcome;
+                }
+                swap.advance(Outcome::Slow, self.lease());
+                self.publish(swap);
+                loading.await?
+            }
+            Step::Check(candidate, _) => {
+                if let Some((new, present)) = candidate.0.if_loaded().zip(swap.present.as_ref()) {
+                    let classes = self.context.cluster.classes(&self.route).await;
+                    let classes = classes.map_err(unread("the classes to check it with"))?;
+                    check_classes(new, &classes, async { present.loaded().await.ok() }).await?;
+                }
+                self.pack(candidate).await
+            }
+            Step::AwaitLease(longest) => {
+                let won = async {
+                    while self.lease() != Lease::Held {
+                        sleep(LEASE_POLL).await;
+                    }
+                    Outcome::LeaseWon
+                };
+                timeout(longest.unwrap_or(Duration::MAX), won).await.unwrap_or(Outcome::Waited)
+            }
+            Step::Record => {
+                let verdict = verdict(swap, maps).await;
+                let done = self.writer.write(maps, verdict.as_ref(), &mut swap.unkept).await;
+                if done { Outcome::Recorded } else { Outcome::NotRecorded }
+            }
+            Step::Pause(time) => {
+                sleep(*time).await;
+                Outcome::Waited
+            }
+        })
+    }
+
+    fn lease(&self) -> Lease {
+        let of = |is_open| if is_open { Lease::Held } else { Lease::NotHeld };
+        self.context.fence.as_ref().map_or(Lease::Needless, |is_open| of(is_open()))
+    }
+
+    fn built_in(&self) -> Option<Arc<Serving>> {
+        let loader = self.loader.clone();
+        // In a task, so that it ends even if the call that asked first is dropped.
+        let load = async move {
+            let load = tokio::spawn(async move { loader.load(&DriverSpec::default(), &[]).await });
+            let loaded = load.await.map_err(|error| error.to_string())?;
+            loaded.map(|(loaded, _)| loaded).map_err(|refusal| refusal.cause)
+        };
+        self.loader.has_built_in().then(|| Serving::lazy(Revision::default(), load))
+    }
+
+    async fn load(&self, map: &ConfigMap) -> Result<Outcome, Refusal> {
+        let spec = DriverSpec::read(map).map_err(Refusal::lasting)?;
+        let history =
+            if spec.settings.image.is_some() { self.history().await? } else { Vec::new() };
+        let (mut loaded, raw) = self.loader.load(&spec, &history).await?;
+        loaded.revision.config_map = Some(map.name_any());
+        loaded.revision.fingerprint = fingerprint(map);
+        Ok(Outcome::Loaded((Serving::ready(loaded), raw)))
+    }
+
+    async fn history(&self) -> Result<Vec<KeptRevision>, Refusal> {
+        match self.writer.records.revisions().await {
+            Err(error) if is_forbidden(&error) => Ok(Vec::new()),
+            listed => listed.map_err(unread("the kept revisions")),
+        }
+    }
+
+    /// Before it serves, so that a change at this moment cannot leave it serving and unkept.
+    async fn pack(&self, (driver, raw): &Candidate) -> Outcome {
+        let packed = match raw.clone().filter(|_| self.lease() != Lease::Needless) {
+            Some(raw) => self.loader.sources.store(&driver.revision, raw).await,
+            None => None,
+        };
+        if let Some(identity) = driver.if_loaded().map(|loaded| loaded.identity()) {
+            tracing::info!(identity.version, identity.digest, identity.source, "the driver serves");
+        }
+        Outcome::Ready(driver.clone(), packed)
+    }
+
+    fn publish(&self, swap: &Swap) {
+        let (new, RouteStatus { availability, refused }) = (&swap.availability, &*self.status);
+        refused.store(swap.refusal.is_some(), Ordering::Relaxed);
+        let changed =
+            availability.send_if_modified(|old| std::mem::replace(old, new.clone()) != *new);
+        if changed && *new != Availability::Deciding {
+            // Nobody listens once the controller has stopped.
+            let _ = self.context.changed.send(self.route.provider.clone());
+        }
+    }
+}
+
+async fn verdict(swap: &Swap, maps: &[Arc<ConfigMap>]) -> Option<Verdict> {
+    let (map, others) = maps.split_first()?;
+    let loaded = async { swap.last_good()?.loaded().await.ok() }.await;
+    Some(Verdict {
+        uid: map.uid().unwrap_or_default(),
+        fingerprint: fingerprint(map),
+        refusal: swap.refusal.as_ref().map(|refusal| refusal.cause.clone()),
+        serving: loaded.as_ref().map(|loaded| loaded.identity()),
+        notes: loaded.map(|loaded| loaded.notes.clone()).unwrap_or_default(),
+        ignored: others.iter().map(|map| map.name_any()).collect(),
+    })
+}
+
+fn unread(what: &str) -> impl FnOnce(kube::Error) -> Refusal {
+    move |error| Refusal::passing(anyhow!("cannot read {what}: {}", plain(error)))
+}

@@ -1,0 +1,4 @@
+//! The parts that need no cluster and no component.
+
+mod answers;
+mod swap;
