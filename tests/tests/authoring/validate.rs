@@ -118,6 +118,31 @@ The Secrets of 1 class are not among the files, and were not checked.
 }
 
 #[tokio::test]
+async fn what_would_keep_the_controller_from_launching_is_an_error() {
+    let class = |name, secret| manifests::class(name, "fake", json!({}), "pool", secret);
+    let mut template = class("template", "whole");
+    template["nodeTemplate"] = json!({"capacity": {"cpu": 2, "memory": "1Gi"}, "instanceType": "t", "region": "r", "zone": ""});
+    let mut misplaced = class("misplaced", "whole");
+    misplaced["metadata"]["namespace"] = json!("other");
+    let mut merged = class("merged", "empty");
+    merged["credentialsSecretRef"] = json!({"name": "whole"});
+    let empty = json!({"kind": "Secret", "metadata": {"name": "empty"}});
+    let secrets = json!([manifests::secret("whole", &[]), empty]);
+    let classes =
+        json!([template, misplaced, merged, class("bare", "empty"), class("unseen", "x")]);
+    let output = validate(&[json_file("c", classes), json_file("s", secrets)]).await;
+    let expected = r#"c: MachineClass bare: error: secretRef: no Secret has the key userData
+c: MachineClass other/misplaced: warning: secretRef: Secret "whole" must be in namespace "other", and so counts as empty
+c: MachineClass other/misplaced: error: secretRef: no Secret has the key userData
+c: MachineClass template: error: nodeTemplate.capacity.gpu: required
+c: MachineClass template: error: nodeTemplate.zone: required
+5 classes checked: 4 errors, 1 warning
+The Secrets of 1 class are not among the files, and were not checked.
+"#;
+    assert_eq!((output.stdout.as_str(), output.code), (expected, Some(1)));
+}
+
+#[tokio::test]
 async fn each_bad_file_is_refused_with_its_cause() {
     let mut bomb = "a0: &a0 [x, x]\n".to_owned();
     for level in 1..40 {
@@ -125,7 +150,7 @@ async fn each_bad_file_is_refused_with_its_cause() {
     }
     let wide_bomb = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(40_000));
     let unknown = CLASS.replace("provider: aws", "provider: \"gcp\\e[2J\"");
-    let cases: [(&str, Vec<u8>, &str); 13] = [
+    let cases: [(&str, Vec<u8>, &str); 14] = [
         ("large", vec![b'#'; (16 << 20) + 1], "larger than the limit of 16 MiB"),
         ("bomb", bomb.into(), "aliases that expand beyond the limit"),
         ("wide-bomb", wide_bomb.into(), "aliases that expand beyond the limit"),
@@ -135,6 +160,7 @@ async fn each_bad_file_is_refused_with_its_cause() {
         ("syntax", "kind: Secret\ndata: [never-printed\n".into(), "line 2"),
         ("twice", "kind: Pod\nkind: Node\n".into(), "line 2"),
         ("latin-1", b"kind: Pod\n# \xfc\n".to_vec(), "line 2 is not UTF-8"),
+        ("half-a-pair", b"\xff\xfea\0\n\0\0\xd8".to_vec(), "line 2 is not UTF-16"),
         ("kind", CLASS.replace("MachineClass", "Machineclass").into(), "error: kind: must be"),
         ("prose", "never-printed".into(), "it has no kind"),
         ("provider", unknown.into(), "provider: no driver for \"gcp\\u{1b}[2J\""),

@@ -66,8 +66,10 @@ async fn a_vm_that_cannot_be_deleted_is_named() {
 async fn a_class_that_cannot_be_tested_is_refused_with_the_cause() {
     let cloud = fake_cloud().await;
     let [good, secret] = class("good", "fake", json!({}), &[]);
+    let empty = json!({"kind": "Secret", "metadata": {"name": "good"}});
     let cases = [
         (vec![good.clone()], "give its Secrets"),
+        (vec![good.clone(), empty], "no Secret has the key userData"),
         (vec![good.clone(), good, secret], "one MachineClass of provider fake, not 2"),
         (class("other", "AWS", json!({}), &[]).into(), "provider fake, not 0"),
         (class("bad", "fake", json!({"size": 1}), &[]).into(), "providerSpec.size"),

@@ -36,3 +36,10 @@ async fn for_each_rule_a_wrong_driver_fails_it_alone_and_is_cleaned_up_after() {
     };
     stream::iter(all).for_each_concurrent(4, check).await;
 }
+
+#[tokio::test]
+async fn an_answer_that_the_controller_would_refuse_fails_the_rule_that_meets_it() {
+    let output = trial(&build_guest("tests/guests/wrong", &[]), "control-character").await;
+    let failure = "FAIL  create-gives-a-vm: create-machine: the driver's answer is invalid";
+    assert!(output.code == Some(1) && output.stdout.contains(failure), "{output:#?}");
+}

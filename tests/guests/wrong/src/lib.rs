@@ -52,6 +52,9 @@ impl Driver for Wrong {
         if class.name == "create-gives-a-vm" {
             vm.state = VmState::Terminal;
         }
+        if class.name == "control-character" {
+            vm.provider_id.insert(0, '\t');
+        }
         Ok(CreateStep::done(vm))
     }
 
