@@ -44,6 +44,23 @@ async fn each_refusal_names_its_cause_and_the_last_good_driver_serves_also_after
 }
 
 #[tokio::test]
+async fn a_class_that_launches_without_one_of_its_secrets_is_checked_too() {
+    let world = World::new().await;
+    swap(&world, &version("good")).await;
+    world.fake_class("large", json!({"size": "huge"})).await;
+    world
+        .patch(Kind::MachineClass, "large", json!({"credentialsSecretRef": {"name": "absent"}}))
+        .await;
+    let _host = world.start_host().await;
+    world.machine("a", "large").await;
+    world.until_running(1).await;
+
+    swap(&world, &hostile(json!({"flaw": "strict"}))).await;
+
+    until_refused(&world, "rejects MachineClass large").await;
+}
+
+#[tokio::test]
 async fn the_built_in_driver_is_the_last_good_one_only_if_it_has_served() {
     let world = World::new().await;
     let apply_misnamed = async || {
