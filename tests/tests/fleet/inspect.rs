@@ -230,6 +230,9 @@ async fn mistakes_get_one_line_that_names_the_cause() {
     for (arguments, cause) in cases {
         assert_has(&error_of(&world, arguments).await, &[cause]);
     }
+    let list = ["driver", "list", "--kubeconfig", closed.to_str().unwrap()];
+    let error = error_of(&world, &list).await;
+    assert_eq!(error.matches("the API server").count(), 1, "{error}");
 }
 
 #[tokio::test]

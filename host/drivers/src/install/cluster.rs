@@ -99,8 +99,6 @@ pub fn is_forbidden(error: &kube::Error) -> bool {
 pub fn plain(error: kube::Error) -> anyhow::Error {
     match error {
         kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
-        error => {
-            anyhow::anyhow!("cannot reach the API server: {}", anyhow::anyhow!(error).root_cause())
-        }
+        error => anyhow::anyhow!("{}", anyhow::anyhow!(error).root_cause()),
     }
 }
