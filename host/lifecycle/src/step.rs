@@ -40,9 +40,10 @@ pub enum Purpose {
     FindVm,
     /// Asks about a VM by its provider ID.
     Witness,
-    Launch,
-    /// Carries on a launch whose provider ID is stored, and so never makes a VM.
-    FollowLaunch,
+    /// With the provider ID stored, it only carries a launch on.
+    Launch {
+        may_make_vm: bool,
+    },
     Initialize,
     Drain {
         node: String,

@@ -85,7 +85,7 @@ impl Engine {
             in_flight: BTreeMap::new(),
             jobs_made: 0,
             reports: Vec::new(),
-            fleet: fleet::Memory::new(machines.entropy.number()),
+            fleet: fleet::Memory::new(machines.shared.entropy.number()),
             machines,
         };
         engine.unlisted = engine.watched_kinds().into_iter().collect();
@@ -210,7 +210,7 @@ impl Engine {
                 fleet::plan_deployment(facts, &mut self.fleet, name, finished)
             }
             Subject::Set(name) => fleet::plan_set(facts, &mut self.fleet, name, finished),
-            _ => machine::plan(facts, &mut self.machines, subject, finished),
+            _ => self.machines.plan(facts, subject, finished),
         }
     }
 

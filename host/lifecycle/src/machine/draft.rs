@@ -165,8 +165,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn warn_once(&mut self, reason: &'static str, message: String) {
-        if self.told.warnings.insert(message.clone()) {
+    pub fn warn_once(&mut self, reason: &'static str, message: &str) {
+        if self.told.warnings.insert(message.to_owned()) {
             self.plan.warn(self.view.target(), reason, message);
         }
     }

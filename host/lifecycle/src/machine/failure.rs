@@ -38,7 +38,7 @@ impl Failures {
             Cause::StaleWatch(_) => {
                 draft.warn_once(
                     "WatchStale",
-                    format!("Its timeout has passed, but nothing fails while {wait}"),
+                    &format!("Its timeout has passed, but nothing fails while {wait}"),
                 );
             }
             _ => draft.plan.wake_at(wait.until.unwrap_or(view.facts.now + REPAIR_RECHECK)),

@@ -2,63 +2,65 @@
 
 use std::collections::BTreeMap;
 
-use super::class::Classes;
-use super::create::Creating;
-use super::delete::Deleting;
-use super::draft::Told;
-use super::drain::Drains;
-use super::entropy::Entropy;
-use super::failure::Failures;
-use super::listings::Listings;
-use super::orphans::Sweep;
+use super::class::{self, Classes};
+use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
-use super::serve::Upkeep;
-use super::token::Token;
-use super::vm::KnownVm;
+use super::record::Record;
+use super::shared::Shared;
+use crate::facts::Facts;
+use crate::plan::{Plan, Subject};
+use crate::step::Finished;
 
 pub struct Memory {
-    pub entropy: Entropy,
+    pub shared: Shared,
     pub outage: Outage,
     pub(super) machines: BTreeMap<String, Box<Record>>,
     pub(super) classes: Classes,
-    pub(super) drains: Drains,
-    pub(super) failures: Failures,
-    pub(super) listings: Listings,
-    pub(super) sweep: Sweep,
+    sweep: Sweep,
 }
 
 impl Memory {
     pub fn new(seed: [u8; 32]) -> Self {
-        Self {
-            entropy: Entropy::new(seed),
-            outage: Outage::default(),
-            machines: BTreeMap::new(),
-            classes: Classes::default(),
-            drains: Drains::default(),
-            failures: Failures::default(),
-            listings: Listings::default(),
-            sweep: Sweep::default(),
+        let (outage, machines, classes, sweep) = Default::default();
+        Self { shared: Shared::new(seed), outage, machines, classes, sweep }
+    }
+
+    pub fn plan(&mut self, facts: Facts, subject: &Subject, finished: Vec<Finished>) -> Plan {
+        let Self { shared, outage, classes, sweep, .. } = self;
+        match subject {
+            Subject::Machine(name) => self.plan_machine(facts, name, finished),
+            Subject::Class(name) => {
+                class::plan_class(facts, classes, &mut shared.listings, name, finished)
+            }
+            Subject::Secret(name) => class::plan_secret(facts, name),
+            Subject::Node(name) => orphans::plan_node(facts, name),
+            Subject::Sweep => {
+                let is_view_sound = !facts.cache.is_stale() && !outage.is_any_server_down();
+                sweep.plan(SweepView { facts, classes, is_view_sound }, shared, finished)
+            }
+            Subject::ApiServers => outage.plan(facts, finished),
+            Subject::Deployment(_) | Subject::Set(_) => Plan::default(),
         }
     }
-}
 
-/// About one Machine.
-#[derive(Default)]
-pub(super) struct Record {
-    pub uid: String,
-    pub life: Life,
-    pub vm: KnownVm,
-    pub token: Token,
-    pub upkeep: Upkeep,
-    pub told: Told,
-}
-
-/// Each stage's state is private to its module, and ends with the stage.
-#[derive(Default)]
-pub(super) enum Life {
-    Creating(Creating),
-    /// Its steps are all stored, in its phase and on its Node.
-    #[default]
-    Serving,
-    Deleting(Deleting),
+    fn plan_machine(&mut self, facts: Facts, name: &str, finished: Vec<Finished>) -> Plan {
+        let Self { shared, outage, machines, classes, .. } = self;
+        shared.failures.repairs.release(name);
+        let machine = facts.cache.machines.get(name);
+        let (mut record, finished) = match (machines.remove(name), machine) {
+            (Some(record), Some(machine)) if record.uid == machine.metadata.uid => {
+                (record, finished)
+            }
+            // Outcomes that belong to an earlier Machine of this name are dropped with its record.
+            _ => {
+                shared.drains.end_if_idle(name);
+                (Box::default(), Vec::new())
+            }
+        };
+        let Some(machine) = machine else { return Plan::default() };
+        let plan = record.plan(facts, machine, classes, shared, outage.is_frozen(), finished);
+        shared.drains.end_if_idle(name);
+        machines.insert(name.to_owned(), record);
+        plan
+    }
 }

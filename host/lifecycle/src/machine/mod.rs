@@ -1,6 +1,6 @@
 //! The machine half: Machines, their classes and Secrets, Nodes, and the orphan sweep.
 //!
-//! `planner` follows one Machine through its stages: `create`, `serve` and `delete`. Each reads a
+//! `record` follows one Machine through its stages: `create`, `serve` and `delete`. Each reads a
 //! `view`, keeps its own state, and puts what it wants into a `draft`.
 
 mod class;
@@ -15,15 +15,14 @@ mod listings;
 mod memory;
 mod orphans;
 mod outage;
-mod planner;
+mod record;
 mod serve;
+mod shared;
 mod stage_result;
-mod token;
 mod view;
 mod vm;
 mod wake;
 
 pub use self::memory::Memory;
 pub use self::outage::held_back;
-pub use self::planner::plan;
 pub use self::wake::{affected, driver_changed, pod_changed};

@@ -41,7 +41,7 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
             let Some(attachment) = after.as_ref().or(before.as_ref()) else { return Vec::new() };
             let volume =
                 attachment.spec.source.persistent_volume_name.as_deref().unwrap_or_default();
-            memory.drains.volume_changed(volume)
+            memory.shared.drains.volume_changed(volume)
         }
         Change::Set(..) | Change::Deployment(..) => Vec::new(),
     }
@@ -58,7 +58,7 @@ fn machine_changed(
         subjects.extend(classes.into_iter().flatten().cloned().map(Subject::Class));
     }
     if after.is_none() {
-        memory.listings.machine_vanished = true;
+        memory.shared.listings.machine_vanished = true;
         subjects.push(Subject::Sweep);
     }
     subjects
@@ -96,7 +96,7 @@ fn node_changed(
             }
         }
     }
-    let drains = states().filter_map(|node| memory.drains.owner_of(node.name()));
+    let drains = states().filter_map(|node| memory.shared.drains.owner_of(node.name()));
     states().flat_map(|node| cache.claimants_of(node)).map(machine).chain(drains).collect()
 }
 
@@ -111,11 +111,11 @@ fn budget_changed(
         (_, Some(after)) if after.status.disruptions_allowed > 0 => after,
         _ => return Vec::new(),
     };
-    memory.drains.budget_eased(eased)
+    memory.shared.drains.budget_eased(eased)
 }
 
 pub fn pod_changed(memory: &mut Memory, pod: &Arc<Pod>, is_gone: bool) -> Vec<Subject> {
-    Vec::from_iter(memory.drains.pod_changed(pod, is_gone))
+    Vec::from_iter(memory.shared.drains.pod_changed(pod, is_gone))
 }
 
 pub fn driver_changed(cache: &Cache, memory: &mut Memory, provider: &str) -> Vec<Subject> {

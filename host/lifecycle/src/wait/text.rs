@@ -5,7 +5,6 @@ use std::fmt;
 use rootstock_api::whole_seconds;
 
 use super::cause::{Cause, DrainCause, Wait};
-use crate::driver::Error;
 
 /// Upstream finds its place in a deletion by these words in the description, so each description
 /// ends with those of the step still to do, and holds no others.
@@ -66,11 +65,11 @@ pub fn unhealthy(machine: &str, ailments: Option<Vec<String>>, wait: Option<Wait
     }
 }
 
-pub fn launch_failed(error: &Error) -> String {
+pub fn launch_failed(error: &str) -> String {
     format!("Cloud provider message - {error}")
 }
 
-pub fn initialization_failed(error: &Error) -> String {
+pub fn initialization_failed(error: &str) -> String {
     format!("Provider error: {error}. Initialize VM Instance")
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::action::Outcome;
 use crate::backoff::doubling;
 use crate::driver::{Answer, Code, Error, VmState};
 use crate::facts::Facts;
@@ -49,8 +50,9 @@ impl Capacity {
     }
 
     /// A cloud may accept a launch, and only then find no room for it.
-    pub fn note_ended_vm(&mut self, facts: Facts, answer: &Result<Answer, Error>) {
-        if let Ok(Answer::Status(Some(vm)) | Answer::Created { vm: Some(vm), .. }) = answer
+    pub fn note_ended_vm(&mut self, facts: Facts, outcome: &Outcome) {
+        if let Outcome::Driver(Ok(answer)) = outcome
+            && let Answer::Status(Some(vm)) | Answer::Created { vm: Some(vm), .. } = answer
             && vm.state == VmState::Terminal
             && vm.reason_code == Some(Code::ResourceExhausted)
         {

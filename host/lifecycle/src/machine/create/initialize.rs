@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::means::{Means, delay};
 use crate::driver::{Answer, Code, Error, Progress, Request};
 use crate::machine::draft::Draft;
+use crate::machine::entropy::Entropy;
 use crate::machine::stage_result::{Fault, StageResult};
 use crate::machine::view::View;
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
@@ -19,13 +19,14 @@ pub fn advance(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
         let request = Request::Initialize(vm.calls.machine(view, &[CREATE, INITIALIZE]));
         draft.call(Purpose::Initialize, request, "its VM is not initialized");
     }
-    delay(view, vm, text::initialization_failed)
+    vm.calls.result(view, text::initialization_failed)
 }
 
 /// Returns whether the VM is initialized.
 pub fn answered(
     view: &View,
-    Means { vm, entropy, .. }: &mut Means,
+    vm: &mut KnownVm,
+    entropy: &mut Entropy,
     answer: Result<Answer, Error>,
 ) -> bool {
     let now = view.facts.now;

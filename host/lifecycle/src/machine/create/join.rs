@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use rootstock_api::{OperationState, OperationType, Phase, Taint, duration, keys};
 
-use super::means::Means;
 use super::timeout;
 use crate::arbiter::Turn;
 use crate::machine::draft::Draft;
 use crate::machine::failure::Failures;
 use crate::machine::stage_result::StageResult;
-use crate::machine::token::Token;
 use crate::machine::view::View;
 use crate::machine::vm::KnownVm;
 use crate::report::Stage;
@@ -18,13 +16,13 @@ use crate::wait::{Cause, Wait};
 
 pub fn advance(
     view: &View,
-    means: &mut Means,
+    vm: &mut KnownVm,
+    failures: &mut Failures,
     is_initialized: bool,
     draft: &mut Draft,
 ) -> StageResult {
-    let Means { vm, token, failures, .. } = means;
     if is_initialized && view.is_healthy() && holding_taint(view).is_none() {
-        run(view, vm, token, failures, draft);
+        run(view, vm, failures, draft);
         return StageResult::Done;
     }
     if failures.fail_if_vm_is_gone(view, vm, draft)
@@ -63,13 +61,7 @@ pub fn wait(view: &View, vm: &KnownVm) -> Wait {
 }
 
 /// Lets a Machine whose Node is healthy run. The first time, its token goes before that.
-pub fn run(
-    view: &View,
-    vm: &KnownVm,
-    token: &mut Token,
-    failures: &mut Failures,
-    draft: &mut Draft,
-) {
+pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut Draft) {
     let (name, operation) = (view.name(), &view.machine.status.last_operation);
     let is_first = *view.phase() == Phase::Pending
         || (operation.kind == OperationType::Create
@@ -85,7 +77,7 @@ pub fn run(
         str::to_owned,
     );
     if !is_restored {
-        let token_removal = token.remove(view, &vm.launches, &mut draft.plan);
+        let token_removal = vm.remove_token(view, draft);
         let mut edit = view.edit();
         // Not worth waiting for, if the Machine cannot be changed.
         if !draft.plan.arbiter.was_refused(&view.target()) {

@@ -5,17 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{SecretBytes, keys};
 
-use super::means::{Means, delay};
 use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
 use crate::edit::Edit;
-use crate::machine::class::{self, Admission};
+use crate::machine::class::{self, Admission, Capacity};
 use crate::machine::draft::Draft;
-use crate::machine::entropy::hash_number;
+use crate::machine::entropy::{Entropy, hash_number};
 use crate::machine::stage_result::{Fault, StageResult};
-use crate::machine::token;
 use crate::machine::view::View;
-use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup};
+use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup, token};
 use crate::plan::Subject;
 use crate::report::Stage;
 use crate::step::Purpose;
@@ -56,8 +54,15 @@ pub fn begin(view: &View, launches: &mut Launches, draft: &mut Draft) -> Turn {
 }
 
 impl Launch {
-    pub fn advance(&mut self, view: &View, means: &mut Means, draft: &mut Draft) -> StageResult {
-        let (facts, vm) = (view.facts, &mut *means.vm);
+    pub fn advance(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        capacity: &mut Capacity,
+        entropy: &mut Entropy,
+        draft: &mut Draft,
+    ) -> StageResult {
+        let facts = view.facts;
         match obstacle(view) {
             Some(Obstacle::Fault(fault)) => return StageResult::Failing(fault),
             Some(Obstacle::Unready)
@@ -87,7 +92,7 @@ impl Launch {
             draft.plan.write(mark(view).action(), "no earlier launch can still appear");
             return StageResult::Busy;
         }
-        match if self.is_probe { Admission::Free } else { means.capacity.admit(facts) } {
+        match if self.is_probe { Admission::Free } else { capacity.admit(facts) } {
             Admission::Free => {}
             Admission::Probe => (self.is_probe, vm.calls.retry.at) = (true, facts.now),
             Admission::Refused { error, until } => {
@@ -95,27 +100,31 @@ impl Launch {
                 if vm.launches.last.is_some() {
                     vm.look_up(view, draft);
                 }
-                return StageResult::Failing(Fault::new(error.code, text::launch_failed(&error)));
+                return StageResult::Failing(Fault::new(
+                    error.code,
+                    text::launch_failed(&error.to_string()),
+                ));
             }
         }
-        let fault =
-            if draft.defer_until(vm.calls.retry.at) { None } else { send(view, means, draft) };
-        fault.map_or_else(|| delay(view, means.vm, text::launch_failed), StageResult::Failing)
+        let fault = if draft.defer_until(vm.calls.retry.at) {
+            None
+        } else {
+            send(view, vm, entropy, draft)
+        };
+        fault.map_or_else(|| vm.calls.result(view, text::launch_failed), StageResult::Failing)
     }
 
     /// Returns whether the launch is over.
     pub fn answered(
         &mut self,
         view: &View,
-        means: &mut Means,
-        may_have_launched: bool,
+        vm: &mut KnownVm,
+        capacity: &mut Capacity,
+        entropy: &mut Entropy,
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) -> bool {
-        let (facts, Means { vm, capacity, entropy, .. }) = (view.facts, means);
-        if may_have_launched && !answer.as_ref().is_err_and(|error| error.nothing_done) {
-            vm.launches.last = Some(facts.now);
-        }
+        let facts = view.facts;
         let (progress, made, state) = match answer {
             Ok(Answer::Created { progress, vm, state }) => (progress, vm, state),
             Ok(_) => return false,
@@ -172,9 +181,13 @@ pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
             known_absent: false,
             bootstrap_secret: SecretBytes::default(),
         };
-        draft.call(Purpose::FollowLaunch, request, "its launch may not have ended");
+        draft.call(
+            Purpose::Launch { may_make_vm: false },
+            request,
+            "its launch may not have ended",
+        );
     }
-    delay(view, vm, text::launch_failed)
+    vm.calls.result(view, text::launch_failed)
 }
 
 fn obstacle(view: &View) -> Option<Obstacle> {
@@ -231,16 +244,12 @@ fn has_spec_changed(view: &View) -> bool {
 }
 
 /// Plans the next request on the way to a launch: the token, a lookup, or the launch itself.
-fn send(
-    view: &View,
-    Means { vm, token, entropy, .. }: &mut Means,
-    draft: &mut Draft,
-) -> Option<Fault> {
+fn send(view: &View, vm: &mut KnownVm, entropy: &mut Entropy, draft: &mut Draft) -> Option<Fault> {
     let mut credentials = None;
     if view.has_target_cluster() {
-        credentials = token.ensure(view, &vm.launches, entropy, &mut draft.plan);
+        credentials = vm.token.ensure(view, &vm.launches, entropy, &mut draft.plan);
         if credentials.is_none() {
-            return token.fault().map(|error| Fault::new(Code::Unavailable, error));
+            return vm.token.fault().map(|error| Fault::new(Code::Unavailable, error));
         }
     }
     // The host merges lookups, so asking here is cheaper than leaving it to each launch.
@@ -264,6 +273,6 @@ fn send(
         known_absent: vm.lookup == Some(Lookup::Absent),
         bootstrap_secret: SecretBytes(credentials.unwrap_or_default().1.into_bytes()),
     };
-    draft.call(Purpose::Launch, request, "it has no VM");
+    draft.call(Purpose::Launch { may_make_vm: true }, request, "it has no VM");
     None
 }

@@ -3,10 +3,8 @@
 mod initialize;
 mod join;
 mod launch;
-mod means;
 mod stage;
 mod timeout;
 
 pub use join::run;
-pub use means::Means;
 pub use stage::{Creating, add_finalizer};

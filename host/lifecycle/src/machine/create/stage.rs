@@ -4,18 +4,19 @@ use jiff::Timestamp;
 use rootstock_api::{Address, Node, OperationState, OperationType, Phase};
 
 use super::launch::{self, Launch};
-use super::means::Means;
 use super::{initialize, join, timeout};
 use crate::arbiter::Turn;
 use crate::driver::{Answer, Error};
 use crate::gate::Failure;
+use crate::machine::class::Capacity;
 use crate::machine::draft::Draft;
+use crate::machine::entropy::Entropy;
 use crate::machine::failure::Failures;
+use crate::machine::shared::Shared;
 use crate::machine::stage_result::StageResult;
 use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, identity};
 use crate::report::Stage;
-use crate::step::Purpose;
 use crate::wait::{Cause, text};
 
 pub struct Creating(Step);
@@ -33,14 +34,21 @@ impl Default for Creating {
 }
 
 impl Creating {
-    pub fn advance(&mut self, view: &View, mut means: Means, draft: &mut Draft) {
+    pub fn advance(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        capacity: &mut Capacity,
+        shared: &mut Shared,
+        draft: &mut Draft,
+    ) {
         if view.awaits_vm() {
-            return self.make_vm(view, &mut means, draft);
+            return self.make_vm(view, vm, capacity, shared, draft);
         }
         if !view.has_target_cluster() {
             return;
         }
-        means.vm.recover_lost_id(view, draft);
+        vm.recover_lost_id(view, draft);
         let is_pending = *view.phase() == Phase::Pending;
         // A joining Node is about to change, and one status write can then cover both steps.
         if is_pending && view.node_target().is_some_and(|node| draft.plan.arbiter.awaits(&node)) {
@@ -49,48 +57,56 @@ impl Creating {
         draft.copy_conditions();
         if is_pending {
             // Upstream can reach Pending with initialization skipped.
-            let is_initialized = view.is_marked() || self.initialize(view, means.vm, draft);
-            let result = join::advance(view, &mut means, is_initialized, draft);
+            let is_initialized = view.is_marked() || self.initialize(view, vm, draft);
+            let result = join::advance(view, vm, &mut shared.failures, is_initialized, draft);
             show(view, result, draft);
         } else if view.is_healthy()
             && view.machine.provider_id().is_some()
-            && self.initialize(view, means.vm, draft)
+            && self.initialize(view, vm, draft)
             && join::holding_taint(view).is_none()
         {
-            join::run(view, means.vm, means.token, means.failures, draft);
+            join::run(view, vm, &mut shared.failures, draft);
         }
         if *draft.phase() != Phase::Failed {
-            means.vm.ask_if_silent(view, draft);
+            vm.ask_if_silent(view, draft);
         }
     }
 
-    fn make_vm(&mut self, view: &View, means: &mut Means, draft: &mut Draft) {
-        if means.failures.fail_if_vm_is_gone(view, means.vm, draft)
-            || timeout::fail_if_due(view, means.vm, means.failures, draft)
-            || fail_if_name_is_taken(view, means, draft)
+    fn make_vm(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        capacity: &mut Capacity,
+        shared: &mut Shared,
+        draft: &mut Draft,
+    ) {
+        let Shared { failures, entropy, .. } = shared;
+        if failures.fail_if_vm_is_gone(view, vm, draft)
+            || timeout::fail_if_due(view, vm, failures, draft)
+            || fail_if_name_is_taken(view, vm, failures, draft)
         {
             return;
         }
         match (view.machine.provider_id(), &mut self.0) {
             (None, step) => {
-                if means.vm.provider_id.is_none() {
+                if vm.provider_id.is_none() {
                     let mut launch =
                         if let Step::Launch(launch) = step { *launch } else { Launch::default() };
-                    show(view, launch.advance(view, means, draft), draft);
+                    show(view, launch.advance(view, vm, capacity, entropy, draft), draft);
                     *step = Step::Launch(launch);
                 }
-                show_if_refused(view, means.vm, means.failures, draft);
+                show_if_refused(view, vm, failures, draft);
             }
-            (Some(_), Step::Launch(_)) if !launch::is_over(view, means.vm) => {
-                show(view, launch::follow(view, means.vm, draft), draft);
+            (Some(_), Step::Launch(_)) if !launch::is_over(view, vm) => {
+                show(view, launch::follow(view, vm, draft), draft);
             }
             (Some(_), _) => {
-                if self.initialize(view, means.vm, draft) {
-                    conclude(view, means.vm, draft);
+                if self.initialize(view, vm, draft) {
+                    conclude(view, vm, draft);
                 }
             }
         }
-        means.vm.ask_if_silent(view, draft);
+        vm.ask_if_silent(view, draft);
     }
 
     /// Returns whether that is done.
@@ -102,25 +118,34 @@ impl Creating {
         is_done
     }
 
-    pub fn answered(
+    pub fn launch_answered(
         &mut self,
         view: &View,
-        mut means: Means,
-        purpose: &Purpose,
+        vm: &mut KnownVm,
+        capacity: &mut Capacity,
+        entropy: &mut Entropy,
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) {
-        if *purpose == Purpose::Initialize {
-            if initialize::answered(view, &mut means, answer) {
-                if let Step::Initialize { launched_at } = self.0 {
-                    draft.report_stage(Stage::Initialize, launched_at);
-                }
-                self.0 = Step::Join;
-            }
-        } else if let Step::Launch(launch) = &mut self.0
-            && launch.answered(view, &mut means, *purpose == Purpose::Launch, answer, draft)
+        if let Step::Launch(launch) = &mut self.0
+            && launch.answered(view, vm, capacity, entropy, answer, draft)
         {
             self.0 = Step::Initialize { launched_at: view.facts.now };
+        }
+    }
+
+    pub fn initialize_answered(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        entropy: &mut Entropy,
+        answer: Result<Answer, Error>,
+        draft: &mut Draft,
+    ) {
+        if initialize::answered(view, vm, entropy, answer)
+            && let Step::Initialize { launched_at } = std::mem::replace(&mut self.0, Step::Join)
+        {
+            draft.report_stage(Stage::Initialize, launched_at);
         }
     }
 
@@ -176,15 +201,20 @@ fn show_if_refused(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &m
 }
 
 /// Its kubelet would take over the other's Node, with that Node's pods and identity.
-fn fail_if_name_is_taken(view: &View, means: &mut Means, draft: &mut Draft) -> bool {
+fn fail_if_name_is_taken(
+    view: &View,
+    vm: &KnownVm,
+    failures: &mut Failures,
+    draft: &mut Draft,
+) -> bool {
     let is_leaving = |node: &Node| {
         node.metadata.is_deleting()
             || view.facts.cache.machine_of(node).is_some_and(|owner| owner.metadata.is_deleting())
     };
-    if identity::namesake(view, means.vm).is_none_or(is_leaving) {
+    if identity::namesake(view, vm).is_none_or(is_leaving) {
         return false;
     }
-    let Ok(permit) = means.failures.ask(view, Failure::NameTaken, draft) else { return false };
+    let Ok(permit) = failures.ask(view, Failure::NameTaken, draft) else { return false };
     draft.fail(permit, OperationType::Create, "VM using old node obj".to_owned().into());
     true
 }

@@ -8,7 +8,7 @@ use crate::machine::draft::Draft;
 use crate::machine::failure::Failures;
 use crate::machine::stage_result::Fault;
 use crate::machine::view::View;
-use crate::machine::vm::{Delay, KnownVm};
+use crate::machine::vm::KnownVm;
 use crate::report::Report;
 use crate::wait::text;
 
@@ -41,8 +41,11 @@ pub fn fail_if_due(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &m
     // The autoscaler and Gardener read the provider's code and message from it.
     if view.machine.status.last_operation.state == OperationState::Failed {
         draft.fail_as_stored(permit, &timed_out);
-    } else if let Some(Delay::Error { error, .. }) = &vm.calls.retry.delay {
-        let fault = Fault::new(error.code, format!("{timed_out} {}", text::launch_failed(error)));
+    } else if let Some(error) = vm.calls.error() {
+        let fault = Fault::new(
+            error.code,
+            format!("{timed_out} {}", text::launch_failed(&error.to_string())),
+        );
         draft.fail(permit, OperationType::Create, fault);
     } else {
         draft.fail(permit, OperationType::Create, timed_out.into());

@@ -4,4 +4,4 @@ mod drain;
 mod stage;
 mod vm;
 
-pub use stage::{Deleting, Means};
+pub use stage::Deleting;

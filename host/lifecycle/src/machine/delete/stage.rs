@@ -9,25 +9,16 @@ use crate::arbiter::Turn;
 use crate::driver::{Answer, Error};
 use crate::gate::{self, Deletion};
 use crate::machine::draft::Draft;
-use crate::machine::drain::Drains;
 use crate::machine::entropy::Entropy;
 use crate::machine::listings::Listings;
+use crate::machine::shared::Shared;
 use crate::machine::stage_result::StageResult;
-use crate::machine::token::Token;
 use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, identity};
 use crate::report::Stage;
 use crate::step::Purpose;
 use crate::wait::Wait;
 use crate::wait::text::{self, DeletionStep};
-
-/// What a deletion may change beside its own state.
-pub struct Means<'a> {
-    pub vm: &'a mut KnownVm,
-    pub token: &'a mut Token,
-    pub drains: &'a mut Drains,
-    pub listings: &'a mut Listings,
-}
 
 pub struct Deleting(Step);
 
@@ -40,18 +31,20 @@ enum Step {
 
 impl Deleting {
     /// What held up its creation is no reason to wait now.
-    pub fn begin(view: &View, vm: &mut KnownVm, token: &mut Token) -> Self {
+    pub fn begin(view: &View, vm: &mut KnownVm) -> Self {
         vm.calls.succeed();
-        token.forget_failures();
+        vm.token.forget_failures();
         Self(Step::EndVm(Draining::new(view)))
     }
 
     pub fn advance(
         &mut self,
         view: &View,
-        Means { vm, token, drains, listings }: Means,
+        vm: &mut KnownVm,
+        shared: &mut Shared,
         draft: &mut Draft,
     ) {
+        let Shared { drains, listings, .. } = shared;
         if !view.meta().has_finalizer(keys::FINALIZER) {
             return;
         }
@@ -79,8 +72,7 @@ impl Deleting {
             draft.show(OperationType::Delete, OperationState::Processing, next.after(""));
         }
         let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
-        let awaits_token =
-            !has_joined && token.remove(view, &vm.launches, &mut draft.plan) == Turn::Awaited;
+        let awaits_token = !has_joined && vm.remove_token(view, draft) == Turn::Awaited;
         let (step, result) = match &mut self.0 {
             Step::EndVm(draining) => match draining.advance(view, vm, drains, draft) {
                 StageResult::Done => {
@@ -121,9 +113,9 @@ impl Deleting {
         &mut self,
         view: &View,
         vm: &mut KnownVm,
+        entropy: &mut Entropy,
         asked_at: Timestamp,
         answer: Result<Answer, Error>,
-        entropy: &mut Entropy,
     ) {
         if let Step::EndVm(draining) = &self.0
             && let Some(ended) = vm::answered(view, vm, asked_at, answer, entropy)

@@ -9,7 +9,7 @@ use crate::machine::draft::Draft;
 use crate::machine::entropy::Entropy;
 use crate::machine::stage_result::StageResult;
 use crate::machine::view::View;
-use crate::machine::vm::{CREATE, DELETE, Delay, KnownVm};
+use crate::machine::vm::{CREATE, DELETE, KnownVm};
 use crate::step::Purpose;
 use crate::wait::{Cause, text};
 
@@ -39,17 +39,7 @@ pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> St
             );
         }
     }
-    match &vm.calls.retry.delay {
-        None => StageResult::Busy,
-        Some(Delay::Waiting(wait)) if wait.cause == Cause::LaunchInvisible => {
-            StageResult::Waiting(Cause::LaunchInvisible.until(window_end(view, vm)))
-        }
-        Some(Delay::Waiting(wait)) => StageResult::Waiting(wait.clone()),
-        Some(Delay::Error { error, is_blip, .. }) => match class.explain(&error.to_string()) {
-            cause if *is_blip => StageResult::Waiting(Cause::Retry(cause).into()),
-            cause => StageResult::Failing(text::deletion_failed(&cause).into()),
-        },
-    }
+    vm.calls.result(view, text::deletion_failed)
 }
 
 /// The provider IDs of the VMs that have ended, once none is left.
@@ -81,19 +71,12 @@ fn found_nothing(view: &View, vm: &mut KnownVm, asked_at: Timestamp) -> Option<V
     let never_launched = vm.launches.begun_here
         && vm.launches.last.is_none()
         && view.machine.provider_id().is_none();
-    let window_end = window_end(view, vm);
+    let window_end = vm.launches.sent_by(view) + class::deletion_window(view.class);
     if never_launched || asked_at >= window_end {
         return Some(Vec::new());
     }
     let left = window_end.duration_since(view.facts.now).try_into().unwrap_or_default();
-    vm.calls.wait(
-        view.facts.now,
-        view.facts.settings.witness_period.min(left),
-        Cause::LaunchInvisible,
-    );
+    let delay = view.facts.settings.witness_period.min(left);
+    vm.calls.wait(view.facts.now, delay, Cause::LaunchInvisible.until(window_end));
     None
-}
-
-fn window_end(view: &View, vm: &KnownVm) -> Timestamp {
-    vm.launches.sent_by(view) + class::deletion_window(view.class)
 }

@@ -12,8 +12,8 @@ use crate::action::Outcome;
 use crate::driver::{Answer, ListedVm, Request};
 use crate::gate::orphan::{Orphan, is_claimed};
 use crate::machine::class::ClassState;
-use crate::machine::drain::Drains;
 use crate::machine::listings::{Listing, Listings};
+use crate::machine::shared::Shared;
 use crate::plan::{Plan, Subject};
 use crate::step::{Finished, Purpose};
 
@@ -21,13 +21,8 @@ use crate::step::{Finished, Purpose};
 pub struct Sweep(Removals);
 
 impl Sweep {
-    pub fn plan(
-        &mut self,
-        view: SweepView,
-        listings: &mut Listings,
-        drains: &mut Drains,
-        finished: Vec<Finished>,
-    ) -> Plan {
+    pub fn plan(&mut self, view: SweepView, shared: &mut Shared, finished: Vec<Finished>) -> Plan {
+        let Shared { listings, drains, .. } = shared;
         let (now, mut plan) = (view.facts.now, Plan::after(&finished));
         for finished in &finished {
             match (&finished.step.purpose, &finished.outcome) {

@@ -6,22 +6,14 @@ use super::in_place;
 use crate::gate::Failure;
 use crate::machine::create;
 use crate::machine::draft::Draft;
-use crate::machine::drain::Drains;
 use crate::machine::failure::Failures;
-use crate::machine::token::Token;
+use crate::machine::shared::Shared;
 use crate::machine::view::View;
 use crate::machine::vm::KnownVm;
 use crate::wait::Cause;
 
-/// What a Machine in service may change.
-pub struct Means<'a> {
-    pub vm: &'a mut KnownVm,
-    pub token: &'a mut Token,
-    pub drains: &'a mut Drains,
-    pub failures: &'a mut Failures,
-}
-
-pub fn advance(view: &View, Means { vm, token, drains, failures }: Means, draft: &mut Draft) {
+pub fn advance(view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
+    let Shared { drains, failures, .. } = shared;
     if !view.has_target_cluster() {
         return;
     }
@@ -38,7 +30,7 @@ pub fn advance(view: &View, Means { vm, token, drains, failures }: Means, draft:
         Phase::Failed | Phase::Unknown | Phase::Available | Phase::InPlaceUpdateSuccessful
             if is_healthy =>
         {
-            create::run(view, vm, token, failures, draft);
+            create::run(view, vm, failures, draft);
         }
         Phase::Unknown | Phase::InPlaceUpdateFailed => await_recovery(view, vm, failures, draft),
         Phase::InPlaceUpdating => _ = failures.fail_if_vm_is_gone(view, vm, draft),

@@ -5,6 +5,6 @@ mod in_place;
 mod preservation;
 mod upkeep;
 
-pub use health::{Means, advance};
+pub use health::advance;
 pub use preservation::preserve;
 pub use upkeep::Upkeep;

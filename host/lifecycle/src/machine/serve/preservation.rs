@@ -115,7 +115,7 @@ fn drain(
     match drains.advance_for_machine(view, node, terms, vm, draft) {
         StageResult::Done => DRAINED,
         StageResult::Failing(fault) => {
-            draft.warn_once("FailedDrain", fault.text);
+            draft.warn_once("FailedDrain", &fault.text);
             NOT_DRAINED
         }
         _ if message.starts_with(NOT_DRAINED) => NOT_DRAINED,

@@ -10,6 +10,7 @@ use crate::backoff::doubling;
 use crate::driver::{self, Code, Error, StepState};
 use crate::machine::draft::Draft;
 use crate::machine::entropy::Entropy;
+use crate::machine::stage_result::{Fault, StageResult};
 use crate::machine::view::View;
 use crate::wait::{Cause, Wait};
 
@@ -24,7 +25,7 @@ const BLIPS: u32 = 2;
 const SAME_ERROR_REFRESH: Duration = Duration::from_mins(30);
 
 /// Why the next call has not succeeded yet.
-pub enum Delay {
+enum Delay {
     /// The step asked to be called again, or the cloud is throttling.
     Waiting(Wait),
     Error {
@@ -37,7 +38,7 @@ pub enum Delay {
 #[derive(Default)]
 pub struct Retry {
     pub at: Timestamp,
-    pub delay: Option<Delay>,
+    delay: Option<Delay>,
     failures: u32,
     throttles: u32,
 }
@@ -105,6 +106,31 @@ impl Calls {
                 *was_blip = is_blip;
             }
             delay => *delay = Some(Delay::Error { error: Box::new(error), is_blip, since: now }),
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match &self.retry.delay {
+            Some(Delay::Error { error, .. }) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Why the last call did not end its step.
+    pub fn result(&self, view: &View, describe: fn(&str) -> String) -> StageResult {
+        match &self.retry.delay {
+            None => StageResult::Busy,
+            Some(Delay::Waiting(wait)) => StageResult::Waiting(wait.clone()),
+            Some(Delay::Error { error, is_blip: true, .. }) => {
+                StageResult::Waiting(Cause::Retry(error.to_string()).into())
+            }
+            Some(Delay::Error { error, .. }) => {
+                let text = describe(&error.to_string());
+                StageResult::Failing(Fault::new(
+                    error.code,
+                    view.class.map_or(text.clone(), |class| class.explain(&text)),
+                ))
+            }
         }
     }
 

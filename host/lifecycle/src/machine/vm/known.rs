@@ -8,6 +8,8 @@ use rootstock_api::{Address, Phase};
 use super::calls::{CREATE, Calls, DELETE};
 use super::evidence::Evidence;
 use super::launches::Launches;
+use super::token::Token;
+use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Request, Vm, VmState};
 use crate::machine::class::Capacity;
 use crate::machine::draft::Draft;
@@ -29,6 +31,7 @@ pub struct KnownVm {
     pub lookup: Option<Lookup>,
     pub evidence: Evidence,
     pub calls: Calls,
+    pub token: Token,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +45,10 @@ impl KnownVm {
         self.lookup = None;
         let epoch = view.class.map_or(0, |class| class.epoch);
         self.calls.retry_if_changed((epoch, capacity.recoveries), view.meta().generation);
+    }
+
+    pub fn remove_token(&mut self, view: &View, draft: &mut Draft) -> Turn {
+        self.token.remove(view, &self.launches, &mut draft.plan)
     }
 
     /// Looks for a VM by name, once in each round.
@@ -85,7 +92,7 @@ impl KnownVm {
         let has_drifted = vm.state != VmState::Terminal && !vm.initialized;
         if has_drifted && matches!(view.phase(), Phase::Running | Phase::Unknown) {
             let message = "The VM's settings have drifted from what initialization set";
-            draft.warn_once("Uninitialized", message.to_owned());
+            draft.warn_once("Uninitialized", message);
         }
         self.provider_id = Some(vm.provider_id);
         self.node_name = vm.node_name.or(self.node_name.take());
@@ -124,7 +131,7 @@ impl KnownVm {
                 self.lookup = Some(Lookup::Inconclusive);
                 draft.warn_once(
                     "SeveralVMs",
-                    format!("Several VMs bear its name: {}", ids.join(", ")),
+                    &format!("Several VMs bear its name: {}", ids.join(", ")),
                 );
             }
             Err(error)

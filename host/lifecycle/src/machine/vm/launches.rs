@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Phase, keys};
 
+use crate::driver::{Answer, Error};
 use crate::machine::class;
 use crate::machine::view::View;
 
@@ -15,6 +16,12 @@ pub struct Launches {
 }
 
 impl Launches {
+    pub fn note(&mut self, view: &View, may_make_vm: bool, answer: &Result<Answer, Error>) {
+        if may_make_vm && !answer.as_ref().is_err_and(|error| error.nothing_done) {
+            self.last = Some(view.facts.now);
+        }
+    }
+
     /// A time by which any launch had been sent.
     pub fn sent_by(&self, view: &View) -> Timestamp {
         if let Some(launch) = self.last {

@@ -5,8 +5,9 @@ mod evidence;
 pub mod identity;
 mod known;
 mod launches;
+pub mod token;
 
-pub use calls::{CREATE, DELETE, Delay, INITIALIZE};
+pub use calls::{CREATE, DELETE, INITIALIZE};
 pub use evidence::Verdict;
 pub use known::{KnownVm, Lookup};
 pub use launches::Launches;

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use rootstock_api::{Secret, whole_seconds};
 use serde_json::json;
 
-use super::entropy::{Entropy, hash_number};
-use super::view::View;
-use super::vm::Launches;
+use super::launches::Launches;
 use crate::action::{Action, Body, Outcome, Target};
 use crate::arbiter::Turn;
+use crate::machine::entropy::{Entropy, hash_number};
+use crate::machine::view::View;
 use crate::object::{Kind, Object};
 use crate::plan::Plan;
 use crate::step::{Purpose, TokenStep};

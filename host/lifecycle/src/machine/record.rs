@@ -1,0 +1,164 @@
+//! What is remembered of one Machine, and the decision that takes it through its stages.
+
+use rootstock_api::{Machine, keys};
+
+use super::class::{Capacity, Classes};
+use super::create::{self, Creating};
+use super::delete::Deleting;
+use super::draft::{Draft, Told};
+use super::limits;
+use super::serve::{self, Upkeep};
+use super::shared::Shared;
+use super::view::View;
+use super::vm::{KnownVm, identity};
+use crate::action::Outcome;
+use crate::arbiter::Turn;
+use crate::facts::Facts;
+use crate::gate::Cut;
+use crate::life_stage::LifeStage;
+use crate::object::Kind;
+use crate::plan::Plan;
+use crate::step::{Finished, Purpose};
+
+#[derive(Default)]
+pub struct Record {
+    pub uid: String,
+    pub upkeep: Upkeep,
+    life: Life,
+    vm: KnownVm,
+    told: Told,
+}
+
+/// Each stage's state is private to its module, and ends with the stage.
+#[derive(Default)]
+enum Life {
+    Creating(Creating),
+    /// Its steps are all stored, in its phase and on its Node.
+    #[default]
+    Serving,
+    Deleting(Deleting),
+}
+
+impl Record {
+    pub fn plan(
+        &mut self,
+        facts: Facts,
+        machine: &Machine,
+        classes: &mut Classes,
+        shared: &mut Shared,
+        is_frozen: bool,
+        finished: Vec<Finished>,
+    ) -> Plan {
+        self.uid.clone_from(&machine.metadata.uid);
+        let (class, capacity) = classes.with_capacity(&machine.spec.class.name).unzip();
+        let (mut no_class, mut told) = (Capacity::default(), std::mem::take(&mut self.told));
+        let capacity = capacity.unwrap_or(&mut no_class);
+        let view = &View::new(facts, machine, class);
+        let mut draft = Draft::new(view, Plan::after(&finished), &mut told);
+        self.vm.begin_pass(view, capacity);
+        for finished in finished {
+            self.absorb(view, capacity, shared, finished, &mut draft);
+        }
+        self.enter_stage(view);
+        if let Life::Deleting(stage) = &mut self.life {
+            stage.advance(view, &mut self.vm, shared, &mut draft);
+        } else if is_frozen {
+            identity::store(view, &self.vm, &mut draft);
+            if view.awaits_vm() {
+                draft
+                    .warn_once("Frozen", "Its creation waits until the API servers can be reached");
+            }
+        } else {
+            self.tend(view, capacity, shared, &mut draft);
+        }
+        self.vm.calls.store_step_state(view, &mut draft);
+        let plan = draft.finish();
+        self.told = told;
+        plan
+    }
+
+    /// Hands an outcome to the part that asked for it.
+    fn absorb(
+        &mut self,
+        view: &View,
+        capacity: &mut Capacity,
+        shared: &mut Shared,
+        Finished { step, outcome }: Finished,
+        draft: &mut Draft,
+    ) {
+        let (vm, entropy, target) = (&mut self.vm, &mut shared.entropy, step.action.target());
+        capacity.note_ended_vm(view.facts, &outcome);
+        match (step.purpose, outcome, &mut self.life) {
+            (Purpose::Drain { node, step }, outcome, _) => {
+                shared.drains.absorb(view.facts, &node, &step, target, &outcome)
+            }
+            (Purpose::Token(step), outcome, _) => vm.token.absorb(view, step, outcome),
+            (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer, draft),
+            (Purpose::FindVm, Outcome::Driver(answer), _) => {
+                vm.looked_up(view, answer, entropy, draft)
+            }
+            (Purpose::Launch { may_make_vm }, Outcome::Driver(answer), Life::Creating(stage)) => {
+                vm.launches.note(view, may_make_vm, &answer);
+                stage.launch_answered(view, vm, capacity, entropy, answer, draft);
+            }
+            (Purpose::Initialize, Outcome::Driver(answer), Life::Creating(stage)) => {
+                stage.initialize_answered(view, vm, entropy, answer, draft);
+            }
+            (Purpose::EndVm { asked_at }, Outcome::Driver(answer), Life::Deleting(stage)) => {
+                stage.answered(view, vm, entropy, asked_at, answer);
+            }
+            (purpose, Outcome::Failed(error), _) if error.is_refusal() => {
+                if purpose == Purpose::NodeTemplate {
+                    self.upkeep.refused(view, &error);
+                }
+                let message = target.map(|target| format!("Cannot change {target}: {error}"));
+                draft.plan.warn(view.target(), "WriteFailed", message.unwrap_or(error.message));
+            }
+            _ => {}
+        }
+    }
+
+    fn enter_stage(&mut self, view: &View) {
+        self.life = match (LifeStage::of(view.machine), &self.life) {
+            (LifeStage::Creating, Life::Creating(_)) | (LifeStage::Deleting, Life::Deleting(_)) => {
+                return;
+            }
+            (LifeStage::Creating, _) => Life::Creating(Creating::default()),
+            (LifeStage::Serving, _) => Life::Serving,
+            (LifeStage::Deleting, _) => Life::Deleting(Deleting::begin(view, &mut self.vm)),
+        };
+    }
+
+    /// Looks after a Machine that is wanted.
+    fn tend(
+        &mut self,
+        view: &View,
+        capacity: &mut Capacity,
+        shared: &mut Shared,
+        draft: &mut Draft,
+    ) {
+        let Self { upkeep, life, vm, .. } = self;
+        limits::bad_fields(view.machine).for_each(|fault| draft.warn_once("InvalidField", &fault));
+        let is_held = view.meta().has_finalizer(keys::FINALIZER);
+        if !is_held && create::add_finalizer(view, vm, &mut shared.failures, draft).is_wanted() {
+            return;
+        }
+        if upkeep.was_node_deleted(view) {
+            _ = draft.plan.cut(view.facts, Kind::Machine, view.meta(), Cut::NodeDeleted);
+            return;
+        }
+        if identity::store(view, vm, draft) == Turn::Awaited {
+            return;
+        }
+        let startup_taint = match life {
+            Life::Creating(stage) => stage.startup_taint(view),
+            _ => Some(false),
+        };
+        upkeep.advance(view, startup_taint, &mut draft.plan);
+        serve::preserve(view, vm, &mut shared.drains, draft);
+        match life {
+            Life::Creating(stage) => stage.advance(view, vm, capacity, shared, draft),
+            _ => serve::advance(view, vm, shared, draft),
+        }
+    }
+}
