@@ -42,7 +42,9 @@ async fn a_host_that_cannot_renew_its_leases_stops_acting_and_leads_again_after_
 
     let outage =
         proxy.interfere(Interference::Refuse(503), |request| request.resource() == "leases");
-    host.until_logged("no longer leading").await;
+    // A busy machine may have cost it the leases once already.
+    let has_lost = |log: String| log.rfind("no longer leading") > log.rfind("leading as");
+    until("it has lost the leases", async || has_lost(host.log())).await;
     world.deployment("pool", "small", 0).await;
     let sets = async || world.list(Kind::MachineSet).await.len();
     holds("no set is made", secs(1), async || sets().await == 0).await;
