@@ -7,7 +7,7 @@ use http::Method;
 use rootstock_lifecycle::{Action, ApiError, Cluster, Kind, Object, Outcome, Part, Target};
 use serde_json::{Value, json};
 
-use crate::client::{ApiClient, Collection, Pages, Request, unreadable};
+use crate::client::{ApiClient, Collection, Pages, Request, config_of, unreadable};
 use crate::fence::FenceCheck;
 use crate::metrics::RequestMetrics;
 use crate::options::{Kubeconfig, Options};
@@ -160,7 +160,8 @@ async fn open(
     role: &str,
     metrics: &RequestMetrics,
 ) -> anyhow::Result<ApiClient> {
-    ApiClient::open(kubeconfig, metrics).await.with_context(|| match kubeconfig {
+    let api = async { ApiClient::new(config_of(kubeconfig).await?, metrics).await };
+    api.await.with_context(|| match kubeconfig {
         Kubeconfig::File(path) => format!("cannot use the kubeconfig {}", path.display()),
         Kubeconfig::InCluster => {
             format!("--{role}-kubeconfig names no file, and there is no pod's service account")

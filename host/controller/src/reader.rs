@@ -1,12 +1,13 @@
 //! One namespace of the control cluster, as the command line reads it.
 
+use anyhow::{Error, Result};
 use http::Method;
 use rootstock_api::{Resource, decode};
 use rootstock_lifecycle::{ApiError, Kind, Object, Observation};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
-use crate::client::{ApiClient, Collection, Pages, unreadable};
+use crate::client::{ApiClient, Collection, Pages};
 use crate::kind_observer::KindObserver;
 use crate::metrics::{RequestMetrics, WatchMetrics};
 use crate::options::WATCH_TIMEOUT;
@@ -20,7 +21,7 @@ pub struct Reader {
 
 impl Reader {
     /// Checks the configuration, and sends nothing.
-    pub async fn new(config: kube::Config, namespace: String) -> anyhow::Result<Self> {
+    pub async fn new(config: kube::Config, namespace: String) -> Result<Self> {
         Ok(Self { api: ApiClient::new(config, &RequestMetrics::default()).await?, namespace })
     }
 
@@ -33,16 +34,16 @@ impl Reader {
         &self,
         kind: Kind,
         name: &str,
-    ) -> Result<Option<T>, ApiError> {
+    ) -> Result<Option<T>> {
         let reply = async { self.api.call(self.collection(kind).member(Method::GET, name)?).await };
         match reply.await {
             Err(error) if error.is_not_found() => Ok(None),
-            reply => decode(&reply?).map(Some).map_err(unreadable),
+            reply => Ok(Some(decode(&reply.map_err(Error::msg)?)?)),
         }
     }
 
-    pub async fn list(&self, kind: Kind) -> Result<Vec<Object>, ApiError> {
-        Pages::new(&self.api, &self.collection(kind)).collect(kind).await
+    pub async fn list(&self, kind: Kind) -> Result<Vec<Object>> {
+        Pages::new(&self.api, &self.collection(kind)).collect(kind).await.map_err(Error::msg)
     }
 
     /// Sends a list and then each change, through any outage. Never ends.

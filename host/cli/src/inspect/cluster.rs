@@ -1,19 +1,16 @@
 //! Reading the control cluster, which is found as kubectl finds it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
-use rootstock_api::{Machine, Meta, Resource};
+use rootstock_api::Meta;
 use rootstock_controller::Reader;
 use rootstock_drivers::install::plain;
-use rootstock_lifecycle::{Kind, Object};
-use serde::de::DeserializeOwned;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -71,23 +68,6 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub async fn get<T: Resource + DeserializeOwned>(
-        &self,
-        kind: Kind,
-        name: &str,
-    ) -> Result<Option<T>> {
-        self.reader.get(kind, name).await.map_err(Error::msg)
-    }
-
-    pub async fn machines(&self) -> Result<Vec<Machine>> {
-        let objects = self.reader.list(Kind::Machine).await.map_err(Error::msg)?;
-        let machines = objects.into_iter().filter_map(|object| match object {
-            Object::Machine(machine) => Some(Arc::unwrap_or_clone(machine)),
-            _ => None,
-        });
-        Ok(machines.collect())
-    }
-
     pub async fn events_about(&self, object: &Meta) -> Result<Vec<Event>> {
         let events: Api<Event> = Api::namespaced(self.client.clone(), &self.namespace);
         let about = ListParams::default().fields(&format!("involvedObject.uid={}", object.uid));

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1::Event;
 use rootstock_api::{Machine, MachineSet, Resource};
-use rootstock_lifecycle::Kind;
+use rootstock_lifecycle::{Kind, Object};
 
 use super::Format;
 use super::cluster::{Cluster, ClusterFlags, is_name};
@@ -46,14 +46,18 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
 }
 
 async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {
-    if let Some(machine) = cluster.get(Kind::Machine, name).await? {
+    if let Some(machine) = cluster.reader.get(Kind::Machine, name).await? {
         return Ok(machine);
     }
-    let machines = cluster.machines().await?;
-    if let Some(machine) = machines.iter().find(|machine| machine.node_name() == Some(name)) {
+    let objects = cluster.reader.list(Kind::Machine).await?;
+    let machines = objects.iter().filter_map(|object| match object {
+        Object::Machine(machine) => Some(&**machine),
+        _ => None,
+    });
+    if let Some(machine) = machines.clone().find(|machine| machine.node_name() == Some(name)) {
         return Ok(machine.clone());
     }
-    let slips = machines.iter().map(|it| (strsim::damerau_levenshtein(it.name(), name), it.name()));
+    let slips = machines.map(|it| (strsim::damerau_levenshtein(it.name(), name), it.name()));
     let closest = slips.min().filter(|(slips, _)| *slips <= MOST_SLIPS);
     let hint = closest.map(|(_, name)| format!("; did you mean {name}?")).unwrap_or_default();
     bail!("namespace {} has no Machine {name}{hint}", cluster.namespace)
@@ -62,14 +66,17 @@ async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {
 /// Whoever may read only the Machine still gets what it tells.
 async fn gather(cluster: &Cluster, machine: Machine) -> Dossier {
     let mut gaps = Vec::new();
-    let class =
-        or_gap(cluster.get(Kind::Class, &machine.spec.class.name).await, "its class", &mut gaps);
+    let class = or_gap(
+        cluster.reader.get(Kind::Class, &machine.spec.class.name).await,
+        "its class",
+        &mut gaps,
+    );
     let mut events = or_gap(cluster.events_about(&machine.metadata).await, "its Events", &mut gaps);
     let mut set: Option<MachineSet> = None;
     if let Some(owner) =
         machine.metadata.controller().filter(|owner| owner.kind == Kind::Set.name())
     {
-        set = or_gap(cluster.get(Kind::Set, &owner.name).await, "its set", &mut gaps);
+        set = or_gap(cluster.reader.get(Kind::Set, &owner.name).await, "its set", &mut gaps);
         // The reference alone says who will replace the Machine.
         let set = set.get_or_insert_default();
         (set.metadata.name, set.metadata.uid) = (owner.name.clone(), owner.uid.clone());

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use futures::future::join_all;
 use rootstock_lifecycle::{ApiError, Kind, Object, Observation};
 use tokio::sync::mpsc;
@@ -23,7 +23,7 @@ impl Mirror {
     pub async fn fill(cluster: Cluster) -> Result<Self> {
         let mirror = Self { cluster, objects: RefCell::default(), outages: RefCell::default() };
         for kind in KINDS {
-            mirror.replace(kind, mirror.cluster.reader.list(kind).await.map_err(Error::msg)?);
+            mirror.replace(kind, mirror.cluster.reader.list(kind).await?);
         }
         Ok(mirror)
     }

@@ -87,7 +87,7 @@ impl Connection {
     }
 }
 
-pub(super) async fn config_of(kubeconfig: &Kubeconfig) -> anyhow::Result<Config> {
+pub(crate) async fn config_of(kubeconfig: &Kubeconfig) -> anyhow::Result<Config> {
     let mut config = match kubeconfig {
         Kubeconfig::InCluster => Config::incluster()?,
         Kubeconfig::File(path) => read(path).await?,

@@ -21,7 +21,8 @@ use rootstock_lifecycle::ApiError;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use self::connection::{Connection, config_of};
+use self::connection::Connection;
+pub(crate) use self::connection::config_of;
 pub(crate) use self::decode::decode;
 pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
@@ -30,7 +31,6 @@ pub(crate) use self::stream::{Change, Changes};
 use crate::fence::FenceCheck;
 use crate::lock;
 use crate::metrics::RequestMetrics;
-use crate::options::Kubeconfig;
 use crate::token_bucket::TokenBucket;
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -47,10 +47,6 @@ pub(crate) struct ApiClient {
 }
 
 impl ApiClient {
-    pub async fn open(kubeconfig: &Kubeconfig, metrics: &RequestMetrics) -> anyhow::Result<Self> {
-        Self::new(config_of(kubeconfig).await?, metrics).await
-    }
-
     pub async fn new(config: kube::Config, metrics: &RequestMetrics) -> anyhow::Result<Self> {
         let connection = Arc::new(Connection::open(config).await?);
         let metrics = metrics.of_host(connection.host());
@@ -105,7 +101,7 @@ impl ApiClient {
             }
         }
         let (started, mut code) = (Instant::now(), None);
-        let result = self.in_time(async {
+        let reply = tokio::time::timeout(self.deadline, async {
             let (head, body) = self.send(request).await?.into_parts();
             code = Some(head.status);
             let body = match head.status.is_success() {
@@ -115,23 +111,14 @@ impl ApiClient {
             };
             Ok(Response::from_parts(head, body))
         });
-        let result = result.await;
-        self.metrics.record(&method, resource(&uri), code, started.elapsed());
-        result
-    }
-
-    async fn in_time<T>(
-        &self,
-        work: impl Future<Output = Result<T, ApiError>>,
-    ) -> Result<T, ApiError> {
-        tokio::time::timeout(self.deadline, work).await.unwrap_or_else(|_| {
+        let result = reply.await.unwrap_or_else(|_| {
             self.connection.replace_pool();
             let deadline = rootstock_api::duration::format(self.deadline);
-            Err(ApiError {
-                status: 0,
-                message: format!("no answer from the API server in {deadline}"),
-            })
-        })
+            let message = format!("no answer from the API server in {deadline}");
+            Err(ApiError { status: 0, message })
+        });
+        self.metrics.record(&method, resource(&uri), code, started.elapsed());
+        result
     }
 
     /// Looks at the fence whenever the request is about to advance, so a write that had to wait

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use kube::client::Body;
+use kube::core::Status;
 use rootstock_lifecycle::{ApiError, Kind, Object};
 use serde::Deserialize;
 use serde_json::json;
@@ -73,7 +74,9 @@ impl Changes {
         (self.consumed, self.searched) = (end, end);
         let change: Change = serde_json::from_slice(line).map_err(unreadable)?;
         if change.verb == "ERROR" {
-            return Err(refusal(code_of(change.object), change.object.get().as_bytes()));
+            let status = change.object.get().as_bytes();
+            let code = serde_json::from_slice(status).map_or(0, |status: Status| status.code);
+            return Err(refusal(code, status));
         }
         Ok(Some(change))
     }
@@ -112,12 +115,4 @@ impl Change<'_> {
     pub fn version(&self) -> String {
         Identity::of(self.object).resource_version
     }
-}
-
-fn code_of(status: &RawValue) -> u16 {
-    #[derive(Deserialize)]
-    struct Status {
-        code: u16,
-    }
-    serde_json::from_str(status.get()).map(|Status { code }| code).unwrap_or(0)
 }
