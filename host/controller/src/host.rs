@@ -1,7 +1,8 @@
 //! What lasts as long as the process, whether it leads or stands by.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use rootstock_drivers::install::ControlCluster;
 use rootstock_drivers::{DriverContext, Drivers};
@@ -12,7 +13,6 @@ use crate::clusters::Clusters;
 use crate::driver_maps;
 use crate::events::Recorder;
 use crate::fence::{Fence, FenceCheck};
-use crate::lock;
 use crate::metrics::{Metrics, RequestMetrics};
 use crate::options::Options;
 use crate::server::LoopMonitor;
@@ -63,7 +63,7 @@ fn start_drivers(
     let (for_fence, for_events, stop) =
         (Arc::clone(leadership), Arc::clone(leadership), CancellationToken::new());
     let is_open: FenceCheck =
-        Arc::new(move || lock(&for_fence).as_ref().is_some_and(|now| now.fence.is_open()));
+        Arc::new(move || for_fence.lock().as_ref().is_some_and(|now| now.fence.is_open()));
     // Not the engine's bucket: a faulty driver's rollback must not queue behind its failing fleet.
     let api = clusters.control.with_rate(Some(options.rate())).fenced(Arc::clone(&is_open));
     let namespace = options.settings.namespace.clone();
@@ -73,7 +73,7 @@ fn start_drivers(
         cluster: ControlCluster { client: api.typed(), namespace, driver_namespace },
         fence: (!options.dry_run).then_some(is_open),
         events: Box::new(move |event| {
-            if let Some(leadership) = &*lock(&for_events) {
+            if let Some(leadership) = &*for_events.lock() {
                 leadership.recorder.record(event);
             }
         }),

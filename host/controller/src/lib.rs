@@ -20,14 +20,7 @@ mod server;
 mod token_bucket;
 mod watcher;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use leader::run;
 pub use options::{Election, Kubeconfig, Options};
 pub use reader::Reader;
 pub use rootstock_lifecycle::Settings;
-
-/// No mutex here guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

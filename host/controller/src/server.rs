@@ -1,7 +1,7 @@
 //! `/healthz`, `/metrics` and `/configz`.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -11,12 +11,12 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use parking_lot::Mutex;
 use prometheus_client::encoding::prometheus_text;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::lock;
 use crate::metrics::{Halves, Metrics, Snapshot};
 use crate::options::Options;
 
@@ -38,26 +38,26 @@ impl LoopMonitor {
     /// The loop is to answer each scrape that arrives here.
     pub fn attach(&self) -> mpsc::Receiver<oneshot::Sender<Snapshot>> {
         let (scrapes, receiver) = mpsc::channel(4);
-        *lock(&self.0) = Some(Loop { last_alive: Instant::now(), scrapes });
+        *self.0.lock() = Some(Loop { last_alive: Instant::now(), scrapes });
         receiver
     }
 
     pub fn mark_alive(&self) {
-        if let Some(running) = &mut *lock(&self.0) {
+        if let Some(running) = &mut *self.0.lock() {
             running.last_alive = Instant::now();
         }
     }
 
     pub fn detach(&self) {
-        *lock(&self.0) = None;
+        *self.0.lock() = None;
     }
 
     fn is_stalled(&self) -> bool {
-        lock(&self.0).as_ref().is_some_and(|running| running.last_alive.elapsed() > STALLED_AFTER)
+        self.0.lock().as_ref().is_some_and(|running| running.last_alive.elapsed() > STALLED_AFTER)
     }
 
     async fn snapshot(&self) -> Option<Snapshot> {
-        let scrapes = lock(&self.0).as_ref().map(|running| running.scrapes.clone());
+        let scrapes = self.0.lock().as_ref().map(|running| running.scrapes.clone());
         let Some(scrapes) = scrapes else { return Some(Snapshot::default()) };
         let (reply, snapshot) = oneshot::channel();
         scrapes.send(reply).await.ok()?;

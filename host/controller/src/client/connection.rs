@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -11,8 +11,8 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
+use parking_lot::Mutex;
 
-use crate::lock;
 use crate::options::Kubeconfig;
 
 const TOKEN_REREAD_PERIOD: Duration = Duration::from_secs(30);
@@ -60,7 +60,7 @@ impl Connection {
         if let Some(token) = &self.token {
             request.headers_mut().insert(AUTHORIZATION, token.header());
         }
-        let client = lock(&self.pool).0.clone();
+        let client = self.pool.lock().0.clone();
         let response = client.send(request).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
             match &self.token {
@@ -74,14 +74,14 @@ impl Connection {
 
     /// When one connection has gone silent, the idle ones beside it are likely to be dead too.
     pub fn replace_pool(self: &Arc<Self>) {
-        let made = &mut lock(&self.pool).1;
+        let made = &mut self.pool.lock().1;
         if made.elapsed() < MIN_POOL_LIFE {
             return;
         }
         *made = Instant::now();
         let this = Arc::clone(self);
         tokio::task::spawn_blocking(move || match Client::try_from(this.config.clone()) {
-            Ok(client) => *lock(&this.pool) = (client, Instant::now()),
+            Ok(client) => *this.pool.lock() = (client, Instant::now()),
             Err(error) => tracing::warn!("cannot renew the client of {}: {error}", this.host()),
         });
     }
@@ -127,16 +127,16 @@ impl TokenFile {
     }
 
     fn header(&self) -> HeaderValue {
-        if lock(&self.latest).1.elapsed() > TOKEN_REREAD_PERIOD {
+        if self.latest.lock().1.elapsed() > TOKEN_REREAD_PERIOD {
             self.reread();
         }
-        lock(&self.latest).0.clone()
+        self.latest.lock().0.clone()
     }
 
     /// A file that is just being replaced leaves the last token in use.
     fn reread(&self) {
         let header = bearer(&self.path);
-        let mut latest = lock(&self.latest);
+        let mut latest = self.latest.lock();
         latest.1 = Instant::now();
         match header {
             Ok(header) => latest.0 = header,

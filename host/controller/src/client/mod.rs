@@ -10,13 +10,14 @@ use std::error::Error;
 use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, Response};
 use kube::client::Body;
+use parking_lot::Mutex;
 use rootstock_lifecycle::ApiError;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -29,7 +30,6 @@ pub(crate) use self::request::{Collection, Request};
 use self::request::{is_watch, resource};
 pub(crate) use self::stream::{Change, Changes};
 use crate::fence::FenceCheck;
-use crate::lock;
 use crate::metrics::RequestMetrics;
 use crate::token_bucket::TokenBucket;
 
@@ -95,7 +95,7 @@ impl ApiClient {
     async fn exchange(&self, request: http::Request<Body>) -> Result<Response<Body>, ApiError> {
         let (method, uri) = (request.method().clone(), request.uri().clone());
         if let Some(rate) = self.rate.as_ref().filter(|_| !is_watch(&uri)) {
-            let wait = lock(rate).reserve();
+            let wait = rate.lock().reserve();
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }

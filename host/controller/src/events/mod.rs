@@ -3,11 +3,12 @@
 mod history;
 mod pending;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use rootstock_api::whole_seconds;
 use rootstock_lifecycle::ApiError;
@@ -18,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 use self::history::{History, Series};
 pub(crate) use self::pending::PendingEvent;
 use crate::client::{ApiClient, Collection};
-use crate::lock;
 
 const QUEUED: usize = 4096;
 const LONGEST_MESSAGE: usize = 1024;
@@ -63,7 +63,7 @@ impl Recorder {
     pub fn record(&self, event: impl Into<PendingEvent>) {
         let mut event = event.into();
         event.message.truncate(event.message.floor_char_boundary(LONGEST_MESSAGE));
-        let admitted = lock(&self.history).admit(&event, Timestamp::now());
+        let admitted = self.history.lock().admit(&event, Timestamp::now());
         if admitted.is_some_and(|series| self.queue.try_send((event, series)).is_err()) {
             self.dropped.inc();
         }

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use rootstock_api::{Machine, keys};
 use rootstock_lifecycle::{Place, Stage};
 
 use super::writer::{Labels, Writer};
-use crate::lock;
 
 /// How long the series of a pool with no Machines stay, so that its last deletion is scraped.
 const KEPT_WHEN_EMPTY: Duration = Duration::from_mins(15);
@@ -65,7 +65,7 @@ impl Stages {
         if by_zone {
             labels.extend([("instance_type", instance_type), ("zone", zone)]);
         }
-        let mut series = lock(&self.series);
+        let mut series = self.series.lock();
         let entry = series.entry((name, deployment, labels)).or_insert((0, Instant::now()));
         *entry = (new(entry.0), Instant::now());
     }
@@ -73,7 +73,7 @@ impl Stages {
     pub(super) fn encode(&self, out: &mut Writer, machines: &[Arc<Machine>]) -> fmt::Result {
         let pools: BTreeSet<&str> =
             machines.iter().filter_map(|each| each.metadata.label(keys::POOL_LABEL)).collect();
-        let mut series = lock(&self.series);
+        let mut series = self.series.lock();
         series.retain(|(_, pool, _), (_, changed)| {
             pools.contains(&**pool) || changed.elapsed() < KEPT_WHEN_EMPTY
         });

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
+use parking_lot::Mutex;
 use prometheus_client::encoding::EncodeMetric;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -13,7 +14,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use super::writer::{Labels, Writer};
-use crate::lock;
 
 #[derive(Clone)]
 pub(crate) struct RequestMetrics {
@@ -72,14 +72,14 @@ pub(crate) struct Watches(Mutex<BTreeMap<&'static str, WatchMetrics>>);
 
 impl Watches {
     pub fn begin(&self, resource: &'static str) -> WatchMetrics {
-        let metrics = lock(&self.0).entry(resource).or_default().clone();
+        let metrics = self.0.lock().entry(resource).or_default().clone();
         metrics.stale.set(1);
         metrics
     }
 
     /// A standby has no watches, and so none that is stale.
     pub fn end(&self) {
-        lock(&self.0).clear();
+        self.0.lock().clear();
     }
 
     pub(super) fn encode(&self, out: &mut Writer) -> fmt::Result {
@@ -104,6 +104,6 @@ impl Watches {
         label: &'static str,
         pick: fn(&WatchMetrics) -> &M,
     ) -> Vec<([(&'static str, &'static str); 1], M)> {
-        lock(&self.0).iter().map(|(name, watch)| ([(label, *name)], pick(watch).clone())).collect()
+        self.0.lock().iter().map(|(name, watch)| ([(label, *name)], pick(watch).clone())).collect()
     }
 }

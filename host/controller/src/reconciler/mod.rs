@@ -22,7 +22,6 @@ use crate::events::{PendingEvent, Recorder};
 use crate::fence::{Fence, FenceCheck};
 use crate::host::{Host, Leadership};
 use crate::kind_observer::KindObserver;
-use crate::lock;
 use crate::watcher::{StorageRestored, Watcher};
 
 /// How long a stop waits for work in flight. The leases are released after it.
@@ -52,7 +51,7 @@ impl Reconciler<'_> {
         events.into_iter().for_each(|event| recorder.record(event));
         if !self.host.options.dry_run {
             let leadership = Leadership { fence: self.fence.clone(), recorder: recorder.clone() };
-            *lock(&self.host.leadership) = Some(leadership);
+            *self.host.leadership.lock() = Some(leadership);
             self.host.metrics.leader.set(1);
         }
 
@@ -143,7 +142,7 @@ impl Drop for Reconciler<'_> {
         self.fence.close();
         self.ended.cancel();
         let Host { metrics, monitor, leadership, .. } = self.host;
-        *lock(leadership) = None;
+        *leadership.lock() = None;
         monitor.detach();
         metrics.leader.set(0);
         metrics.watches.end();

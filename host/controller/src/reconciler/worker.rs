@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use rootstock_drivers::Drivers;
 use rootstock_lifecycle::driver::{self, Code, Request};
@@ -14,7 +15,6 @@ use rootstock_lifecycle::{Action, ApiError, Job, Outcome, Part};
 use tracing::{Instrument, debug, info, warn};
 
 use crate::clusters::Clusters;
-use crate::lock;
 
 const REMEMBERED_REPORTS: usize = 100_000;
 
@@ -38,7 +38,7 @@ impl DryRun {
 
     fn report(&self, job: &Job) {
         let action = Summary(&job.action).to_string();
-        let mut reported = lock(&self.reported);
+        let mut reported = self.reported.lock();
         if reported.len() >= REMEMBERED_REPORTS {
             reported.clear();
         }
