@@ -7,7 +7,7 @@ use http::Method;
 use rootstock_lifecycle::{Action, ApiError, Cluster, Kind, Object, Outcome, Part, Target};
 use serde_json::{Value, json};
 
-use crate::client::{ApiClient, Collection, Pages, Request, config_of, unreadable};
+use crate::client::{ApiClient, Collection, Request, config_of, unreadable};
 use crate::fence::FenceCheck;
 use crate::metrics::RequestMetrics;
 use crate::options::{Kubeconfig, Options};
@@ -110,7 +110,7 @@ impl Clusters {
     }
 
     async fn list(&self, kind: Kind, collection: &Collection) -> Result<Outcome, ApiError> {
-        Pages::new(self.api(kind)?, collection).collect(kind).await.map(Outcome::Objects)
+        self.api(kind)?.list_all(kind, collection).await.map(Outcome::Objects)
     }
 
     async fn delete(

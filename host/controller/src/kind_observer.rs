@@ -48,7 +48,7 @@ impl Observer for KindObserver {
 
     async fn changed(&mut self, change: &Change<'_>) -> Result<String, ApiError> {
         let is_deleted = change.verb == "DELETED";
-        let object = usable(change.decode(self.kind));
+        let object = usable(decode(self.kind, change.object));
         let object = object.or_else(|| change.decode_identity(self.kind).filter(|_| is_deleted));
         let Some(object) = object else { return Ok(change.version()) };
         let version = object.meta().resource_version.clone();

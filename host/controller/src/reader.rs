@@ -7,7 +7,7 @@ use rootstock_lifecycle::{ApiError, Kind, Object, Observation};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
-use crate::client::{ApiClient, Collection, Pages};
+use crate::client::{ApiClient, Collection};
 use crate::kind_observer::KindObserver;
 use crate::metrics::{RequestMetrics, WatchMetrics};
 use crate::options::WATCH_TIMEOUT;
@@ -43,7 +43,7 @@ impl Reader {
     }
 
     pub async fn list(&self, kind: Kind) -> Result<Vec<Object>> {
-        Pages::new(&self.api, &self.collection(kind)).collect(kind).await.map_err(Error::msg)
+        self.api.list_all(kind, &self.collection(kind)).await.map_err(Error::msg)
     }
 
     /// Sends a list and then each change, through any outage. Never ends.

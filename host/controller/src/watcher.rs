@@ -1,13 +1,12 @@
 //! Reports the objects of one resource: a list, then watches, and a new list after any break.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use rootstock_lifecycle::ApiError;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::client::{ApiClient, Change, Changes, Collection, Pages};
+use crate::client::{ApiClient, Change, Changes, Collection};
 use crate::metrics::WatchMetrics;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -53,17 +52,6 @@ struct Position {
     stale: bool,
 }
 
-enum Break {
-    Failed(ApiError),
-    StorageRestored,
-}
-
-impl From<ApiError> for Break {
-    fn from(error: ApiError) -> Self {
-        Self::Failed(error)
-    }
-}
-
 impl<O: Observer> Watcher<O> {
     /// Watches break now and then, so `on_outage` hears only of failures to mend one.
     pub async fn run(&mut self, on_outage: impl Fn(&ApiError)) -> StorageRestored {
@@ -72,7 +60,7 @@ impl<O: Observer> Watcher<O> {
         let (mut retry, mut last_message) = (FIRST_RETRY, String::new());
         loop {
             let started = Instant::now();
-            let Err(Break::Failed(error)) = self.follow(&mut position).await else {
+            let Err(error) = self.follow(&mut position).await else {
                 return StorageRestored;
             };
             self.metrics.failures.inc();
@@ -98,9 +86,16 @@ impl<O: Observer> Watcher<O> {
         }
     }
 
-    async fn follow(&mut self, position: &mut Position) -> Result<Infallible, Break> {
+    async fn follow(&mut self, position: &mut Position) -> Result<StorageRestored, ApiError> {
         if !position.can_resume {
-            self.list(position).await?;
+            let (objects, version) = self.list().await?;
+            let number = version.parse().unwrap_or(0);
+            if number < position.version.parse().unwrap_or(0) {
+                return Ok(StorageRestored);
+            }
+            (position.version, position.can_resume) = (version, true);
+            self.observer.listed(objects, number).await;
+            self.refreshed(position);
         }
         loop {
             let opened = Instant::now();
@@ -129,26 +124,12 @@ impl<O: Observer> Watcher<O> {
         }
     }
 
-    async fn list(&mut self, position: &mut Position) -> Result<(), Break> {
+    async fn list(&mut self) -> Result<(Vec<O::Object>, String), ApiError> {
         self.metrics.lists.inc();
-        let mut pages = Pages::new(&self.api, &self.collection);
-        let mut objects = Vec::new();
-        let version = if self.observer.needs_list() {
-            while let Some(page) = pages.next(|json| self.observer.decode(json)).await? {
-                objects.extend(page.into_iter().flatten());
-            }
-            pages.version
-        } else {
-            pages.version_alone().await?
-        };
-        let number = version.parse().unwrap_or(0);
-        if number < position.version.parse().unwrap_or(0) {
-            return Err(Break::StorageRestored);
+        if !self.observer.needs_list() {
+            return Ok((Vec::new(), self.api.list_version(&self.collection).await?));
         }
-        (position.version, position.can_resume) = (version, true);
-        self.observer.listed(objects, number).await;
-        self.refreshed(position);
-        Ok(())
+        self.api.list(&self.collection, |json| self.observer.decode(json)).await
     }
 
     fn refreshed(&self, position: &mut Position) {

@@ -7,15 +7,6 @@ use serde_json::value::RawValue;
 use super::decode::decode;
 use super::{ApiClient, Collection, unreadable};
 
-pub(crate) struct Pages<'a> {
-    api: &'a ApiClient,
-    collection: &'a Collection,
-    /// `None` after the last page.
-    next: Option<String>,
-    /// The resource version of the whole list, once a page has come.
-    pub version: String,
-}
-
 #[derive(Deserialize)]
 struct Page<'a> {
     metadata: PageMeta,
@@ -31,38 +22,38 @@ struct PageMeta {
     next: String,
 }
 
-impl<'a> Pages<'a> {
-    pub fn new(api: &'a ApiClient, collection: &'a Collection) -> Self {
-        Self { api, collection, next: Some(String::new()), version: String::new() }
-    }
-
-    pub async fn next<T>(
-        &mut self,
-        decode: impl FnMut(&RawValue) -> Result<T, ApiError>,
-    ) -> Result<Option<Vec<T>>, ApiError> {
-        let Some(token) = self.next.take() else { return Ok(None) };
-        let query = [("limit", page_size(self.collection)), ("continue", &token)];
-        let body = self.api.call(self.collection.query(&query)).await?;
-        let page: Page = serde_json::from_slice(&body).map_err(unreadable)?;
-        self.next = Some(page.metadata.next).filter(|token| !token.is_empty());
-        self.version = page.metadata.resource_version;
-        page.items.into_iter().flatten().map(decode).collect::<Result<_, _>>().map(Some)
+impl ApiClient {
+    /// What `decode` keeps of each item, and the resource version of the whole list.
+    pub async fn list<T>(
+        &self,
+        collection: &Collection,
+        mut decode: impl FnMut(&RawValue) -> Result<Option<T>, ApiError>,
+    ) -> Result<(Vec<T>, String), ApiError> {
+        let (mut objects, mut token) = (Vec::new(), String::new());
+        loop {
+            let query = [("limit", page_size(collection)), ("continue", &token)];
+            let body = self.call(collection.query(&query)).await?;
+            let Page { metadata, items } = serde_json::from_slice(&body).map_err(unreadable)?;
+            for item in items.into_iter().flatten() {
+                objects.extend(decode(item)?);
+            }
+            if metadata.next.is_empty() {
+                return Ok((objects, metadata.resource_version));
+            }
+            token = metadata.next;
+        }
     }
 
     /// The version that a list would have now.
-    pub async fn version_alone(self) -> Result<String, ApiError> {
-        let body = self.api.call(self.collection.query(&[("limit", "1")])).await?;
+    pub async fn list_version(&self, collection: &Collection) -> Result<String, ApiError> {
+        let body = self.call(collection.query(&[("limit", "1")])).await?;
         let page: Page = serde_json::from_slice(&body).map_err(unreadable)?;
         Ok(page.metadata.resource_version)
     }
 
     /// Every object, or an error: a list with a gap could be taken as proof of absence.
-    pub async fn collect(mut self, kind: Kind) -> Result<Vec<Object>, ApiError> {
-        let mut objects = Vec::new();
-        while let Some(page) = self.next(|item| decode(kind, item).map_err(unreadable)).await? {
-            objects.extend(page);
-        }
-        Ok(objects)
+    pub async fn list_all(&self, kind: Kind, from: &Collection) -> Result<Vec<Object>, ApiError> {
+        Ok(self.list(from, |item| decode(kind, item).map(Some).map_err(unreadable)).await?.0)
     }
 }
 

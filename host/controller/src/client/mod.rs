@@ -25,7 +25,6 @@ use tokio::time::Instant;
 use self::connection::Connection;
 pub(crate) use self::connection::config_of;
 pub(crate) use self::decode::decode;
-pub(crate) use self::list::Pages;
 pub(crate) use self::request::{Collection, Request};
 use self::request::{is_watch, resource};
 pub(crate) use self::stream::{Change, Changes};
@@ -114,8 +113,7 @@ impl ApiClient {
         let result = reply.await.unwrap_or_else(|_| {
             self.connection.replace_pool();
             let deadline = rootstock_api::duration::format(self.deadline);
-            let message = format!("no answer from the API server in {deadline}");
-            Err(ApiError { status: 0, message })
+            Err(unknown(format!("no answer from the API server in {deadline}")))
         });
         self.metrics.record(&method, resource(&uri), code, started.elapsed());
         result
@@ -128,8 +126,7 @@ impl ApiClient {
         let mut response = pin!(self.connection.send(request));
         poll_fn(|context| {
             if fence.is_some_and(|is_open| !is_open()) {
-                let message = "this process does not hold the leases".to_owned();
-                return Poll::Ready(Err(ApiError { status: 0, message }));
+                return Poll::Ready(Err(unknown("this process does not hold the leases")));
             }
             response.as_mut().poll(context).map_err(|error| no_answer(&error))
         })
@@ -137,15 +134,20 @@ impl ApiClient {
     }
 }
 
+/// A failure that leaves the outcome unknown.
+fn unknown(message: impl Into<String>) -> ApiError {
+    ApiError { status: 0, message: message.into() }
+}
+
 fn no_answer(mut error: &dyn Error) -> ApiError {
     while let Some(cause) = error.source() {
         error = cause;
     }
-    ApiError { status: 0, message: format!("no answer from the API server: {error}") }
+    unknown(format!("no answer from the API server: {error}"))
 }
 
 pub(crate) fn unreadable(error: impl std::fmt::Display) -> ApiError {
-    ApiError { status: 0, message: format!("cannot read the API server's answer: {error}") }
+    unknown(format!("cannot read the API server's answer: {error}"))
 }
 
 /// Reads a `Status`, or whatever a proxy has sent in its place.
@@ -166,7 +168,7 @@ fn refusal(status: u16, body: &[u8]) -> ApiError {
     // A 404 from a proxy, or for a missing CRD, does not show that an object is gone.
     if status == 404 && reply["details"]["name"].as_str().is_none_or(str::is_empty) {
         let hint = "is it the right cluster, with the CRDs that `rootstock crds` prints?";
-        return ApiError { status: 0, message: format!("{message} ({hint})") };
+        return unknown(format!("{message} ({hint})"));
     }
     ApiError { status, message }
 }

@@ -1,18 +1,22 @@
 //! One watch request, and the changes that it brings.
 
+use std::io;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use kube::core::Status;
 use rootstock_lifecycle::{ApiError, Kind, Object};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::time::Instant;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::io::StreamReader;
 
-use super::decode::{Identity, decode};
-use super::{ApiClient, Collection, no_answer, refusal, unreadable};
+use super::decode::Identity;
+use super::{ApiClient, Collection, no_answer, refusal, unknown, unreadable};
 
 /// How long after its timeout the server may take to end a watch, and how long to begin one.
 const GRACE: Duration = Duration::from_secs(10);
@@ -23,13 +27,9 @@ const IDLE_BUFFER: usize = 32 << 10;
 /// The server is asked to end the watch soon. One that outlasts this has gone silent.
 pub(crate) struct Changes {
     api: ApiClient,
-    body: Body,
+    body: StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>,
     deadline: Instant,
-    buffer: Vec<u8>,
-    /// The part of `buffer` that has been handed out.
-    consumed: usize,
-    /// The part of `buffer` that has been searched for the end of a line.
-    searched: usize,
+    line: Vec<u8>,
 }
 
 #[derive(Deserialize)]
@@ -57,22 +57,26 @@ impl Changes {
         ]);
         let deadline = Instant::now() + Duration::from_secs(seconds) + GRACE;
         let api = api.with_deadline(GRACE);
-        let body = api.body(request).await?;
-        Ok(Self { api, body, deadline, buffer: Vec::new(), consumed: 0, searched: 0 })
+        let chunks = api.body(request).await?.into_data_stream().map_err(io::Error::other);
+        Ok(Self { api, body: StreamReader::new(chunks.boxed()), deadline, line: Vec::new() })
     }
 
     /// `None` once the server has ended the watch.
     pub async fn next(&mut self) -> Result<Option<Change<'_>>, ApiError> {
-        let end = loop {
-            match self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
-                Some(offset) => break self.searched + offset + 1,
-                None if self.read_more().await? => {}
-                None => return Ok(None),
-            }
+        self.line.clear();
+        self.line.shrink_to(IDLE_BUFFER);
+        let mut body = (&mut self.body).take(LONGEST_LINE as u64);
+        let Ok(read) = timeout_at(self.deadline, body.read_until(b'\n', &mut self.line)).await
+        else {
+            self.api.connection.replace_pool();
+            return Err(unknown("the watch has gone silent"));
         };
-        let line = &self.buffer[self.consumed..end];
-        (self.consumed, self.searched) = (end, end);
-        let change: Change = serde_json::from_slice(line).map_err(unreadable)?;
+        match read.map_err(|error| no_answer(&error))? {
+            _ if self.line.ends_with(b"\n") => {}
+            LONGEST_LINE => return Err(unreadable("an object is larger than 32 MiB")),
+            _ => return Ok(None),
+        }
+        let change: Change = serde_json::from_slice(&self.line).map_err(unreadable)?;
         if change.verb == "ERROR" {
             let status = change.object.get().as_bytes();
             let code = serde_json::from_slice(status).map_or(0, |status: Status| status.code);
@@ -80,32 +84,9 @@ impl Changes {
         }
         Ok(Some(change))
     }
-
-    async fn read_more(&mut self) -> Result<bool, ApiError> {
-        self.buffer.drain(..std::mem::take(&mut self.consumed));
-        self.searched = self.buffer.len();
-        match self.buffer.len() {
-            0 => self.buffer.shrink_to(IDLE_BUFFER),
-            LONGEST_LINE.. => return Err(unreadable("an object is larger than 32 MiB")),
-            _ => {}
-        }
-        let Ok(frame) = tokio::time::timeout_at(self.deadline, self.body.frame()).await else {
-            self.api.connection.replace_pool();
-            return Err(ApiError { status: 0, message: "the watch has gone silent".to_owned() });
-        };
-        let Some(frame) = frame else { return Ok(false) };
-        if let Some(data) = frame.map_err(|error| no_answer(&error))?.data_ref() {
-            self.buffer.extend_from_slice(data);
-        }
-        Ok(true)
-    }
 }
 
 impl Change<'_> {
-    pub fn decode(&self, kind: Kind) -> Result<Object, String> {
-        decode(kind, self.object)
-    }
-
     /// An object with nothing but the name, UID and version of this one.
     pub fn decode_identity(&self, kind: Kind) -> Option<Object> {
         let stub = json!({"metadata": Identity::of(self.object)});
