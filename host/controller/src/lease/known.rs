@@ -12,7 +12,10 @@ use crate::client::{ApiClient, Collection, unreadable};
 
 pub(super) struct KnownLease {
     pub name: &'static str,
-    leases: Collection,
+    pub leases: Collection,
+    /// This process, as a holder.
+    identity: String,
+    duration: Duration,
     /// Null if there is none.
     lease: Value,
     /// Counted from when its last change was seen here, as clocks differ between hosts.
@@ -20,8 +23,13 @@ pub(super) struct KnownLease {
 }
 
 impl KnownLease {
-    pub fn new(name: &'static str, leases: Collection) -> Self {
-        Self { name, leases, lease: Value::Null, expires: Instant::now() }
+    pub fn new(
+        name: &'static str,
+        leases: Collection,
+        identity: String,
+        duration: Duration,
+    ) -> Self {
+        Self { name, leases, identity, duration, lease: Value::Null, expires: Instant::now() }
     }
 
     pub fn holder(&self) -> &str {
@@ -32,10 +40,10 @@ impl KnownLease {
         self.lease["metadata"]["uid"].as_str().unwrap_or_default()
     }
 
-    /// When `identity` may take it, if it may not yet. Deleting a lease does not hurry that,
+    /// When this process may take it, if it may not yet. Deleting a lease does not hurry that,
     /// since its holder goes on acting until it notices.
-    pub fn taken_until(&self, identity: &str) -> Option<Instant> {
-        (self.holder() != identity && Instant::now() < self.expires).then_some(self.expires)
+    pub fn taken_until(&self) -> Option<Instant> {
+        (self.holder() != self.identity && Instant::now() < self.expires).then_some(self.expires)
     }
 
     pub fn note_from_watch(&mut self, lease: &Value) {
@@ -54,19 +62,14 @@ impl KnownLease {
     }
 
     /// Takes or renews it, unless it has changed since it was last seen.
-    pub async fn hold(
-        &mut self,
-        api: &ApiClient,
-        identity: &str,
-        time: Duration,
-    ) -> Result<(), ApiError> {
+    pub async fn hold(&mut self, api: &ApiClient) -> Result<(), ApiError> {
         let now = format!("{:.6}", Timestamp::now());
         let mut spec = json!({
-            "holderIdentity": identity,
-            "leaseDurationSeconds": time.as_secs_f64().ceil() as i32,
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as i32,
             "renewTime": now,
         });
-        if self.holder() != identity {
+        if self.holder() != self.identity {
             let earlier = self.lease["spec"]["leaseTransitions"].as_i64();
             spec["leaseTransitions"] =
                 json!(earlier.map_or(0, |count| (count as i32).saturating_add(1)));
@@ -75,9 +78,31 @@ impl KnownLease {
         self.write(api, spec).await
     }
 
-    /// In the way of client-go, so that upstream also takes over at once.
+    /// False if another has taken it.
+    pub async fn renew(&mut self, api: &ApiClient) -> Result<bool, ApiError> {
+        match self.hold(api).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => self.read(api).await?,
+            result => return result.map(|()| true),
+        }
+        if self.holder() != self.identity {
+            return Ok(false);
+        }
+        self.hold(api).await.map(|()| true)
+    }
+
+    /// If it is this process's. In the way of client-go, so that upstream also takes over at once.
     pub async fn release(&mut self, api: &ApiClient) -> Result<(), ApiError> {
-        self.write(api, json!({"holderIdentity": "", "leaseDurationSeconds": 1})).await
+        loop {
+            self.read(api).await?;
+            if self.holder() != self.identity {
+                return Ok(());
+            }
+            // A renewal that was cut short may still arrive in between.
+            match self.write(api, json!({"holderIdentity": "", "leaseDurationSeconds": 1})).await {
+                Err(error) if error.is_conflict() => {}
+                result => return result,
+            }
+        }
     }
 
     async fn write(&mut self, api: &ApiClient, changes: Value) -> Result<(), ApiError> {

@@ -26,7 +26,6 @@ const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Elector {
     api: ApiClient,
-    collection: Collection,
     timing: Election,
     pub identity: String,
     /// In the order in which they are taken.
@@ -40,14 +39,12 @@ impl Elector {
         let names = wanted.into_iter().filter_map(|(wanted, name)| wanted.then_some(name));
         let host = rustix::system::uname();
         let suffix = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
-        Self {
-            // One hung request must leave time for another.
-            api: api.with_deadline(timing.renew_deadline / 2),
-            known: names.map(|name| KnownLease::new(name, leases.clone())).collect(),
-            identity: format!("{}_{suffix:016x}", host.nodename().to_string_lossy()),
-            collection: leases,
-            timing,
-        }
+        let identity = format!("{}_{suffix:016x}", host.nodename().to_string_lossy());
+        let lease =
+            |name| KnownLease::new(name, leases.clone(), identity.clone(), timing.lease_duration);
+        // One hung request must leave time for another.
+        let api = api.with_deadline(timing.renew_deadline / 2);
+        Self { api, timing, known: names.map(lease).collect(), identity }
     }
 
     /// The name and UID of each lease.
@@ -78,13 +75,8 @@ impl Elector {
             }
             last_obstacle = Some(obstacle);
             if watches.is_empty() {
-                for lease in &self.known {
-                    watches.spawn(watch(
-                        self.api.clone(),
-                        self.collection.clone(),
-                        lease.name,
-                        sender.clone(),
-                    ));
+                for KnownLease { name, leases, .. } in &self.known {
+                    watches.spawn(watch(self.api.clone(), leases.clone(), name, sender.clone()));
                 }
             }
             self.wait_for_a_chance(&mut watched).await;
@@ -99,8 +91,7 @@ impl Elector {
             loop {
                 sleep_until(started + self.timing.retry_period).await;
                 started = Instant::now();
-                let renew = |lease| renew(lease, &api, &self.identity, self.timing.lease_duration);
-                let results = join_all(self.known.iter_mut().map(renew)).await;
+                let results = join_all(self.known.iter_mut().map(|lease| lease.renew(&api))).await;
                 if results.contains(&Ok(false)) {
                     return;
                 }
@@ -119,19 +110,7 @@ impl Elector {
 
     /// Gives up whichever leases are this process's. Nothing may be acting on them any more.
     pub async fn release(&mut self) {
-        let releases = self.known.iter_mut().map(|lease| async {
-            loop {
-                lease.read(&self.api).await?;
-                if lease.holder() != self.identity {
-                    return Ok(());
-                }
-                // A renewal that was cut short may still arrive in between.
-                match lease.release(&self.api).await {
-                    Err(error) if error.is_conflict() => {}
-                    result => return result,
-                }
-            }
-        });
+        let releases = self.known.iter_mut().map(|lease| lease.release(&self.api));
         match tokio::time::timeout(RELEASE_DEADLINE, join_all(releases)).await {
             Ok(results) => match results.into_iter().find_map(Result::err) {
                 Some(error) => tracing::warn!("cannot release the leases: {error}"),
@@ -150,9 +129,7 @@ impl Elector {
         }
         let fence = Fence::until(Instant::now() + self.timing.renew_deadline);
         for index in 0..self.known.len() {
-            let taken =
-                self.known[index].hold(&self.api, &self.identity, self.timing.lease_duration);
-            if let Err(error) = taken.await {
+            if let Err(error) = self.known[index].hold(&self.api).await {
                 self.release().await;
                 return Err(error);
             }
@@ -181,30 +158,13 @@ impl Elector {
     }
 
     fn taken_until(&self) -> Option<Instant> {
-        self.known.iter().filter_map(|lease| lease.taken_until(&self.identity)).max()
+        self.known.iter().filter_map(KnownLease::taken_until).max()
     }
 
     fn other_holders(&self) -> String {
-        let taken = self.known.iter().filter(|each| each.taken_until(&self.identity).is_some());
+        let taken = self.known.iter().filter(|each| each.taken_until().is_some());
         let other_holders =
             taken.map(|each| format!("lease {} is held by {:?}", each.name, each.holder()));
         other_holders.collect::<Vec<_>>().join(", ")
     }
-}
-
-/// False if another has taken the lease.
-async fn renew(
-    lease: &mut KnownLease,
-    api: &ApiClient,
-    identity: &str,
-    time: Duration,
-) -> Result<bool, ApiError> {
-    match lease.hold(api, identity, time).await {
-        Err(error) if error.is_conflict() || error.is_not_found() => lease.read(api).await?,
-        result => return result.map(|()| true),
-    }
-    if lease.holder() != identity {
-        return Ok(false);
-    }
-    lease.hold(api, identity, time).await.map(|()| true)
 }
