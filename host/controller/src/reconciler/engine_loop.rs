@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use rootstock_lifecycle::{Action, Engine, Event, JobId, Kind, Observation, Outcome, Report};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
@@ -29,7 +30,7 @@ struct InFlight {
 
 pub(super) struct EngineLoop<'a> {
     host: &'a Host,
-    engine: Engine,
+    pub engine: Engine,
     clock: Clock,
     worker: Arc<Worker>,
     recorder: Recorder,
@@ -40,14 +41,11 @@ pub(super) struct EngineLoop<'a> {
 }
 
 impl<'a> EngineLoop<'a> {
-    pub fn new(
-        host: &'a Host,
-        engine: Engine,
-        clock: Clock,
-        worker: Worker,
-        recorder: Recorder,
-    ) -> Self {
-        Self {
+    pub fn new(host: &'a Host, worker: Worker, recorder: Recorder) -> anyhow::Result<Self> {
+        let (mut seed, mut clock) = ([0; 32], Clock::new());
+        getrandom::fill(&mut seed).map_err(|error| anyhow!("no random numbers: {error}"))?;
+        let engine = Engine::new(host.options.settings.clone(), seed, clock.now());
+        Ok(Self {
             host,
             unlisted: engine.watched_kinds().into_iter().collect(),
             engine,
@@ -57,7 +55,7 @@ impl<'a> EngineLoop<'a> {
             tasks: JoinSet::new(),
             in_flight: BTreeMap::new(),
             requests: 0,
-        }
+        })
     }
 
     /// Never ends, and may be dropped at any wait.

@@ -8,32 +8,38 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
-use rootstock_drivers::Drivers;
 use rootstock_lifecycle::driver::{self, Code, Request};
 use rootstock_lifecycle::{Action, ApiError, Job, Outcome, Part};
 use tracing::{Instrument, debug, info, warn};
 
 use crate::clusters::Clusters;
+use crate::host::Host;
 
 const REMEMBERED_REPORTS: usize = 100_000;
 
 pub(super) struct Worker {
+    pub host: Arc<Host>,
+    /// The host's, behind the fence.
     pub clusters: Clusters,
-    /// The fleet half has none.
-    pub drivers: Option<Arc<Drivers>>,
-    pub dry_run: Option<DryRun>,
+    /// Hashes of what a dry run has said.
+    pub reported: Mutex<HashSet<u64>>,
 }
 
-pub(super) struct DryRun {
-    /// Hashes of what has been said.
-    reported: Mutex<HashSet<u64>>,
-    count: Counter,
-}
-
-impl DryRun {
-    pub fn new(count: Counter) -> Self {
-        Self { reported: Mutex::default(), count }
+impl Worker {
+    pub async fn perform(&self, job: &Job) -> Outcome {
+        let span = tracing::info_span!("job", subject = %job.subject);
+        let work = async {
+            if self.host.options.dry_run && !job.action.only_reads() {
+                self.report(job);
+                return Outcome::Withheld;
+            }
+            // The engine waits for every job, so even a fault of the host must end in an outcome.
+            let outcome = AssertUnwindSafe(self.dispatch(&job.action)).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| unknown(&job.action, "the host has a fault"));
+            log(job, &outcome);
+            outcome
+        };
+        work.instrument(span).await
     }
 
     fn report(&self, job: &Job) {
@@ -46,34 +52,16 @@ impl DryRun {
         let identity = if matches!(job.action, Action::Create { .. }) { "" } else { &action };
         let hash = reported.hasher().hash_one((&job.subject, identity, &job.reason));
         if reported.insert(hash) {
-            self.count.inc();
+            self.host.metrics.withheld.inc();
             info!("would {action}: {}", job.reason);
         }
     }
-}
-
-impl Worker {
-    pub async fn perform(&self, job: &Job) -> Outcome {
-        let span = tracing::info_span!("job", subject = %job.subject);
-        let work = async {
-            if let Some(dry_run) = self.dry_run.as_ref().filter(|_| !job.action.only_reads()) {
-                dry_run.report(job);
-                return Outcome::Withheld;
-            }
-            // The engine waits for every job, so even a fault of the host must end in an outcome.
-            let outcome = AssertUnwindSafe(self.dispatch(&job.action)).catch_unwind().await;
-            let outcome = outcome.unwrap_or_else(|_| unknown(&job.action, "the host has a fault"));
-            log(job, &outcome);
-            outcome
-        };
-        work.instrument(span).await
-    }
 
     async fn dispatch(&self, action: &Action) -> Outcome {
-        match (action, &self.drivers) {
-            (Action::Driver(call), Some(drivers)) => {
+        match (action, &self.host.drivers) {
+            (Action::Driver(call), Some(running)) => {
                 // Boxed, so that API requests do not each carry a future of this size.
-                Outcome::Driver(Box::pin(drivers.call((**call).clone())).await)
+                Outcome::Driver(Box::pin(running.drivers.call((**call).clone())).await)
             }
             (Action::Driver(_), None) => unknown(action, "the fleet half has no drivers"),
             _ => self.clusters.perform(action).await,
