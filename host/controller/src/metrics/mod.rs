@@ -40,6 +40,7 @@ pub(crate) struct Fleet {
     pub deployments: Vec<Arc<MachineDeployment>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Metrics {
     started: Timestamp,
     pub leader: Gauge,
@@ -56,32 +57,15 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub fn new(namespace: &str, requests: RequestMetrics, drivers: Registry) -> Self {
-        Self {
-            started: Timestamp::now(),
-            leader: Gauge::default(),
-            requests,
-            watches: Watches::default(),
-            queues: Queues::default(),
-            stages: Stages::new(namespace),
-            stale_machines: Counter::default(),
-            dropped_events: Counter::default(),
-            withheld: Counter::default(),
-            failed_scrapes: Counter::default(),
-            drivers,
-        }
+        let mut metrics = Self { started: Timestamp::now(), requests, drivers, ..Self::default() };
+        metrics.stages.namespace = namespace.to_owned();
+        metrics
     }
 
-    pub fn render(
-        self: Arc<Self>,
-        halves: Halves,
-        snapshot: Snapshot,
-    ) -> Result<String, fmt::Error> {
+    pub fn render(self: Arc<Self>, halves: Halves, now: Snapshot) -> Result<String, fmt::Error> {
         let mut registry = Registry::default();
-        registry.register_collector(Box::new(Scrape {
-            metrics: Arc::clone(&self),
-            halves,
-            snapshot,
-        }));
+        let scrape = Scrape { metrics: Arc::clone(&self), halves, snapshot: now };
+        registry.register_collector(Box::new(scrape));
         let mut text = String::new();
         prometheus_text::encode(&mut text, &registry)?;
         if halves.machines {
@@ -119,29 +103,14 @@ impl Collector for Scrape {
 
 impl Scrape {
     fn about_the_process(&self, out: &mut Writer) -> fmt::Result {
-        let metrics = &self.metrics;
+        let metrics @ Metrics { leader, dropped_events, withheld, started, .. } = &*self.metrics;
         let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
         out.gauges("rootstock_build_info", "The host's version.", [(version, 1)])?;
-        out.metric(
-            "rootstock_leader",
-            "1 while this process is the one that acts.",
-            &metrics.leader,
-        )?;
-        out.metric(
-            "rootstock_events_dropped",
-            "Events that could not be written.",
-            &metrics.dropped_events,
-        )?;
-        out.metric(
-            "rootstock_dry_run_actions",
-            "Actions that a dry run reported.",
-            &metrics.withheld,
-        )?;
-        out.gauge(
-            "process_start_time_seconds",
-            "Start, in Unix time.",
-            metrics.started.as_second(),
-        )?;
+        out.metric("rootstock_leader", "1 while this process is the one that acts.", leader)?;
+        let help = "Events that could not be written.";
+        out.metric("rootstock_events_dropped", help, dropped_events)?;
+        out.metric("rootstock_dry_run_actions", "Actions that a dry run reported.", withheld)?;
+        out.gauge("process_start_time_seconds", "Start, in Unix time.", started.as_second())?;
         process::encode(out)?;
         metrics.requests.encode(out)?;
         metrics.watches.encode(out)?;

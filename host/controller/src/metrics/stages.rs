@@ -24,7 +24,7 @@ const GAUGES: [(Stage, &str); 5] = [
 ];
 
 pub(crate) struct Stages {
-    namespace: String,
+    pub(super) namespace: String,
     /// By metric, pool and labels: the value, and when it last changed.
     series: Mutex<BTreeMap<Key, (i64, Instant)>>,
     replacements: Histogram,
@@ -32,16 +32,15 @@ pub(crate) struct Stages {
 
 type Key = (&'static str, String, Labels);
 
-impl Stages {
-    pub(super) fn new(namespace: &str) -> Self {
+impl Default for Stages {
+    fn default() -> Self {
         let buckets = [5.0, 15.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0];
-        Self {
-            namespace: namespace.to_owned(),
-            series: Mutex::default(),
-            replacements: Histogram::new(buckets),
-        }
+        let replacements = Histogram::new(buckets);
+        Self { namespace: String::new(), series: Mutex::default(), replacements }
     }
+}
 
+impl Stages {
     pub fn took(&self, stage: Stage, place: Place, duration: Duration) {
         if stage == Stage::Replace {
             self.replacements.observe(duration.as_secs_f64());

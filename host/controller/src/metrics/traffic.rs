@@ -90,11 +90,8 @@ impl Watches {
         let versions = self.each("name", |w| &w.version);
         out.family("mcm_reflector_last_resource_version", "Latest version watched.", versions)?;
         let failures = self.each("resource", |w| &w.failures);
-        out.family(
-            "rootstock_watch_failures",
-            "Lists and watches that broke or went silent.",
-            failures,
-        )?;
+        let help = "Lists and watches that broke or went silent.";
+        out.family("rootstock_watch_failures", help, failures)?;
         let stale = self.each("resource", |w| &w.stale);
         out.family("rootstock_watch_stale", "1 while changes may be going unseen.", stale)
     }
