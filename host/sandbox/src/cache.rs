@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 const MAX_ENTRY_BYTES: usize = 64 << 10;
 const MAX_BYTES: usize = 4 << 20;
 const MAX_ENTRIES: usize = 4096;
@@ -17,10 +15,7 @@ pub(crate) struct Key {
 }
 
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<Entries>);
-
-#[derive(Default)]
-struct Entries {
+pub(crate) struct Cache {
     by_key: HashMap<Key, Entry>,
     bytes: usize,
 }
@@ -32,32 +27,24 @@ struct Entry {
 
 impl Cache {
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
-        let entries = self.0.lock();
-        let entry = entries.by_key.get(key).filter(|entry| entry.expires > Instant::now())?;
+        let entry = self.by_key.get(key).filter(|entry| entry.expires > Instant::now())?;
         Some(entry.value.clone())
     }
 
-    pub fn put(&self, key: Key, value: Vec<u8>, ttl: Duration) {
-        let mut entries = self.0.lock();
-        entries.remove(&key);
+    pub fn put(&mut self, key: Key, value: Vec<u8>, ttl: Duration) {
+        self.remove(&key);
         let bytes = key.name.len() + value.len();
         if bytes > MAX_ENTRY_BYTES {
             return;
         }
-        entries.bytes += bytes;
-        entries.by_key.insert(key, Entry { value, expires: Instant::now() + ttl.min(MAX_TTL) });
-        while entries.bytes > MAX_BYTES || entries.by_key.len() > MAX_ENTRIES {
-            entries.remove_next_to_expire();
+        self.bytes += bytes;
+        self.by_key.insert(key, Entry { value, expires: Instant::now() + ttl.min(MAX_TTL) });
+        while self.bytes > MAX_BYTES || self.by_key.len() > MAX_ENTRIES {
+            self.remove_next_to_expire();
         }
     }
 
-    pub fn remove(&self, key: &Key) {
-        self.0.lock().remove(key);
-    }
-}
-
-impl Entries {
-    fn remove(&mut self, key: &Key) {
+    pub fn remove(&mut self, key: &Key) {
         if let Some(entry) = self.by_key.remove(key) {
             self.bytes -= key.name.len() + entry.value.len();
         }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wasmtime::Store;
 
-use crate::bindings::Machines;
-use crate::error::Overrun;
+use crate::bindings::{DriverPre, Machines};
+use crate::cache::Cache;
 use crate::instance::Instance;
-use crate::network::Egress;
-use crate::prepared::Prepared;
+use crate::network::{Clients, Egress};
 use crate::redact::{Redact, Redactor};
+use crate::ticker::Ticker;
 use crate::types::{
     self, Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine,
     Machine, MachineStatus, Validation,
@@ -18,6 +19,14 @@ use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer};
 
 /// Holds a listing of some 50,000 VMs.
 const MAX_REPLY_BYTES: usize = 16 << 20;
+
+/// One compiled and linked component, with all that a call needs in order to make an instance.
+pub(crate) struct Prepared {
+    pub pre: DriverPre<Instance>,
+    pub ticker: Arc<Ticker>,
+    pub clients: Arc<Clients>,
+    pub cache: Arc<Mutex<Cache>>,
+}
 
 /// One call of a driver. Dropping its future ends the instance and its requests.
 ///
@@ -30,14 +39,13 @@ pub struct Call<'a> {
     fence: Option<FenceCheck>,
     observer: Option<Observer>,
     hidden: Vec<&'a [u8]>,
-    offline: bool,
 }
 
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
 impl<'a> Call<'a> {
     pub(crate) fn new(driver: &'a Prepared, grants: &'a Grants) -> Self {
-        Self { driver, grants, fence: None, observer: None, hidden: Vec::new(), offline: false }
+        Self { driver, grants, fence: None, observer: None, hidden: Vec::new() }
     }
 
     /// No request leaves while `fence` answers false.
@@ -65,9 +73,10 @@ impl<'a> Call<'a> {
         call.run(&class, async |machines, store| machines.call_describe(store).await.map(Ok)).await
     }
 
-    pub async fn validate_class(mut self, class: &Class) -> Result<Validation, CallError> {
-        self.offline = true;
-        self.run(class, async |machines, store| {
+    pub async fn validate_class(self, class: &Class) -> Result<Validation, CallError> {
+        let offline = Grants { hosts: Vec::new(), ..self.grants.clone() };
+        let call = Call { grants: &offline, ..self };
+        call.run(class, async |machines, store| {
             machines.call_validate_class(store, class).await.map(Ok)
         })
         .await
@@ -144,7 +153,7 @@ impl<'a> Call<'a> {
         class: &Class,
         export: impl AsyncFnOnce(&Machines, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
-        let _ticking = self.driver.runtime.ticker.run();
+        let _ticking = self.driver.ticker.run();
         let mut store = self.store(class);
         let timeout = self.grants.limits.timeout;
         let answer = tokio::time::timeout(timeout, async {
@@ -152,26 +161,18 @@ impl<'a> Call<'a> {
             export(instance.rootstock_driver_machines(), &mut store).await
         })
         .await;
-        let answer = match answer {
-            Ok(answer) => answer.map_err(|error| classify(&error)),
-            Err(_) => {
-                Err((FaultKind::Timeout, format!("the driver gave no answer in {timeout:?}")))
-            }
-        };
+        let late =
+            || Fault::new(FaultKind::Timeout, format!("the driver gave no answer in {timeout:?}"));
+        let answer = answer.map_or_else(|_| Err(late()), |answer| answer.map_err(classify));
         conclude(store.data_mut(), answer)
     }
 
     fn store(&self, class: &Class) -> Store<Instance> {
-        let runtime = &self.driver.runtime;
-        let egress = Egress::new(
-            runtime.clients.clone(),
-            if self.offline { Vec::new() } else { self.grants.hosts.clone() },
-            self.fence.clone(),
-            self.observer.clone(),
-        );
+        let (clients, hosts) = (self.driver.clients.clone(), self.grants.hosts.clone());
+        let egress = Egress::new(clients, hosts, self.fence.clone(), self.observer.clone());
         let redactor = Redactor::new(class, &self.hidden);
         let instance = Instance::new(self.grants, egress, redactor, Arc::clone(&self.driver.cache));
-        let mut store = Store::new(&runtime.engine, instance);
+        let mut store = Store::new(self.driver.pre.engine(), instance);
         store.limiter(|instance| &mut instance.allowance);
         store.set_hostcall_fuel(MAX_REPLY_BYTES);
         // A spinning guest gives way at every tick, which lets the timeout end it.
@@ -191,34 +192,33 @@ fn revealed(machine: &Machine, class: &Class) -> Machine {
     machine
 }
 
-fn classify(error: &wasmtime::Error) -> (FaultKind, String) {
-    if let Some(overrun) = error.downcast_ref::<Overrun>() {
-        let kind = match overrun {
-            Overrun::Memory(_) => FaultKind::OutOfMemory,
-            Overrun::Log => FaultKind::Flood,
-        };
-        return (kind, overrun.to_string());
+fn classify(error: wasmtime::Error) -> Fault {
+    if let Some(overrun) = error.downcast_ref::<Fault>() {
+        return overrun.clone();
     }
     // wasmtime has no public type for these two.
     let text = format!("{error:#}");
     if text.contains("fuel allocated for hostcalls") {
         let limit = MAX_REPLY_BYTES >> 20;
-        (FaultKind::Flood, format!("the driver handed over more than {limit} MiB at once"))
+        Fault::new(
+            FaultKind::Flood,
+            format!("the driver handed over more than {limit} MiB at once"),
+        )
     } else if text.contains("failed to convert function to given type") {
-        (FaultKind::Mismatch, text)
+        Fault::new(FaultKind::Mismatch, text)
     } else {
-        (FaultKind::Trap, format!("the driver trapped: {text}"))
+        Fault::new(FaultKind::Trap, format!("the driver trapped: {text}"))
     }
 }
 
 fn conclude<T: Redact>(
     instance: &mut Instance,
-    answer: Result<Result<T, types::Error>, (FaultKind, String)>,
+    answer: Result<Result<T, types::Error>, Fault>,
 ) -> Result<T, CallError> {
     let last_words = instance.log.finish(&instance.redactor);
     let traffic = instance.egress.traffic();
     let redactor = &mut instance.redactor;
-    redactor.explain_failures_with(traffic.failure);
+    redactor.network_failure = traffic.failure;
     let fault = |kind, message| {
         Err(CallError::Fault(Fault { kind, message, request_sent: traffic.request_sent }))
     };
@@ -233,7 +233,7 @@ fn conclude<T: Redact>(
             error.redact(redactor);
             Err(CallError::Driver(error))
         }
-        Err((kind, message)) => match last_words.filter(|_| kind == FaultKind::Trap) {
+        Err(Fault { kind, message, .. }) => match last_words.filter(|_| kind == FaultKind::Trap) {
             Some(words) => fault(kind, redactor.failure(&format!("{message}; it wrote: {words}"))),
             None => fault(kind, redactor.failure(&message)),
         },

@@ -4,14 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::prepared::Prepared;
+use anyhow::{Result, anyhow};
+
+use crate::call::Prepared;
 use crate::types::Description;
-use crate::{Call, CallError, FaultKind, Grants, HostPattern, Limits, LoadError};
+use crate::{Call, CallError, FaultKind, Grants, HostPattern, Limits};
 
 /// Roomy, as the limits that the driver will run under are not known yet.
 const DESCRIBE_LIMITS: Limits = Limits { memory: 256 << 20, timeout: Duration::from_secs(10) };
 const MAX_NAME_BYTES: usize = 63;
 const MAX_HOSTS: usize = 256;
+pub(crate) const MISFIT: &str = "the component does not fit the interface rootstock:driver@1.0.0";
 
 /// A compiled component that fits the interface. Clones share it.
 #[derive(Clone)]
@@ -25,16 +28,15 @@ pub(crate) struct Described {
 }
 
 impl Driver {
-    pub(crate) async fn describe(prepared: Prepared, digest: String) -> Result<Self, LoadError> {
+    pub(crate) async fn describe(prepared: Prepared, digest: String) -> Result<Self> {
         let grants = Grants { limits: DESCRIBE_LIMITS, ..Grants::default() };
-        let description =
-            Call::new(&prepared, &grants).describe().await.map_err(|error| match error {
-                CallError::Fault(fault) if fault.kind == FaultKind::Mismatch => {
-                    LoadError::Interface(fault.message)
-                }
-                error => LoadError::Describe(error.to_string()),
-            })?;
-        let wanted_hosts = check(&description).map_err(LoadError::Describe)?;
+        let unfit = |why: String| anyhow!("the component cannot describe itself: {why}");
+        let described = Call::new(&prepared, &grants).describe().await;
+        let description = described.map_err(|error| match error {
+            CallError::Fault(it) if it.kind == FaultKind::Mismatch => anyhow!("{MISFIT}: {it}"),
+            error => unfit(error.to_string()),
+        })?;
+        let wanted_hosts = check(&description).map_err(unfit)?;
         Ok(Self(Arc::new(Described { prepared, digest, description, wanted_hosts })))
     }
 

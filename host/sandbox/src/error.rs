@@ -1,31 +1,6 @@
-//! Why a component was not loaded, and why a call failed.
+//! Why a call failed.
 
 use crate::types;
-
-pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LoadError {
-    #[error("cannot read {path}: {cause}")]
-    Read { path: String, cause: std::io::Error },
-    #[error("the component is larger than {} MiB when unpacked", MAX_COMPONENT_BYTES >> 20)]
-    TooLarge,
-    #[error("the component's gzip data is damaged: {0}")]
-    Unpack(std::io::Error),
-    #[error("not a WebAssembly component")]
-    NotWasm,
-    #[error("a core WebAssembly module, not a component; build it for the target wasm32-wasip2")]
-    CoreModule,
-    #[error("the component does not compile: {0}")]
-    Compile(String),
-    #[error("the component imports something that the host does not offer: {0}")]
-    Imports(String),
-    #[error("the component does not fit the interface rootstock:driver@1.0.0: {0}")]
-    Interface(String),
-    #[error("the component cannot describe itself: {0}")]
-    Describe(String),
-}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum CallError {
@@ -62,11 +37,9 @@ pub enum FaultKind {
     Mismatch,
 }
 
-/// Raised inside a call to end it.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Overrun {
-    #[error("the driver went past its memory limit of {} MiB", .0 >> 20)]
-    Memory(usize),
-    #[error("the driver flooded its log")]
-    Log,
+impl Fault {
+    /// Raised inside a call, it ends the call, which then fills in `request_sent`.
+    pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), request_sent: false }
+    }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Result};
@@ -12,11 +13,10 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::{host, types};
 use crate::cache::{Cache, Key};
-use crate::error::Overrun;
 use crate::log::Log;
 use crate::network::Egress;
 use crate::redact::Redactor;
-use crate::{Grants, token_file};
+use crate::{Fault, FaultKind, Grants, token_file};
 
 // Each of these takes memory of the host's, outside the guest's limit.
 const MAX_RESOURCES: usize = 1024;
@@ -36,17 +36,22 @@ pub(crate) struct Instance {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     table: ResourceTable,
-    cache: Arc<Cache>,
+    cache: Arc<Mutex<Cache>>,
     credentials: [u8; 32],
     read_dirs: Vec<PathBuf>,
 }
 
 impl Instance {
-    pub fn new(grants: &Grants, egress: Egress, redactor: Redactor, cache: Arc<Cache>) -> Self {
+    pub fn new(
+        grants: &Grants,
+        egress: Egress,
+        redactor: Redactor,
+        cache: Arc<Mutex<Cache>>,
+    ) -> Self {
         let log = Log::new(redactor.longest());
         let mut wasi = WasiCtx::builder();
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        wasi.stdout(log.output()).stderr(log.output()).max_random_size(MAX_RANDOM_BYTES);
+        wasi.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
         for (name, value) in &grants.env {
             wasi.env(name, value);
         }
@@ -56,7 +61,7 @@ impl Instance {
         table.set_max_capacity(MAX_RESOURCES);
         Self {
             allowance: Allowance { limit: grants.limits.memory, memory: 0, table_elements: 0 },
-            credentials: credentials(redactor.secret(), grants),
+            credentials: credentials(&redactor.secret, grants),
             read_dirs: grants.read_dirs.clone(),
             wasi: wasi.build(),
             egress,
@@ -93,25 +98,25 @@ impl types::Host for Instance {}
 
 impl host::Host for Instance {
     fn log(&mut self, level: host::Level, message: String) -> Result<()> {
-        Ok(self.log.write(level, &message, &self.redactor)?)
+        Ok(self.log.message(level, &message, &self.redactor)?)
     }
 
     fn cache_get(&mut self, key: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.cache.get(&self.cache_key(key)))
+        Ok(self.cache.lock().get(&self.cache_key(key)))
     }
 
     fn cache_put(&mut self, key: String, value: Vec<u8>, ttl_milliseconds: u64) -> Result<()> {
-        self.cache.put(self.cache_key(key), value, Duration::from_millis(ttl_milliseconds));
+        self.cache.lock().put(self.cache_key(key), value, Duration::from_millis(ttl_milliseconds));
         Ok(())
     }
 
     fn cache_remove(&mut self, key: String) -> Result<()> {
-        self.cache.remove(&self.cache_key(key));
+        self.cache.lock().remove(&self.cache_key(key));
         Ok(())
     }
 
     fn read_token_file(&mut self, secret_key: String) -> Result<Result<Vec<u8>, String>> {
-        let token = token_file::read(self.redactor.secret(), &secret_key, &self.read_dirs);
+        let token = token_file::read(&self.redactor.secret, &secret_key, &self.read_dirs);
         Ok(token.inspect(|token| self.redactor.hide(token)))
     }
 }
@@ -138,7 +143,12 @@ pub(crate) struct Allowance {
 impl ResourceLimiter for Allowance {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current));
-        if self.memory > self.limit { Err(Overrun::Memory(self.limit).into()) } else { Ok(true) }
+        if self.memory > self.limit {
+            let message =
+                format!("the driver went past its memory limit of {} MiB", self.limit >> 20);
+            return Err(Fault::new(FaultKind::OutOfMemory, message).into());
+        }
+        Ok(true)
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {

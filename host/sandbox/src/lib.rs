@@ -24,17 +24,16 @@ mod heap;
 mod instance;
 mod log;
 mod network;
-mod prepared;
 mod redact;
 mod ticker;
 mod token_file;
 
 pub use bindings::types;
 pub use call::Call;
-pub use component::{digest, read_component, unpack};
+pub use component::{MAX_COMPONENT_BYTES, digest, read_component, unpack};
 pub use driver::Driver;
 pub use engine::Sandbox;
-pub use error::{CallError, Fault, FaultKind, LoadError, MAX_COMPONENT_BYTES};
+pub use error::{CallError, Fault, FaultKind};
 pub use grants::{Grants, HostPattern, Limits, PatternError};
 pub use heap::{limit_kept_memory, release_freed_memory};
 pub use network::{

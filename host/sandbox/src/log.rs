@@ -8,8 +8,8 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::bindings::host::Level;
-use crate::error::Overrun;
 use crate::redact::{Redactor, one_line};
+use crate::{Fault, FaultKind};
 
 const TARGET: &str = "rootstock::driver";
 /// Further messages are dropped, so that a talkative driver still finishes its work.
@@ -21,17 +21,14 @@ const FLOOD_BYTES: usize = 4 << 20;
 const WRITE_COST: usize = 64;
 const LAST_WORDS_LINES: usize = 3;
 
-pub(crate) struct Log {
-    messages: usize,
-    output: Output,
-}
-
-/// Standard output and error. They are logged when the call ends, since a secret could otherwise
-/// slip through in pieces.
+/// Also standard output and error. Those are logged when the call ends, since a secret could
+/// otherwise slip through in pieces.
 #[derive(Clone)]
-pub(crate) struct Output(Arc<Mutex<Written>>);
+pub(crate) struct Log(Arc<Mutex<Written>>);
 
+#[derive(Default)]
 struct Written {
+    messages: usize,
     output: Vec<u8>,
     capacity: usize,
     cost: usize,
@@ -41,21 +38,17 @@ impl Log {
     /// Keeps `longest_secret` bytes more than it shows, to recognise a secret that the cut splits.
     pub fn new(longest_secret: usize) -> Self {
         let capacity = MAX_OUTPUT_BYTES + longest_secret.max(MAX_OUTPUT_BYTES);
-        let written = Written { output: Vec::new(), capacity, cost: 0 };
-        Self { messages: 0, output: Output(Arc::new(Mutex::new(written))) }
+        Self(Arc::new(Mutex::new(Written { capacity, ..Written::default() })))
     }
 
-    pub fn output(&self) -> Output {
-        self.output.clone()
-    }
-
-    pub fn write(&mut self, level: Level, text: &str, redactor: &Redactor) -> Result<(), Overrun> {
-        self.output.0.lock().charge(text.len())?;
+    pub fn message(&self, level: Level, text: &str, redactor: &Redactor) -> Result<(), Fault> {
+        let mut written = self.0.lock();
+        written.charge(text.len())?;
         if level == Level::Debug && !tracing::enabled!(target: TARGET, tracing::Level::DEBUG) {
             return Ok(());
         }
-        self.messages += 1;
-        if self.messages > MAX_MESSAGES {
+        written.messages += 1;
+        if written.messages > MAX_MESSAGES {
             return Ok(());
         }
         let text = redactor.line(text);
@@ -69,14 +62,14 @@ impl Log {
     }
 
     /// Logs the output and gives its last lines, which usually say why a driver trapped.
-    pub fn finish(&mut self, redactor: &Redactor) -> Option<String> {
-        let output = std::mem::take(&mut self.output.0.lock().output);
-        let output = redactor.text(&String::from_utf8_lossy(&output), MAX_OUTPUT_BYTES);
+    pub fn finish(&self, redactor: &Redactor) -> Option<String> {
+        let Written { messages, output, .. } = &*self.0.lock();
+        let output = redactor.text(&String::from_utf8_lossy(output), MAX_OUTPUT_BYTES);
         let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
         for line in lines.iter().take(MAX_MESSAGES) {
             tracing::info!(target: TARGET, "{}", one_line(line));
         }
-        let dropped = [self.messages, lines.len()].map(|count| count.saturating_sub(MAX_MESSAGES));
+        let dropped = [*messages, lines.len()].map(|count| count.saturating_sub(MAX_MESSAGES));
         if dropped != [0, 0] {
             let dropped = dropped[0] + dropped[1];
             tracing::warn!(target: TARGET, "dropped {dropped} further lines of this call's log");
@@ -87,13 +80,14 @@ impl Log {
 }
 
 impl Written {
-    fn charge(&mut self, bytes: usize) -> Result<(), Overrun> {
+    fn charge(&mut self, bytes: usize) -> Result<(), Fault> {
         self.cost = self.cost.saturating_add(bytes + WRITE_COST);
-        if self.cost > FLOOD_BYTES { Err(Overrun::Log) } else { Ok(()) }
+        let flood = || Fault::new(FaultKind::Flood, "the driver flooded its log");
+        if self.cost > FLOOD_BYTES { Err(flood()) } else { Ok(()) }
     }
 }
 
-impl OutputStream for Output {
+impl OutputStream for Log {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
         let mut written = self.0.lock();
         written.charge(bytes.len()).map_err(|flood| StreamError::Trap(flood.into()))?;
@@ -112,17 +106,17 @@ impl OutputStream for Output {
 }
 
 #[wasmtime_wasi::async_trait]
-impl Pollable for Output {
+impl Pollable for Log {
     async fn ready(&mut self) {}
 }
 
-impl IsTerminal for Output {
+impl IsTerminal for Log {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl StdoutStream for Output {
+impl StdoutStream for Log {
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(self.clone())
     }

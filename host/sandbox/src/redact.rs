@@ -19,11 +19,12 @@ const MIN_SECRET_LINE_BYTES: usize = 16;
 const MAX_STATE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Redactor {
-    secret: Vec<(String, Vec<u8>)>,
+    pub secret: Vec<(String, Vec<u8>)>,
     hidden: Vec<Vec<u8>>,
     /// Most calls say nothing, and never need these.
     needles: OnceCell<Vec<String>>,
-    network_failure: Option<String>,
+    /// WASI's error codes carry no text, so a driver cannot say why its request failed.
+    pub network_failure: Option<String>,
 }
 
 impl Redactor {
@@ -36,20 +37,11 @@ impl Redactor {
         }
     }
 
-    pub fn secret(&self) -> &[(String, Vec<u8>)] {
-        &self.secret
-    }
-
     pub fn hide(&mut self, value: &[u8]) {
         if !self.hidden.iter().any(|hidden| hidden == value) {
             self.hidden.push(value.to_vec());
             self.needles.take();
         }
-    }
-
-    /// WASI's error codes carry no text, so a driver cannot say why its request failed.
-    pub fn explain_failures_with(&mut self, network_failure: Option<String>) {
-        self.network_failure = network_failure;
     }
 
     pub fn longest(&self) -> usize {

@@ -92,7 +92,7 @@ impl Loader {
     ) -> Result<(Loaded, Option<Bytes>), Refusal> {
         let obtained = self.sources.obtain(spec, history).await?;
         let driver = match &obtained {
-            Some(obtained) => self.sandbox.load(obtained.raw.clone()).await.map_err(Into::into),
+            Some(obtained) => self.sandbox.load(obtained.raw.clone()).await,
             None => self.built_in().await,
         };
         let driver = driver.map_err(Refusal::lasting)?;
