@@ -27,7 +27,8 @@ pub struct Ready {
 }
 
 /// Holds a slot until it is dropped.
-pub struct Admitted {
+pub struct Admitted<'a> {
+    pub lane: &'a Lane,
     pub loaded: Arc<Loaded>,
     pub begun: Instant,
     _slot: OwnedSemaphorePermit,
@@ -79,7 +80,7 @@ impl Admission {
         }
     }
 
-    pub async fn admit(&self, lane: &Lane) -> Result<Admitted, Error> {
+    pub async fn admit<'a>(&self, lane: &'a Lane) -> Result<Admitted<'a>, Error> {
         let mut ready = self.ready(&lane.route).await?;
         let arrived = Instant::now();
         loop {
@@ -101,7 +102,8 @@ impl Admission {
             // The cloud may have begun to throttle while this call waited.
             if self.pacer.honours(lane, given) {
                 ready.serving.mark_used();
-                return Ok(Admitted { _slot: slot?, loaded: ready.loaded, begun: Instant::now() });
+                let (loaded, begun) = (ready.loaded, Instant::now());
+                return Ok(Admitted { lane, loaded, begun, _slot: slot? });
             }
         }
     }

@@ -33,9 +33,9 @@ impl Caller {
         }
         let admitted = self.admission.admit(lane).await?;
         // Boxed, so that the many calls which only wait stay small.
-        let call = Box::pin(self.prepare(lane, &admitted, class).ask(request));
-        let mut reply = self.count(lane, &admitted, call.await);
-        self.pace(lane, &admitted, std::slice::from_mut(&mut reply));
+        let call = Box::pin(self.prepare(&admitted, class).ask(request));
+        let mut reply = self.count(&admitted, call.await);
+        self.pace(&admitted, std::slice::from_mut(&mut reply));
         reply
     }
 
@@ -48,18 +48,18 @@ impl Caller {
                 Err(error) => return [replies, vec![Err(error); rest.len()]].concat(),
             };
             let batch = &rest[..rest.len().min(largest_batch(&admitted.loaded.driver))];
-            let call = Box::pin(self.prepare(lane, &admitted, class).statuses(batch));
-            match self.count(lane, &admitted, call.await) {
+            let call = Box::pin(self.prepare(&admitted, class).statuses(batch));
+            match self.count(&admitted, call.await) {
                 Ok(all) => replies.extend(all.into_iter().map(|vm| Ok(Answer::Status(vm?)))),
                 Err(error) => replies.resize(done.len() + batch.len(), Err(error)),
             }
-            self.pace(lane, &admitted, &mut replies[done.len()..]);
+            self.pace(&admitted, &mut replies[done.len()..]);
         }
         replies
     }
 
-    fn prepare<'a>(&self, lane: &Lane, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
-        let (metrics, provider) = (self.metrics.clone(), lane.route.provider.clone());
+    fn prepare<'a>(&self, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
+        let (metrics, provider) = (self.metrics.clone(), admitted.lane.route.provider.clone());
         let mut new = Invocation::new(&admitted.loaded.driver, &admitted.loaded.grants, class);
         new.call = new.call.observe(Arc::new(move |request| metrics.request(&provider, &request)));
         if let Some(fence) = &self.fence {
@@ -68,12 +68,8 @@ impl Caller {
         new
     }
 
-    fn count<T>(
-        &self,
-        lane: &Lane,
-        admitted: &Admitted,
-        result: Result<T, Failure>,
-    ) -> Result<T, Error> {
+    fn count<T>(&self, admitted: &Admitted, result: Result<T, Failure>) -> Result<T, Error> {
+        let Admitted { lane, begun, .. } = admitted;
         let provider = &lane.route.provider;
         if let Err(Failure::Fault(fault)) = &result {
             tracing::warn!(provider, operation = lane.operation, "{fault}");
@@ -81,19 +77,19 @@ impl Caller {
         }
         let result = result.map_err(Error::from);
         let code = result.as_ref().err().map(|error| error.code);
-        self.metrics.call(provider, lane.operation, admitted.begun.elapsed(), code);
+        self.metrics.call(provider, lane.operation, begun.elapsed(), code);
         result
     }
 
     /// Tells the pacer how one call went, and its throttled askers when to come back.
-    fn pace(&self, lane: &Lane, admitted: &Admitted, replies: &mut [Reply]) {
+    fn pace(&self, &Admitted { lane, begun, .. }: &Admitted, replies: &mut [Reply]) {
         let errors = replies.iter_mut().filter_map(|reply| reply.as_mut().err());
         let throttled: Vec<&mut Error> = errors.filter(|error| error.throttled).collect();
         let Some(asked) = throttled.iter().map(|error| error.retry_after).max() else {
-            return self.admission.pacer.accepted(lane, admitted.begun);
+            return self.admission.pacer.accepted(lane, begun);
         };
         self.metrics.throttled(&lane.route.provider, lane.operation, "cloud");
-        let after = self.admission.pacer.throttled(lane, admitted.begun, asked);
+        let after = self.admission.pacer.throttled(lane, begun, asked);
         for error in throttled {
             error.retry_after = Some(after);
         }

@@ -30,7 +30,7 @@ impl ControlCluster {
     /// See [`by_provider`].
     pub async fn driver_maps(&self) -> kube::Result<BTreeMap<String, Vec<Arc<ConfigMap>>>> {
         let maps = self.config_maps().list(&ListParams::default().labels(LABEL)).await?;
-        Ok(by_provider(maps.into_iter().map(Arc::new)))
+        Ok(by_provider(maps.into_iter().map(Arc::new).collect()))
     }
 
     pub async fn machine_classes(&self) -> kube::Result<Vec<MachineClass>> {

@@ -49,7 +49,7 @@ pub struct Artifact {
     /// The reference by the manifest's digest.
     pub pinned: String,
     manifest: String,
-    layer: OciDescriptor,
+    pub(super) layer: OciDescriptor,
 }
 
 impl Repository {
@@ -187,12 +187,6 @@ impl Repository {
         }
         ensure!(digest(&content) == layer.digest, "its layer does not match its digest");
         Ok(content.into())
-    }
-}
-
-impl Artifact {
-    pub fn component_digest(&self) -> &str {
-        &self.layer.digest
     }
 }
 

@@ -102,8 +102,7 @@ impl Sources {
         let mut image_signature = None;
         if let Some(keys) = &self.keys {
             let mut signatures = registry.signatures(&artifact).await.into_iter();
-            image_signature =
-                signatures.find(|it| keys.signed_image(artifact.component_digest(), it));
+            image_signature = signatures.find(|it| keys.signed_image(&artifact.layer.digest, it));
             anyhow::ensure!(
                 image_signature.is_some() || spec.signature.is_some(),
                 "the registry shows no signature by the key in --driver-public-key, \

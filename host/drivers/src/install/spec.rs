@@ -1,6 +1,7 @@
 //! A driver ConfigMap: reading one, writing one, and choosing among several.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
@@ -98,17 +99,15 @@ pub fn fingerprint(map: &ConfigMap) -> String {
 }
 
 /// By lower-case provider. The first of each list counts: the oldest, then the first by name.
-pub fn by_provider<M: AsRef<ConfigMap>>(
-    maps: impl IntoIterator<Item = M>,
-) -> BTreeMap<String, Vec<M>> {
-    let mut providers: BTreeMap<String, Vec<M>> = BTreeMap::new();
+pub fn by_provider(maps: Vec<Arc<ConfigMap>>) -> BTreeMap<String, Vec<Arc<ConfigMap>>> {
+    let mut providers: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for map in maps {
-        if let Some(provider) = map.as_ref().labels().get(LABEL) {
+        if let Some(provider) = map.labels().get(LABEL) {
             providers.entry(provider.to_lowercase()).or_default().push(map);
         }
     }
     for maps in providers.values_mut() {
-        maps.sort_by_key(|map| (map.as_ref().creation_timestamp(), map.as_ref().name_any()));
+        maps.sort_by_key(|map| (map.creation_timestamp(), map.name_any()));
     }
     providers
 }

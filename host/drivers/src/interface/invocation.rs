@@ -5,7 +5,6 @@ use rootstock_lifecycle::driver::{Answer, Class, ListedVm, Machine, Request, Val
 use rootstock_sandbox::{Call, Driver, Grants, types};
 
 use super::answer::{self, Failure};
-use super::question;
 
 const MAX_BATCH: usize = 1000;
 
@@ -17,7 +16,7 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub fn new(driver: &'a Driver, grants: &'a Grants, class: &Class) -> Self {
-        Self { driver, class: question::class(class), call: driver.call(grants) }
+        Self { driver, class: wit_class(class), call: driver.call(grants) }
     }
 
     pub async fn ask(self, request: Request) -> Result<Answer, Failure> {
@@ -25,21 +24,21 @@ impl<'a> Invocation<'a> {
         match request {
             Request::Validate => self.validate().await.map(Answer::Validated),
             Request::Create { machine, user_data, known_absent, bootstrap_secret } => {
-                let machine = &question::machine(machine);
+                let machine = &wit_machine(machine);
                 let launch =
                     &types::Launch { user_data: user_data.0, known_absent, ..<_>::default() };
                 let call = self.call.hide(&bootstrap_secret.0);
                 answer::created(machine, call.create_machine(class, machine, launch).await?)
             }
             Request::Initialize(machine) => {
-                let machine = &question::machine(machine);
+                let machine = &wit_machine(machine);
                 answer::initialized(self.call.initialize_machine(class, machine).await?)
             }
             Request::Status(machine) => {
                 self.statuses(&[machine]).await?.remove(0).map(Answer::Status)
             }
             Request::Delete(machine) => {
-                let machine = &question::machine(machine);
+                let machine = &wit_machine(machine);
                 answer::deleted(machine, self.call.delete_machine(class, machine).await?)
             }
             Request::List => self.list().await.map(Answer::Listed),
@@ -59,7 +58,7 @@ impl<'a> Invocation<'a> {
         self,
         machines: &[Machine],
     ) -> Result<Vec<Result<Option<Vm>, Failure>>, Failure> {
-        let asked: Vec<_> = machines.iter().cloned().map(question::machine).collect();
+        let asked: Vec<_> = machines.iter().cloned().map(wit_machine).collect();
         answer::statuses(&asked, self.call.get_machine_status(&self.class, &asked).await?)
     }
 
@@ -70,4 +69,31 @@ impl<'a> Invocation<'a> {
 
 pub fn largest_batch(driver: &Driver) -> usize {
     (driver.description().max_batch as usize).clamp(1, MAX_BATCH)
+}
+
+fn wit_class(class: &Class) -> types::Class {
+    types::Class {
+        name: class.name.clone(),
+        provider_spec: class.provider_spec.clone(),
+        secret: class.secret.iter().map(|(key, value)| (key.clone(), value.0.clone())).collect(),
+        extensions: Vec::new(),
+    }
+}
+
+fn wit_machine(machine: Machine) -> types::Machine {
+    types::Machine {
+        name: machine.name,
+        uid: machine.uid,
+        idempotency_key: machine.idempotency_key,
+        provider_id: machine.provider_id,
+        labels: machine.labels.into_iter().collect(),
+        annotations: machine.annotations.into_iter().collect(),
+        node_template: machine.node_template,
+        state: machine.state.map(|state| types::StepState {
+            operation: state.operation,
+            data: state.data,
+            extensions: Vec::new(),
+        }),
+        extensions: Vec::new(),
+    }
 }

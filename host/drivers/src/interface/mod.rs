@@ -2,7 +2,6 @@
 
 pub mod answer;
 mod invocation;
-mod question;
 
 pub use answer::Failure;
 pub use invocation::{Invocation, largest_batch};

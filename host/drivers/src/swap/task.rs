@@ -16,8 +16,8 @@ use super::state::{Candidate, Lease, Outcome, Step, Swap, Wanted};
 use super::writer::Writer;
 use crate::context::DriverContext;
 use crate::install::{
-    DriverSpec, KeptRevision, Loader, Refusal, Revision, Verdict, check_classes, fingerprint,
-    is_forbidden, plain,
+    DriverSpec, KeptRevision, Loader, Refusal, Revision, check_classes, fingerprint, is_forbidden,
+    plain,
 };
 use crate::route::Route;
 use crate::serving::{Availability, RouteStatus, Serving};
@@ -107,11 +107,7 @@ impl Task {
                 };
                 timeout(longest.unwrap_or(Duration::MAX), won).await.unwrap_or(Outcome::Waited)
             }
-            Step::Record => {
-                let verdict = verdict(swap, maps).await;
-                let done = self.writer.write(maps, verdict.as_ref(), &mut swap.unkept).await;
-                if done { Outcome::Recorded } else { Outcome::NotRecorded }
-            }
+            Step::Record => self.writer.write(swap, maps).await,
             Step::Pause(time) => {
                 sleep(*time).await;
                 Outcome::Waited
@@ -174,19 +170,6 @@ impl Task {
             let _ = self.context.changed.send(self.route.provider.clone());
         }
     }
-}
-
-async fn verdict(swap: &Swap, maps: &[Arc<ConfigMap>]) -> Option<Verdict> {
-    let (map, others) = maps.split_first()?;
-    let loaded = async { swap.last_good()?.loaded().await.ok() }.await;
-    Some(Verdict {
-        uid: map.uid().unwrap_or_default(),
-        fingerprint: fingerprint(map),
-        refusal: swap.refusal.as_ref().map(|refusal| refusal.cause.clone()),
-        serving: loaded.as_ref().map(|loaded| loaded.identity()),
-        notes: loaded.map(|loaded| loaded.notes.clone()).unwrap_or_default(),
-        ignored: others.iter().map(|map| map.name_any()).collect(),
-    })
 }
 
 fn unread(what: &str) -> impl FnOnce(kube::Error) -> Refusal {

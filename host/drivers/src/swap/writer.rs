@@ -8,8 +8,11 @@ use bytes::Bytes;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, ResourceExt};
 
+use super::state::{Outcome, Swap};
 use crate::context::{DriverContext, DriverEvent};
-use crate::install::{KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict, plain};
+use crate::install::{
+    KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict, fingerprint, plain,
+};
 use crate::route::Route;
 
 type Unkept = VecDeque<(Revision, Option<Bytes>)>;
@@ -29,24 +32,19 @@ impl Writer {
         Self { context, records, announced: None, warned: false }
     }
 
-    /// Whether all is written. `verdict` is None if the route has no ConfigMap.
-    pub async fn write(
-        &mut self,
-        maps: &[Arc<ConfigMap>],
-        verdict: Option<&Verdict>,
-        unkept: &mut Unkept,
-    ) -> bool {
+    pub async fn write(&mut self, swap: &mut Swap, maps: &[Arc<ConfigMap>]) -> Outcome {
+        let verdict = verdict(swap, maps).await;
         let mut failure = None;
         if self.context.fence.is_some() {
-            failure = self.store(maps, verdict, unkept).await.err();
+            failure = self.store(maps, verdict.as_ref(), &mut swap.unkept).await.err();
         }
-        self.announce(maps, verdict);
+        self.announce(maps, verdict.as_ref());
         if let Some((error, map)) = failure.as_ref().zip(maps.first()).filter(|_| !self.warned) {
             let message = format!("Cannot store the driver's revision and status: {error:#}");
             self.event(map, true, "DriverNotKept", message);
         }
         self.warned = failure.is_some();
-        failure.is_none()
+        if failure.is_none() { Outcome::Recorded } else { Outcome::NotRecorded }
     }
 
     async fn store(
@@ -148,4 +146,18 @@ impl Writer {
         ensure!(self.context.fence.as_ref().is_some_and(|open| open()), "the lease is not held");
         Ok(())
     }
+}
+
+/// None if the route has no ConfigMap.
+async fn verdict(swap: &Swap, maps: &[Arc<ConfigMap>]) -> Option<Verdict> {
+    let (map, others) = maps.split_first()?;
+    let loaded = async { swap.last_good()?.loaded().await.ok() }.await;
+    Some(Verdict {
+        uid: map.uid().unwrap_or_default(),
+        fingerprint: fingerprint(map),
+        refusal: swap.refusal.as_ref().map(|refusal| refusal.cause.clone()),
+        serving: loaded.as_ref().map(|loaded| loaded.identity()),
+        notes: loaded.map(|loaded| loaded.notes.clone()).unwrap_or_default(),
+        ignored: others.iter().map(|map| map.name_any()).collect(),
+    })
 }
