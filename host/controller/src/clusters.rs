@@ -160,7 +160,7 @@ async fn open(
     role: &str,
     metrics: &RequestMetrics,
 ) -> anyhow::Result<ApiClient> {
-    let api = async { ApiClient::new(config_of(kubeconfig).await?, metrics).await };
+    let api = async { ApiClient::new(config_of(kubeconfig).await?, metrics.clone()).await };
     api.await.with_context(|| match kubeconfig {
         Kubeconfig::File(path) => format!("cannot use the kubeconfig {}", path.display()),
         Kubeconfig::InCluster => {

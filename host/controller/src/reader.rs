@@ -22,7 +22,7 @@ pub struct Reader {
 impl Reader {
     /// Checks the configuration, and sends nothing.
     pub async fn new(config: kube::Config, namespace: String) -> Result<Self> {
-        Ok(Self { api: ApiClient::new(config, &RequestMetrics::default()).await?, namespace })
+        Ok(Self { api: ApiClient::new(config, RequestMetrics::default()).await?, namespace })
     }
 
     /// For the resources that have no [`Kind`].

@@ -46,9 +46,8 @@ pub(crate) struct ApiClient {
 }
 
 impl ApiClient {
-    pub async fn new(config: kube::Config, metrics: &RequestMetrics) -> anyhow::Result<Self> {
+    pub async fn new(config: kube::Config, metrics: RequestMetrics) -> anyhow::Result<Self> {
         let connection = Arc::new(Connection::open(config).await?);
-        let metrics = metrics.of_host(connection.host());
         Ok(Self { connection, metrics, rate: None, fence: None, deadline: DEADLINE })
     }
 
@@ -115,7 +114,8 @@ impl ApiClient {
             let deadline = rootstock_api::duration::format(self.deadline);
             Err(unknown(format!("no answer from the API server in {deadline}")))
         });
-        self.metrics.record(&method, resource(&uri), code, started.elapsed());
+        let host = self.connection.host();
+        self.metrics.record(host, &method, resource(&uri), code, started.elapsed());
         result
     }
 

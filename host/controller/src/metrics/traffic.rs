@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
@@ -17,7 +16,6 @@ use super::writer::{Labels, Writer};
 
 #[derive(Clone)]
 pub(crate) struct RequestMetrics {
-    host: Arc<str>,
     counts: Family<Labels, Counter>,
     latencies: Family<Labels, Histogram>,
 }
@@ -25,26 +23,21 @@ pub(crate) struct RequestMetrics {
 impl Default for RequestMetrics {
     fn default() -> Self {
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 2.0, 10));
-        let latencies = Family::new_with_constructor(histogram);
-        Self { host: Arc::default(), counts: Family::default(), latencies }
+        Self { counts: Family::default(), latencies: Family::new_with_constructor(histogram) }
     }
 }
 
 impl RequestMetrics {
-    pub fn of_host(&self, host: String) -> Self {
-        Self { host: host.into(), ..self.clone() }
-    }
-
     pub fn record(
         &self,
+        host: String,
         method: &Method,
         resource: &str,
         code: Option<StatusCode>,
         took: Duration,
     ) {
         let code = code.as_ref().map_or("<error>", StatusCode::as_str).to_owned();
-        let labels =
-            vec![("code", code), ("method", method.to_string()), ("host", self.host.to_string())];
+        let labels = vec![("code", code), ("method", method.to_string()), ("host", host)];
         self.counts.get_or_create(&labels).inc();
         let labels = vec![("verb", method.to_string()), ("resource", resource.to_owned())];
         self.latencies.get_or_create(&labels).observe(took.as_secs_f64());
