@@ -15,6 +15,7 @@ use prometheus_client::registry::{Metric, Registry};
 use rootstock_lifecycle::driver::{Code, Request};
 use rootstock_sandbox::{Exchange, FaultKind};
 
+use crate::install::Identity;
 use crate::route::Route;
 use crate::serving::{Availability, Routes};
 
@@ -157,11 +158,8 @@ impl Collector for Inventory {
             if let Availability::Serving(serving) = &*status.availability.borrow()
                 && let Some(loaded) = serving.if_loaded()
             {
-                let identity = [
-                    ("version", loaded.driver.description().version.as_str()),
-                    ("digest", loaded.driver.digest()),
-                    ("source", &serving.revision.source()),
-                ];
+                let Identity { version, digest, source } = loaded.identity();
+                let identity = [("version", &*version), ("digest", &digest), ("source", &source)];
                 info.push((labels(provider, identity), 1_i64));
             }
         }

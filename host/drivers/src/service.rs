@@ -1,14 +1,12 @@
 //! The drivers of a running controller.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use rootstock_lifecycle::driver::{Answer, Call, Error, Request};
 use rootstock_sandbox::Sandbox;
-use tokio::sync::watch;
 
 use crate::calls::{Batches, Caller, Lane};
 use crate::context::DriverContext;
@@ -17,13 +15,12 @@ use crate::metrics::{Metrics, operation};
 use crate::options::DriverOptions;
 use crate::route::Route;
 use crate::serving::Routes;
-use crate::swap::{Task, Wanted};
+use crate::swap::Task;
 
 pub struct Drivers {
     context: Arc<DriverContext>,
     loaders: Loaders,
     routes: Arc<Routes>,
-    swaps: Mutex<BTreeMap<Route, watch::Sender<Wanted>>>,
     caller: Arc<Caller>,
     batches: Arc<Batches>,
 }
@@ -41,26 +38,26 @@ impl Drivers {
         let metrics = Metrics::register(metrics, routes.clone());
         let caller = Arc::new(Caller::new(routes.clone(), metrics, context.fence.clone()));
         let batches = Batches::new(caller.clone(), context.stop.clone());
-        let this =
-            Arc::new(Self { context, loaders, routes, swaps: Mutex::default(), caller, batches });
+        let this = Arc::new(Self { context, loaders, routes, caller, batches });
         tokio::spawn(this.context.stop.clone().run_until_cancelled_owned(this.clone().warm_up()));
         Ok(this)
     }
 
     /// Takes all driver ConfigMaps after every change, or None if listing them is forbidden.
     pub fn observe(&self, maps: Option<Vec<Arc<ConfigMap>>>) {
-        let (mut found, mut swaps) = (maps.map(by_provider), self.swaps.lock());
+        let (mut found, mut all) = (maps.map(by_provider), self.routes.all.lock());
         let labelled = found.iter().flat_map(|found| found.keys().map(String::as_str));
         let providers = self.loaders.built_in_providers().chain(labelled);
         let routes = providers.filter(|name| !name.is_empty()).map(Route::of);
-        for route in routes.chain(swaps.keys().cloned()).collect::<BTreeSet<_>>() {
+        for route in routes.chain(all.keys().cloned()).collect::<BTreeSet<_>>() {
             let wanted = found.as_mut().map(|it| it.remove(&route.provider).unwrap_or_default());
-            let swap = swaps.entry(route).or_insert_with_key(|route| {
+            let is_new = !all.contains_key(&route);
+            let status = all.entry(route.clone()).or_default();
+            status.wanted.send_if_modified(|old| std::mem::replace(old, wanted.clone()) != wanted);
+            if is_new {
                 let loader = self.loaders.of(&route.provider);
-                let status = self.routes.all.lock().entry(route.clone()).or_default().clone();
-                Task::start(self.context.clone(), route, loader, status, wanted.clone())
-            });
-            swap.send_if_modified(|old| std::mem::replace(old, wanted.clone()) != wanted);
+                Task::start(self.context.clone(), &route, loader, status.clone());
+            }
         }
         self.routes.known.send_replace(true);
     }

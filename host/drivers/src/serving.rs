@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
@@ -88,9 +89,13 @@ pub enum Availability {
     None,
 }
 
-/// One route, as calls and metrics see it.
+/// A route's ConfigMaps, of which the first counts. None while listing them is forbidden.
+pub type Wanted = Option<Vec<Arc<ConfigMap>>>;
+
+/// One route: what its swap is to serve, and what calls and metrics see of that.
 #[derive(Default)]
 pub struct RouteStatus {
+    pub wanted: watch::Sender<Wanted>,
     pub availability: watch::Sender<Availability>,
     /// Its ConfigMap is refused.
     pub refused: AtomicBool,

@@ -4,5 +4,5 @@ mod state;
 mod task;
 mod writer;
 
-pub use state::{Candidate, Lease, Outcome, Step, Swap, Wanted};
+pub use state::{Candidate, Lease, Outcome, Step, Swap};
 pub(crate) use task::Task;

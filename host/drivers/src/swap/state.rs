@@ -5,17 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
 use crate::install::{KEPT_REVISIONS, KeptRevision, Refusal, Revision, fingerprint};
-use crate::serving::{Availability, Serving};
+use crate::serving::{Availability, Serving, Wanted};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// A route's ConfigMaps, of which the first counts. None while listing them is forbidden.
-pub type Wanted = Option<Vec<Arc<ConfigMap>>>;
 /// A loaded driver with its raw component, unless it is the built-in one.
 pub type Candidate = (Arc<Serving>, Option<Bytes>);
 

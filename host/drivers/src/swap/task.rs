@@ -8,11 +8,10 @@ use std::time::Duration;
 use anyhow::anyhow;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
-use super::state::{Candidate, Lease, Outcome, Step, Swap, Wanted};
+use super::state::{Candidate, Lease, Outcome, Step, Swap};
 use super::writer::Writer;
 use crate::context::DriverContext;
 use crate::install::{
@@ -39,18 +38,15 @@ impl Task {
         route: &Route,
         loader: Loader,
         status: Arc<RouteStatus>,
-        wanted: Wanted,
-    ) -> watch::Sender<Wanted> {
-        let (sender, receiver) = watch::channel(wanted);
+    ) {
         let (writer, stop) = (Writer::new(context.clone(), route), context.stop.clone());
         let task = Self { context, route: route.clone(), loader: loader.into(), status, writer };
         let span = tracing::info_span!("driver", provider = route.provider);
-        tokio::spawn(stop.run_until_cancelled_owned(task.run(receiver)).instrument(span));
-        sender
+        tokio::spawn(stop.run_until_cancelled_owned(task.run()).instrument(span));
     }
 
-    async fn run(mut self, mut changes: watch::Receiver<Wanted>) {
-        let mut swap = Swap::default();
+    async fn run(mut self) {
+        let (mut swap, mut changes) = (Swap::default(), self.status.wanted.subscribe());
         loop {
             let wanted = changes.borrow_and_update().clone();
             swap.want(&wanted, self.built_in(), self.lease());
@@ -64,7 +60,7 @@ impl Task {
             };
             tokio::select! {
                 () = steps => {}
-                changed = changes.changed() => if changed.is_err() { return },
+                _ = changes.changed() => {}
             }
         }
     }
@@ -161,7 +157,7 @@ impl Task {
     }
 
     fn publish(&self, swap: &Swap) {
-        let (new, RouteStatus { availability, refused }) = (&swap.availability, &*self.status);
+        let (new, RouteStatus { availability, refused, .. }) = (&swap.availability, &*self.status);
         refused.store(swap.refusal.is_some(), Ordering::Relaxed);
         let changed =
             availability.send_if_modified(|old| std::mem::replace(old, new.clone()) != *new);
