@@ -1,8 +1,14 @@
-//! Decides which of the steps that a plan wants are sent.
+//! Decides which of the writes that a plan wants are sent, for both halves.
+//!
+//! An object gets one write in a plan, since each would spoil the version that the next is locked to.
+//! Patches that touch different fields are merged. Otherwise the first goes, and the others are
+//! wanted again by the next plan. After a refusal nothing is merged, and the write that was refused
+//! gives way to any other, so that it holds up nothing but itself.
 
-use crate::action::{Action, ApiError, Outcome, Part, Target};
+use serde_json::Value;
+
+use crate::action::{Action, ApiError, Outcome, Target};
 use crate::gate::{self, Permit};
-use crate::object::Kind;
 use crate::step::{Finished, Purpose, Step};
 
 /// What becomes of a wanted write.
@@ -12,7 +18,7 @@ pub enum Turn {
     Needless,
     /// It is sent with this plan or a later one, and what depends on it waits.
     Awaited,
-    /// It is tried again, but may be refused for ever, so nothing else should wait for it.
+    /// The object has just refused a write and may do so for ever, so nothing else should wait.
     Refused,
 }
 
@@ -25,14 +31,13 @@ impl Turn {
 #[derive(Debug, Default)]
 pub struct Arbiter {
     steps: Vec<Step>,
-    /// The writes of the last plan that the API server refused.
+    /// Of the last plan.
     refusals: Vec<(Step, ApiError)>,
 }
 
 impl Arbiter {
     pub fn after(finished: &[Finished]) -> Self {
         let refusals = finished.iter().filter_map(|Finished { step, outcome }| match outcome {
-            _ if matches!(step.purpose, Purpose::Drain { .. } | Purpose::Token(_)) => None,
             Outcome::Failed(error) if error.is_refusal() => Some((step.clone(), error.clone())),
             _ => None,
         });
@@ -56,50 +61,58 @@ impl Arbiter {
         self.arbitrate(Step { purpose, action: permit.into_action(), reason })
     }
 
-    /// Whether a write to `target` is planned.
-    pub fn has_write(&self, target: &Target) -> bool {
-        self.steps
-            .iter()
-            .any(|step| !step.action.only_reads() && step.action.target() == Some(target))
+    pub fn write_to(&self, target: &Target) -> Option<&Step> {
+        self.steps.iter().find(|step| step.written() == Some(target))
     }
 
     /// Whether a write to `target` is planned that is worth waiting for.
     pub fn awaits(&self, target: &Target) -> bool {
-        self.has_write(target) && !self.was_refused(target)
+        self.write_to(target).is_some() && self.refusal(target).is_none()
     }
 
-    pub fn was_refused(&self, _: &Target) -> bool {
-        !self.refusals.is_empty()
+    /// The last plan's write to `target`, if it was refused.
+    pub fn refusal(&self, target: &Target) -> Option<&(Step, ApiError)> {
+        self.refusals.iter().find(|(step, _)| step.written() == Some(target))
     }
 
-    /// Why the last plan could not change the metadata or spec of `target`.
-    pub fn refused_edit(&self, target: &Target) -> Option<&ApiError> {
-        let is_edit = |step: &Step| matches!(&step.action, Action::Patch { target: to, part: Part::Main, .. } if to == target);
-        self.refusals.iter().rfind(|(step, _)| is_edit(step)).map(|(_, error)| error)
-    }
-
-    /// Makes room for a write of the status. False if it must wait for the next plan.
-    pub fn admit_status(&mut self, target: &Target, differs: bool) -> bool {
-        if differs && self.refused_edit(target).is_some() {
-            self.steps.retain(|step| step.action.target() != Some(target));
+    fn arbitrate(&mut self, step: Step) -> Turn {
+        let target = step.written();
+        // A status is worded anew each time.
+        let is_repeat = target.and_then(|target| self.refusal(target)).map(|(refused, _)| {
+            refused.purpose == step.purpose
+                && (step.purpose == Purpose::Status || refused.reason == step.reason)
+        });
+        let earlier = self.steps.iter_mut().find(|it| target.is_some() && it.written() == target);
+        match (earlier, is_repeat) {
+            (None, _) => self.steps.push(step),
+            (Some(earlier), None) => merge(earlier, &step),
+            (Some(earlier), Some(false)) => *earlier = step,
+            (Some(_), Some(true)) => {}
         }
-        !self.has_write(target)
+        if is_repeat.is_some() { Turn::Refused } else { Turn::Awaited }
     }
+}
 
-    fn arbitrate(&mut self, mut step: Step) -> Turn {
-        let turn = if self.refusals.is_empty() { Turn::Awaited } else { Turn::Refused };
-        let is_taken = step.action.target().is_some_and(|target| self.has_write(target));
-        match (&step.purpose, &mut step.action) {
-            (Purpose::Drain { .. }, _) => {}
-            (_, Action::Patch { target, .. }) if is_taken && target.kind == Kind::Node => {
-                return turn;
-            }
-            (Purpose::Status, Action::Patch { patch, .. }) if is_taken => {
-                patch.as_object_mut().map(|patch| patch.remove("metadata"));
-            }
-            _ => {}
-        }
-        self.steps.push(step);
-        turn
+/// A step has one outcome, so `later` must need none of its own.
+fn merge(earlier: &mut Step, later: &Step) {
+    if let Action::Patch { part, patch, .. } = &mut earlier.action
+        && let Action::Patch { part: later_part, patch: later_patch, .. } = &later.action
+        && (&*part, &later.purpose) == (later_part, &Purpose::Upkeep)
+        && let Some(both) = union(patch, later_patch)
+    {
+        *patch = both;
+        earlier.reason = format!("{}; {}", earlier.reason, later.reason);
     }
+}
+
+/// `None` if they disagree on a field.
+fn union(one: &Value, other: &Value) -> Option<Value> {
+    let (Value::Object(one), Value::Object(other)) = (one, other) else {
+        return (one == other).then(|| one.clone());
+    };
+    let mut both = one.clone();
+    for (key, value) in other {
+        both.insert(key.clone(), union(one.get(key).unwrap_or(value), value)?);
+    }
+    Some(Value::Object(both))
 }

@@ -14,16 +14,17 @@ pub struct Step {
     pub reason: String,
 }
 
+impl Step {
+    /// The object that it changes.
+    pub fn written(&self) -> Option<&Target> {
+        self.action.target().filter(|_| !self.action.only_reads())
+    }
+}
+
 #[derive(Debug)]
 pub struct Finished {
     pub step: Step,
     pub outcome: Outcome,
-}
-
-impl Finished {
-    pub fn target(&self) -> Option<&Target> {
-        self.step.action.target()
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

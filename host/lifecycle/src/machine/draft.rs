@@ -11,7 +11,7 @@ use rootstock_api::{
 
 use super::stage_result::Fault;
 use super::view::View;
-use crate::action::Action;
+use crate::action::{Action, Target};
 use crate::driver::Request;
 use crate::edit::Edit;
 use crate::gate::FailurePermit;
@@ -57,6 +57,12 @@ impl<'a> Draft<'a> {
 
     pub fn calls_driver(&self) -> bool {
         self.plan.steps().iter().any(|step| matches!(step.action, Action::Driver(_)))
+    }
+
+    /// Whether a write to its Node is planned that is worth waiting for.
+    pub fn awaits_node(&self) -> bool {
+        let node = self.view.node.map(|node| Target::of(Kind::Node, &node.metadata));
+        node.is_some_and(|node| self.plan.arbiter.awaits(&node))
     }
 
     pub fn phase(&self) -> &Phase {
@@ -177,21 +183,18 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Plan {
-        let (view, differs) = (self.view, self.differs());
-        if self.plan.arbiter.admit_status(&view.target(), differs) {
+        let (view, status) = (self.view, &self.status);
+        let mut edit = Edit::status(Kind::Machine, view.meta());
+        if let Some(action) = edit.change(&["status"], &view.machine.status, status).action() {
+            let phase = Some(self.phase().as_str()).filter(|phase| !phase.is_empty());
+            let phase = phase.unwrap_or("being created");
+            let reason = format!("{phase}: {}", status.last_operation.description);
+            self.plan.act(Purpose::Status, action, reason);
+        }
+        // Not for a status that has to wait for the next plan.
+        if self.plan.arbiter.write_to(&view.target()).is_none_or(|it| it.purpose == Purpose::Status)
+        {
             self.announce();
-            let mut edit = Edit::status(Kind::Machine, view.meta());
-            if let Some(action) =
-                edit.change(&["status"], &view.machine.status, &self.status).action()
-            {
-                let phase = Some(self.phase().as_str()).filter(|phase| !phase.is_empty());
-                let reason = format!(
-                    "{}: {}",
-                    phase.unwrap_or("being created"),
-                    self.status.last_operation.description
-                );
-                self.plan.act(Purpose::Status, action, reason);
-            }
         }
         self.plan
     }

@@ -43,10 +43,6 @@ impl<'a> View<'a> {
         Target::of(Kind::Machine, self.meta())
     }
 
-    pub fn node_target(&self) -> Option<Target> {
-        self.node.map(|node| Target::of(Kind::Node, &node.metadata))
-    }
-
     pub fn edit(&self) -> Edit<'a> {
         Edit::new(Kind::Machine, self.meta())
     }

@@ -78,13 +78,8 @@ pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut D
     );
     if !is_restored {
         let token_removal = vm.remove_token(view, draft);
-        let mut edit = view.edit();
-        // Not worth waiting for, if the Machine cannot be changed.
-        if !draft.plan.arbiter.was_refused(&view.target()) {
-            edit.annotate(keys::JOIN_DURATION, Some(&took));
-        }
-        if draft.plan.write(edit.action(), "its Node has joined").is_wanted()
-            || token_removal == Turn::Awaited
+        let record = view.edit().annotate(keys::JOIN_DURATION, Some(&took)).action();
+        if [token_removal, draft.plan.write(record, "its Node has joined")].contains(&Turn::Awaited)
         {
             return;
         }

@@ -17,6 +17,7 @@ use crate::machine::stage_result::StageResult;
 use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, identity};
 use crate::report::Stage;
+use crate::step::Purpose;
 use crate::wait::{Cause, text};
 
 pub struct Creating(Step);
@@ -51,7 +52,7 @@ impl Creating {
         vm.recover_lost_id(view, draft);
         let is_pending = *view.phase() == Phase::Pending;
         // A joining Node is about to change, and one status write can then cover both steps.
-        if is_pending && view.node_target().is_some_and(|node| draft.plan.arbiter.awaits(&node)) {
+        if is_pending && draft.awaits_node() {
             return;
         }
         draft.copy_conditions();
@@ -192,11 +193,12 @@ fn show(view: &View, result: StageResult, draft: &mut Draft) {
 
 /// A Machine that cannot be changed gets no further, but still says why and times out.
 fn show_if_refused(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mut Draft) {
-    if let Some(error) = draft.plan.arbiter.refused_edit(&view.target()).map(ToString::to_string)
+    if let Some((step, error)) = draft.plan.arbiter.refusal(&view.target()).cloned()
+        && step.purpose != Purpose::Status
         && view.awaits_vm()
         && !timeout::fail_if_due(view, vm, failures, draft)
     {
-        show(view, StageResult::Waiting(Cause::MachineRefused(error).into()), draft);
+        show(view, StageResult::Waiting(Cause::MachineRefused(error.message).into()), draft);
     }
 }
 

@@ -51,7 +51,7 @@ impl Draining {
             );
             let is_forced =
                 is_forced_by_label(view) || !draft.defer_until(began + view.limits.drain);
-            if !(is_forced && draft.plan.arbiter.was_refused(&view.target())) {
+            if !(is_forced && draft.plan.arbiter.refusal(&view.target()).is_some()) {
                 return StageResult::Busy;
             }
         }
@@ -73,7 +73,8 @@ impl Draining {
     fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
         let is_marked =
             node.condition("Terminating").is_some_and(|condition| condition.status == "True");
-        let is_busy = draft.plan.arbiter.has_write(&Target::of(Kind::Node, &node.metadata));
+        let is_busy =
+            draft.plan.arbiter.write_to(&Target::of(Kind::Node, &node.metadata)).is_some();
         if is_marked || is_busy || self.condition_tries >= CONDITION_TRIES {
             return;
         }

@@ -49,7 +49,7 @@ impl Sweep {
                     self.0.answered(view, listings, provider_id, answer, &mut plan);
                 }
                 (Purpose::Drain { node, step }, outcome) => {
-                    drains.absorb(view.facts, node, step, finished.target(), outcome)
+                    drains.absorb(view.facts, node, step, finished.step.action.target(), outcome)
                 }
                 _ => {}
             }

@@ -88,12 +88,6 @@ fn drain(
     drains: &mut Drains,
     draft: &mut Draft,
 ) -> StageResult {
-    // The cordon would spoil the version that the other write is locked to.
-    if !node.spec.unschedulable
-        && view.node_target().is_some_and(|node| draft.plan.arbiter.awaits(&node))
-    {
-        return StageResult::Busy;
-    }
     let selected_at =
         node.condition(CONDITION).and_then(|condition| condition.last_transition_time);
     let forced = view.meta().label(keys::FORCE_DRAIN) == Some("True");
@@ -134,7 +128,7 @@ fn follow_condition(view: &View, state: &str, is_candidate: bool, draft: &mut Dr
         }
         (Phase::InPlaceUpdating, _)
             if !draft.defer_until(view.phase_since() + timeout)
-                && !view.node_target().is_some_and(|node| draft.plan.arbiter.has_write(&node))
+                && !draft.awaits_node()
                 && !view.facts.cache.is_stale() =>
         {
             let description = format!(
