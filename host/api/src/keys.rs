@@ -8,6 +8,8 @@ pub const MAX_LABEL_LENGTH: usize = 63;
 pub const FINALIZER: &str = "machine.sapcloud.io/machine-controller-manager";
 pub const SECRET_FINALIZER: &str = "machine.sapcloud.io/machine-controller";
 pub const NODE_FINALIZER: &str = "node.machine.sapcloud.io/machine-controller";
+/// The garbage collector's, for a deletion that spares the children.
+pub const ORPHAN_FINALIZER: &str = "orphan";
 
 // Machine labels.
 pub const NODE_LABEL: &str = "node";
@@ -18,6 +20,7 @@ pub const FORCE_DRAIN: &str = "force-drain";
 
 // Machine annotations.
 pub const PRIORITY: &str = "machinepriority.machine.sapcloud.io";
+pub const MARKED_FOR_DELETION: &str = "machine.sapcloud.io/marked-for-deletion-time";
 pub const EFFECTIVE_CREATION_TIMEOUT: &str = "node.machine.sapcloud.io/effective-creation-timeout";
 pub const JOIN_DURATION: &str = "node.machine.sapcloud.io/machine-join-duration";
 /// Also on Nodes.
@@ -29,6 +32,32 @@ pub const BEGUN: &str = "rootstock.dev/begun";
 pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
 /// When the cloud last throttled its launch. The creation timeout counts from then.
 pub const THROTTLED_AT: &str = "rootstock.dev/throttled-at";
+
+// Labels of sets and deployments.
+pub const TEMPLATE_HASH: &str = "machine-template-hash";
+pub const FREEZE: &str = "freeze";
+pub const SCALE_UP_DISABLED: &str = "node.machine.sapcloud.io/scale-up-disabled";
+
+// Annotations of sets and deployments.
+pub const REVISION: &str = "deployment.kubernetes.io/revision";
+pub const REVISION_HISTORY: &str = "deployment.kubernetes.io/revision-history";
+pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+pub const MAX_REPLICAS: &str = "deployment.kubernetes.io/max-replicas";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const UNFREEZE: &str = "safety.machine.sapcloud.io/unfreeze";
+pub const TRIGGER_DELETION: &str = "node.machine.sapcloud.io/trigger-deletion-by-mcm";
+pub const SCALER_TIME: &str = "machine.sapcloud.io/last-deployment-replica-change-by-scaler-time";
+/// Also the key of the taint on old Nodes.
+pub const PREFER_NO_SCHEDULE: &str = "deployment.machine.sapcloud.io/prefer-no-schedule";
+
+// Values.
+pub const TRUE: &str = "True";
+pub const FALSE: &str = "False";
+pub const UPDATE_SUCCESSFUL: &str = "successful";
+
+// Condition types of sets and deployments.
+pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+pub const FROZEN: &str = "Frozen";
 
 // Class annotations.
 /// The most orphans that one sweep may delete when it would otherwise refuse as too many.
@@ -54,8 +83,10 @@ pub const PRESERVE_NOW: &str = "now";
 pub const PRESERVE_WHEN_FAILED: &str = "when-failed";
 pub const AUTO_PRESERVED: &str = "auto-preserved";
 
-// The Node condition of an in-place update, and its reason once that has succeeded.
+// The Node condition of an in-place update, and those of its reasons that others read.
 pub const IN_PLACE_UPDATE: &str = "InPlaceUpdate";
+pub const UPDATE_CANDIDATE: &str = "CandidateForUpdate";
+pub const UPDATE_SELECTED: &str = "SelectedForUpdate";
 pub const UPDATE_SUCCEEDED: &str = "UpdateSuccessful";
 
 // Node taints.

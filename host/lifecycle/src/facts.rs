@@ -5,12 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::cache::Cache;
+use crate::entropy::Entropy;
 use crate::settings::Settings;
 
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub cache: &'a Cache,
     pub settings: &'a Settings,
+    pub entropy: &'a Entropy,
     pub now: Timestamp,
     /// When this process, as the leader, had first listed everything.
     pub took_over: Timestamp,

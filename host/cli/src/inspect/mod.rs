@@ -3,13 +3,11 @@
 pub mod cluster;
 pub mod explain;
 mod mirror;
-mod outlook;
 mod report;
 pub mod status;
 mod story;
 mod text;
 mod tree;
-mod waiting;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {

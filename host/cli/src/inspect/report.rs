@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource};
+use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource, keys};
+use rootstock_lifecycle::outlook::{self, Waiting};
 use serde::Serialize;
-
-use super::waiting::{self, Wait};
-
-const REVISION: &str = "deployment.kubernetes.io/revision";
 
 #[derive(PartialEq, Serialize)]
 pub struct Report {
@@ -29,7 +26,7 @@ pub struct DeploymentReport {
     pub desired: i32,
     pub ready: usize,
     pub updated: i32,
-    pub waiting: Option<Wait>,
+    pub waiting: Option<Waiting>,
     /// The newest revision first.
     pub sets: Vec<SetReport>,
 }
@@ -41,7 +38,7 @@ pub struct SetReport {
     pub revision: Option<i64>,
     pub desired: i32,
     pub ready: usize,
-    pub waiting: Option<Wait>,
+    pub waiting: Option<Waiting>,
     pub machines: Vec<MachineReport>,
 }
 
@@ -55,7 +52,7 @@ pub struct MachineReport {
     #[serde(rename = "providerID")]
     pub provider_id: Option<String>,
     pub created: Timestamp,
-    pub waiting: Option<Wait>,
+    pub waiting: Option<Waiting>,
 }
 
 /// Objects by the UID of their controller. Parents take theirs out, and the rest have none here.
@@ -120,7 +117,7 @@ impl DeploymentReport {
             desired: deployment.spec.replicas,
             ready: sets.iter().map(|set| set.ready).sum(),
             updated: deployment.status.updated_replicas,
-            waiting: waiting::of_deployment(deployment, sets.len(), &owned.concat()),
+            waiting: outlook::of_deployment(deployment, sets.len(), &owned.concat()),
             sets,
         }
     }
@@ -131,10 +128,13 @@ impl SetReport {
         Self {
             name: set.name().to_owned(),
             class: set.spec.template.spec.class.name.clone(),
-            revision: set.metadata.annotation(REVISION).and_then(|number| number.parse().ok()),
+            revision: set
+                .metadata
+                .annotation(keys::REVISION)
+                .and_then(|number| number.parse().ok()),
             desired: set.spec.replicas,
-            ready: machines.iter().filter(|machine| waiting::is_ready(machine)).count(),
-            waiting: waiting::of_set(set, machines),
+            ready: machines.iter().filter(|machine| outlook::is_ready(machine)).count(),
+            waiting: outlook::of_set(set, machines),
             machines: machines.iter().copied().map(MachineReport::new).collect(),
         }
     }
@@ -158,7 +158,7 @@ impl MachineReport {
             node: machine.node_name().map(str::to_owned),
             provider_id: machine.provider_id().map(str::to_owned),
             created: machine.metadata.created(),
-            waiting: waiting::of_machine(machine),
+            waiting: outlook::of_machine(machine),
         }
     }
 }

@@ -4,12 +4,10 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use rootstock_api::{Machine, MachineClass, MachineSet, NodeCondition, Phase, Resource, keys};
+use rootstock_lifecycle::outlook;
 use serde::Serialize;
 
-use super::outlook;
 use super::report::MachineReport;
-
-const MARKED_FOR_DELETION: &str = "machine.sapcloud.io/marked-for-deletion-time";
 
 /// What the control cluster holds about a Machine.
 pub struct Dossier {
@@ -60,7 +58,7 @@ fn history(Dossier { machine, events, .. }: &Dossier) -> Vec<Entry> {
     let (meta, current) = (&machine.metadata, &machine.status.current_status);
     let operation = &machine.status.last_operation;
     let is_told = events.iter().any(|event| event.message.as_ref() == Some(&operation.description));
-    let marked = meta.annotation(MARKED_FOR_DELETION).and_then(|time| time.parse().ok());
+    let marked = meta.annotation(keys::MARKED_FOR_DELETION).and_then(|time| time.parse().ok());
     let milestones = [
         (marked, "The autoscaler asked for its removal".to_owned()),
         (meta.deletion_timestamp, "Its deletion was requested".to_owned()),

@@ -3,8 +3,7 @@
 use std::io::IsTerminal;
 
 use jiff::Timestamp;
-
-use super::waiting::Wait;
+use rootstock_lifecycle::outlook::Waiting;
 
 #[derive(Clone, Copy)]
 pub enum Ink {
@@ -16,7 +15,7 @@ pub enum Ink {
 }
 
 impl Ink {
-    pub fn for_wait(wait: Option<&Wait>) -> Self {
+    pub fn for_wait(wait: Option<&Waiting>) -> Self {
         wait.map_or(Self::Green, |wait| if wait.trouble { Self::Red } else { Self::Yellow })
     }
 }
@@ -39,10 +38,11 @@ impl Pen {
     }
 
     /// The cause, and how far off its deadline is.
-    pub fn wait(self, wait: &Wait) -> String {
+    pub fn wait(self, waiting: &Waiting) -> String {
+        let wait = &waiting.wait;
         let left =
             wait.until.map(|until| format!(" ({})", self.relative(until))).unwrap_or_default();
-        self.paint(Ink::for_wait(Some(wait)), &format!("{}{left}", wait.cause))
+        self.paint(Ink::for_wait(Some(waiting)), &format!("{}{left}", wait.cause))
     }
 
     pub fn relative(self, time: Timestamp) -> String {
@@ -72,8 +72,4 @@ pub fn is_screen() -> bool {
 /// Descriptions quote clouds and users, whose text must not steer the terminal or start a line.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,8 +1,9 @@
 //! Drawing the report.
 
+use rootstock_lifecycle::outlook::{Waiting, count};
+
 use super::report::{DeploymentReport, MachineReport, Report, SetReport};
-use super::text::{Ink, Pen, count, printable};
-use super::waiting::Wait;
+use super::text::{Ink, Pen, printable};
 
 /// Of a set's settled Machines, and of those that wait, this many each are shown.
 const SHOWN: usize = 10;
@@ -99,7 +100,7 @@ impl Drawing {
         }
     }
 
-    fn progress(&self, ready: usize, desired: i32, wait: Option<&Wait>) -> String {
+    fn progress(&self, ready: usize, desired: i32, wait: Option<&Waiting>) -> String {
         let wanted = usize::try_from(desired).unwrap_or(0);
         let filled = (BAR_WIDTH * ready.min(wanted)).checked_div(wanted).unwrap_or(0);
         let bar = format!("{}{}", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled));

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use self::queue::{Queue, Setback};
 use crate::action::{Action, Outcome, Target};
 use crate::cache::{Cache, Change};
+use crate::entropy::Entropy;
 use crate::facts::Facts;
 use crate::object::{Kind, Object};
 use crate::plan::{Plan, Subject};
@@ -69,12 +70,13 @@ pub struct Engine {
     reports: Vec<Report>,
     fleet: fleet::Memory,
     machines: machine::Memory,
+    entropy: Entropy,
 }
 
 impl Engine {
     /// `seed` must come from a secure source, as bootstrap tokens derive from it.
     pub fn new(settings: Settings, seed: [u8; 32], now: Timestamp) -> Self {
-        let mut machines = machine::Memory::new(seed);
+        let entropy = Entropy::new(seed);
         let mut engine = Self {
             settings,
             took_over: now,
@@ -85,8 +87,9 @@ impl Engine {
             in_flight: BTreeMap::new(),
             jobs_made: 0,
             reports: Vec::new(),
-            fleet: fleet::Memory::new(machines.shared.entropy.number()),
-            machines,
+            fleet: fleet::Memory::new(entropy.number()),
+            machines: machine::Memory::default(),
+            entropy,
         };
         engine.unlisted = engine.watched_kinds().into_iter().collect();
         if engine.settings.machine_half {
@@ -201,6 +204,7 @@ impl Engine {
         let facts = Facts {
             cache: &self.cache,
             settings: &self.settings,
+            entropy: &self.entropy,
             now,
             took_over: self.took_over,
             thawed_at: self.machines.outage.thawed_at,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use rootstock_api::{
-    Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Selector,
+    Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Selector, keys,
 };
 
 use super::memory::{Memory, Replacements};
-use super::{keys, preservation};
+use super::preservation;
 use crate::cache::{Cache, Change};
 use crate::object::Kind;
 use crate::plan::Subject;

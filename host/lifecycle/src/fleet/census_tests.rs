@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use rootstock_api::MachineSet;
+use rootstock_api::{MachineSet, keys};
 use serde_json::{Value, json};
 
 use super::marking::{Marking, Shield};
 use super::member::Member;
 use super::set_view::SetView;
-use super::{Memory, affected, keys};
+use super::{Memory, affected};
 use crate::cache::Cache;
+use crate::entropy::Entropy;
 use crate::facts::Facts;
 use crate::object::{Kind, Object};
 use crate::settings::Settings;
@@ -103,8 +104,14 @@ fn a_census_that_follows_changes_agrees_with_a_fresh_one() {
             change.inspect(|change| drop(affected(&cache, &mut memory, change)));
 
             let now = NOON + jiff::SignedDuration::from_hours(random.i64(-1..=1));
-            let facts =
-                Facts { cache: &cache, settings: &settings, now, took_over: now, thawed_at: now };
+            let facts = Facts {
+                cache: &cache,
+                settings: &settings,
+                entropy: &Entropy::new([0; 32]),
+                now,
+                took_over: now,
+                thawed_at: now,
+            };
             let (set, scaler_time) = (cache.sets.get("set").unwrap(), random.bool().then_some(now));
             let kept = SetView::open(facts, &mut memory, set, scaler_time);
             let mut blank = Memory::new(0);
@@ -137,8 +144,14 @@ fn after_one_change_a_pass_has_one_machine_to_look_at() {
         // A resize makes no difference to how Machines are judged.
         set.spec.replicas += 1;
         let set = Arc::new(set.clone());
-        let facts =
-            Facts { cache, settings: &settings, now: NOON, took_over: NOON, thawed_at: NOON };
+        let facts = Facts {
+            cache,
+            settings: &settings,
+            entropy: &Entropy::new([0; 32]),
+            now: NOON,
+            took_over: NOON,
+            thawed_at: NOON,
+        };
         let mut view = SetView::open(facts, memory, &set, None);
         let open = view.census.unchecked().len() + view.census.irregular().len();
         view.census.check_off(Marking::Current(Shield::Lower), |_| true);

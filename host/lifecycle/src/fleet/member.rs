@@ -7,9 +7,8 @@ use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Meta, Phase};
+use rootstock_api::{Machine, Meta, Phase, keys};
 
-use super::keys;
 use super::preservation::{self, Wish};
 use crate::facts::Facts;
 

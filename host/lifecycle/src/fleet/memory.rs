@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use rootstock_api::{MachineDeployment, MachineSet, Meta};
+use rootstock_api::{MachineDeployment, MachineSet, Meta, keys};
 
 use super::census::Census;
-use super::keys;
 use super::parent::Parent;
 use crate::action::Target;
 use crate::object::Kind;

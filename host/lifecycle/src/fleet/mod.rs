@@ -9,7 +9,6 @@ mod census;
 #[cfg(test)]
 mod census_tests;
 mod deployment;
-mod keys;
 mod limits;
 mod marking;
 mod member;

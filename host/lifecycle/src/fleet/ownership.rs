@@ -1,8 +1,7 @@
 //! Finalizers, adoption and release, which are the same for sets and deployments.
 
-use rootstock_api::{Meta, OwnerReference, Selector};
+use rootstock_api::{Meta, OwnerReference, Selector, keys};
 
-use super::keys;
 use super::parent::Parent;
 use crate::action::{Action, Target};
 use crate::edit::Edit;

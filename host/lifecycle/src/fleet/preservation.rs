@@ -1,9 +1,8 @@
 //! Whether a failed Machine is kept. The machine half starts and ends the preservation itself.
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Phase};
+use rootstock_api::{Machine, Phase, keys};
 
-use super::keys;
 use crate::facts::Facts;
 
 pub enum Wish {

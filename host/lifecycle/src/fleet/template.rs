@@ -1,9 +1,7 @@
 //! Which differences between templates replace Machines, and which reach them in place.
 
-use rootstock_api::{Machine, MachineSpec, MachineTemplate, NodeTemplate, Phase, duration};
+use rootstock_api::{Machine, MachineSpec, MachineTemplate, NodeTemplate, Phase, duration, keys};
 use serde_json::{Map, Value, json};
-
-use super::keys;
 
 /// All of a template that Machines are replaced for, in a form that does not depend on its writer.
 #[derive(PartialEq)]

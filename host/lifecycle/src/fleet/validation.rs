@@ -2,10 +2,9 @@
 
 use rootstock_api::{
     MachineDeployment, MachineSet, MachineTemplate, Meta, Orchestration, Selector, Strategy,
-    StrategyType,
+    StrategyType, keys,
 };
 
-use super::keys;
 use super::limits::{Bound, bounds};
 use crate::settings::Settings;
 

@@ -11,8 +11,9 @@ use crate::facts::Facts;
 use crate::plan::{Plan, Subject};
 use crate::step::Finished;
 
+#[derive(Default)]
 pub struct Memory {
-    pub shared: Shared,
+    pub(super) shared: Shared,
     pub outage: Outage,
     pub(super) machines: BTreeMap<String, Box<Record>>,
     pub(super) classes: Classes,
@@ -20,11 +21,6 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(seed: [u8; 32]) -> Self {
-        let (outage, machines, classes, sweep) = Default::default();
-        Self { shared: Shared::new(seed), outage, machines, classes, sweep }
-    }
-
     pub fn plan(&mut self, facts: Facts, subject: &Subject, finished: Vec<Finished>) -> Plan {
         let Self { shared, outage, classes, sweep, .. } = self;
         match subject {

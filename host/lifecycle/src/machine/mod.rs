@@ -8,7 +8,6 @@ mod create;
 mod delete;
 mod draft;
 mod drain;
-mod entropy;
 mod failure;
 mod limits;
 mod listings;

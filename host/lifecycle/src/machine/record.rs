@@ -86,7 +86,7 @@ impl Record {
         Finished { step, outcome }: Finished,
         draft: &mut Draft,
     ) {
-        let (vm, entropy, target) = (&mut self.vm, &mut shared.entropy, step.action.target());
+        let (vm, target) = (&mut self.vm, step.action.target());
         capacity.note_ended_vm(view.facts, &outcome);
         match (step.purpose, outcome, &mut self.life) {
             (Purpose::Drain { node, step }, outcome, _) => {
@@ -94,18 +94,16 @@ impl Record {
             }
             (Purpose::Token(step), outcome, _) => vm.token.absorb(view, step, outcome),
             (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer, draft),
-            (Purpose::FindVm, Outcome::Driver(answer), _) => {
-                vm.looked_up(view, answer, entropy, draft)
-            }
+            (Purpose::FindVm, Outcome::Driver(answer), _) => vm.looked_up(view, answer, draft),
             (Purpose::Launch { may_make_vm }, Outcome::Driver(answer), Life::Creating(stage)) => {
                 vm.launches.note(view, may_make_vm, &answer);
-                stage.launch_answered(view, vm, capacity, entropy, answer, draft);
+                stage.launch_answered(view, vm, capacity, answer, draft);
             }
             (Purpose::Initialize, Outcome::Driver(answer), Life::Creating(stage)) => {
-                stage.initialize_answered(view, vm, entropy, answer, draft);
+                stage.initialize_answered(view, vm, answer, draft);
             }
             (Purpose::EndVm { asked_at }, Outcome::Driver(answer), Life::Deleting(stage)) => {
-                stage.answered(view, vm, entropy, asked_at, answer);
+                stage.answered(view, vm, asked_at, answer);
             }
             (purpose, Outcome::Failed(error), _) if error.is_refusal() => {
                 if purpose == Purpose::NodeTemplate {

@@ -1,10 +1,11 @@
 //! Everything that a planner can wait for.
 
 use jiff::Timestamp;
+use serde::Serialize;
 
 use crate::object::Kind;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Wait {
     pub cause: Cause,
     /// When the waiting ends, even if the cause is still there.
@@ -52,6 +53,9 @@ pub enum Cause {
     ReadyNode,
     Undrained,
     LiveClaims,
+
+    /// As read back from a status, with its deadline.
+    Stated(String),
 }
 
 /// Pods and budgets are named with their namespace.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rootstock_api::whole_seconds;
+use serde::{Serialize, Serializer};
 
 use super::cause::{Cause, DrainCause, Wait};
 
@@ -40,6 +41,14 @@ impl DeletionStep {
         let found = DELETION_PHRASES.iter().find(|(_, phrase)| description.contains(phrase));
         found.map_or(Self::Lookup, |(step, _)| *step)
     }
+}
+
+/// Whoever wrote the description, a deadline stands in it as `until <RFC 3339 time>`.
+pub fn read(description: String) -> Wait {
+    let until = description.split("until ").skip(1).find_map(|rest| {
+        rest.split_whitespace().next()?.trim_end_matches(['.', ',', ';', ')']).parse().ok()
+    });
+    Wait { cause: Cause::Stated(description), until }
 }
 
 pub fn creating(wait: &Wait) -> String {
@@ -88,6 +97,12 @@ impl fmt::Display for Wait {
     }
 }
 
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl fmt::Display for Cause {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
@@ -131,6 +146,7 @@ impl fmt::Display for Cause {
                 "Waiting for the watch on Nodes to recover, since it may have one by now"
             }
             Self::ReadyNode => "its Node is Ready",
+            Self::Stated(text) => text,
             Self::Undrained => "its Node is not drained",
             Self::LiveClaims => "the cache alone must not condemn a VM",
         })

@@ -1,13 +1,13 @@
 //! A deployment's conditions, which Gardener and the autoscaler steer by.
 
 use jiff::{SignedDuration, Timestamp};
+use rootstock_api::keys::{FALSE, FROZEN, REPLICA_FAILURE, TRUE};
 use rootstock_api::{
     DeploymentCondition, MachineDeploymentStatus, MachineSet, SetCondition, whole_seconds,
 };
 
 use super::new_set::CREATE_ERROR;
 use super::pool::Pool;
-use crate::fleet::keys::{FALSE, FROZEN, REPLICA_FAILURE, TRUE};
 use crate::fleet::memory::Creation;
 use crate::plan::Plan;
 

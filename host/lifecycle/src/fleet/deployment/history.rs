@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use rootstock_api::{MachineSet, Meta};
+use rootstock_api::{MachineSet, Meta, keys};
 use serde_json::Value;
 
 use super::pool::{Pool, number_annotation};
 use crate::edit::Edit;
-use crate::fleet::keys;
 use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
 use crate::gate::Cut;

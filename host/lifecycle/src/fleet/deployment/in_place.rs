@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use rootstock_api::{Machine, Node, Phase, StrategyType};
+use rootstock_api::{Machine, Node, Phase, StrategyType, keys};
 
 use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
@@ -13,7 +13,7 @@ use crate::action::{Action, Target};
 use crate::edit::Edit;
 use crate::facts::Facts;
 use crate::fleet::member::{Member, is_moved};
-use crate::fleet::{keys, limits, ownership};
+use crate::fleet::{limits, ownership};
 use crate::node_edit;
 use crate::object::Kind;
 use crate::plan::{BURST, Plan};

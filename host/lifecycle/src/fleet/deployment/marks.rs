@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rootstock_api::{Machine, Meta, Node, Phase, StrategyType};
+use rootstock_api::{Machine, Meta, Node, Phase, StrategyType, keys};
 
 use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
@@ -12,7 +12,7 @@ use crate::facts::Facts;
 use crate::fleet::marking::{Marking, Shield};
 use crate::fleet::member::Member;
 use crate::fleet::parent::Parent;
-use crate::fleet::{keys, preservation};
+use crate::fleet::preservation;
 use crate::node_edit::{add_taint, edit_taints};
 use crate::object::{Cluster, Kind};
 use crate::plan::{BURST, Plan};

@@ -13,12 +13,12 @@ mod status;
 mod targeted;
 mod unhashed;
 
-use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector};
+use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector, keys};
 
 use self::pool::Pool;
 use super::memory::{DeploymentMemory, Memory};
 use super::ownership::Remains;
-use super::{keys, ownership, validation};
+use super::{ownership, validation};
 use crate::edit::Edit;
 use crate::facts::Facts;
 use crate::gate;

@@ -1,6 +1,6 @@
 //! Creating the set for a new template.
 
-use rootstock_api::{API_VERSION, MachineSetSpec, Meta};
+use rootstock_api::{API_VERSION, MachineSetSpec, Meta, keys};
 use serde_json::json;
 
 use super::pool::Pool;
@@ -9,7 +9,7 @@ use crate::action::{Action, Body, Outcome, Target};
 use crate::fleet::memory::{Creation, DeploymentMemory};
 use crate::fleet::parent::RESIZED;
 use crate::fleet::template::{Identity, set_name};
-use crate::fleet::{keys, ownership, replicas};
+use crate::fleet::{ownership, replicas};
 use crate::object::{Kind, Object};
 use crate::plan::Plan;
 use crate::step::{Finished, Purpose};

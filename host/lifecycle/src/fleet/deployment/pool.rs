@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType};
+use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType, keys};
 
 use crate::facts::Facts;
-use crate::fleet::keys;
 use crate::fleet::limits::Limits;
 use crate::fleet::member::{age_order, time_annotation};
 use crate::fleet::memory::Memory;

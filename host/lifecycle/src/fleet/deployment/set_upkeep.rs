@@ -1,13 +1,13 @@
 //! Writing a deployment's will to its sets, in one patch for each.
 
-use rootstock_api::{MachineSet, StrategyType};
+use rootstock_api::{MachineSet, StrategyType, keys};
 
 use super::history;
 use super::pool::{Pool, number_annotation};
 use super::sizes::{Sizes, Slot};
 use crate::edit::Edit;
 use crate::fleet::member::Fate;
-use crate::fleet::{keys, replicas, template};
+use crate::fleet::{replicas, template};
 use crate::object::Kind;
 use crate::plan::Plan;
 use crate::step::Purpose;

@@ -4,10 +4,9 @@
 
 use std::cmp::Reverse;
 
-use rootstock_api::StrategyType;
+use rootstock_api::{StrategyType, keys};
 
 use super::pool::{Pool, number_annotation, size_of};
-use crate::fleet::keys;
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::set_view::SetView;
 

@@ -6,11 +6,10 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Phase, whole_seconds};
+use rootstock_api::{Machine, Phase, keys, whole_seconds};
 
 use super::pool::Pool;
 use crate::edit::Edit;
-use crate::fleet::keys;
 use crate::fleet::member::{Fate, time_annotation};
 use crate::object::Kind;
 use crate::plan::{BURST, Plan};

@@ -1,8 +1,9 @@
 //! Giving an adopted set the hash label, without which it would select its siblings' Machines.
 
+use rootstock_api::keys;
+
 use super::pool::Pool;
 use crate::edit::Edit;
-use crate::fleet::keys;
 use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
 use crate::object::Kind;

@@ -1,14 +1,14 @@
 //! Making the Machines that a set lacks.
 
-use rootstock_api::{API_VERSION, MachineDeployment, MachineSet, Meta, duration};
+use rootstock_api::{API_VERSION, MachineDeployment, MachineSet, Meta, duration, keys};
 use serde_json::{Value, json};
 
 use super::outcomes::FAILED_CREATE;
 use crate::action::{Action, Body, Target};
 use crate::facts::Facts;
 use crate::fleet::memory::{Refusal, SetMemory};
+use crate::fleet::ownership;
 use crate::fleet::set_view::SetView;
-use crate::fleet::{keys, ownership};
 use crate::object::Kind;
 use crate::plan::Plan;
 use crate::step::Purpose;

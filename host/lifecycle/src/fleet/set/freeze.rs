@@ -3,11 +3,10 @@
 //! A shrink also leaves a set over its limit for a while. So a set freezes only when a Machine that
 //! it did not make takes it there, or when it has stayed there for a whole period without shrinking.
 
-use rootstock_api::{MachineDeployment, MachineSet};
+use rootstock_api::{MachineDeployment, MachineSet, keys};
 
 use crate::edit::Edit;
 use crate::facts::Facts;
-use crate::fleet::keys;
 use crate::fleet::limits::Limits;
 use crate::fleet::memory::{Overshoot, SetMemory};
 use crate::fleet::set_view::SetView;

@@ -7,13 +7,13 @@ mod removal;
 mod status;
 mod upkeep;
 
-use rootstock_api::{MachineDeployment, MachineSet};
+use rootstock_api::{MachineDeployment, MachineSet, keys};
 
 use super::member::time_annotation;
 use super::memory::{Memory, SetMemory};
 use super::ownership::Remains;
 use super::set_view::SetView;
-use super::{keys, ownership, validation};
+use super::{ownership, validation};
 use crate::cache::Cache;
 use crate::facts::Facts;
 use crate::object::{Cluster, Kind};

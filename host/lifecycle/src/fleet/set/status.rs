@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 use rootstock_api::{
-    LastOperation, MachineSetStatus, OperationState, OperationType, SetCondition, whole_seconds,
+    LastOperation, MachineSetStatus, OperationState, OperationType, SetCondition, keys,
+    whole_seconds,
 };
 
 use crate::facts::Facts;
 use crate::fleet::memory::SetMemory;
+use crate::fleet::preservation;
 use crate::fleet::replicas::{self, ReplicaCounts};
 use crate::fleet::set_view::SetView;
-use crate::fleet::{keys, preservation};
 use crate::plan::Plan;
 
 /// What a pass has found that the Machines do not show.

@@ -1,11 +1,13 @@
 //! Changes to the Machines that stay: the template's in-place fields, and auto-preservation.
 
+use rootstock_api::keys;
+
 use crate::action::Target;
 use crate::edit::Edit;
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::memory::SetMemory;
 use crate::fleet::set_view::SetView;
-use crate::fleet::{keys, preservation, template};
+use crate::fleet::{preservation, template};
 use crate::object::Kind;
 use crate::plan::{BURST, Plan};
 

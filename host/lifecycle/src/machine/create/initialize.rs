@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::driver::{Answer, Code, Error, Progress, Request};
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::stage_result::{Fault, StageResult};
 use crate::machine::view::View;
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
@@ -23,12 +22,7 @@ pub fn advance(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
 }
 
 /// Returns whether the VM is initialized.
-pub fn answered(
-    view: &View,
-    vm: &mut KnownVm,
-    entropy: &mut Entropy,
-    answer: Result<Answer, Error>,
-) -> bool {
+pub fn answered(view: &View, vm: &mut KnownVm, answer: Result<Answer, Error>) -> bool {
     let now = view.facts.now;
     match answer {
         Ok(Answer::Initialized { progress, addresses, state }) => {
@@ -51,7 +45,7 @@ pub fn answered(
             let delay = (age / 4).clamp(Duration::from_secs(1), Duration::from_secs(10));
             vm.calls.wait(now, delay, Cause::NewVmInvisible);
         }
-        Err(error) => vm.calls.fail(now, INITIALIZE, error, entropy),
+        Err(error) => vm.calls.fail(view.facts, INITIALIZE, error),
         Ok(_) => {}
     }
     false

@@ -8,9 +8,9 @@ use rootstock_api::{SecretBytes, keys};
 use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
 use crate::edit::Edit;
+use crate::entropy::hash_number;
 use crate::machine::class::{self, Admission, Capacity};
 use crate::machine::draft::Draft;
-use crate::machine::entropy::{Entropy, hash_number};
 use crate::machine::stage_result::{Fault, StageResult};
 use crate::machine::view::View;
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup, token};
@@ -59,7 +59,6 @@ impl Launch {
         view: &View,
         vm: &mut KnownVm,
         capacity: &mut Capacity,
-        entropy: &mut Entropy,
         draft: &mut Draft,
     ) -> StageResult {
         let facts = view.facts;
@@ -106,11 +105,7 @@ impl Launch {
                 ));
             }
         }
-        let fault = if draft.defer_until(vm.calls.retry.at) {
-            None
-        } else {
-            send(view, vm, entropy, draft)
-        };
+        let fault = if draft.defer_until(vm.calls.retry.at) { None } else { send(view, vm, draft) };
         fault.map_or_else(|| vm.calls.result(view, text::launch_failed), StageResult::Failing)
     }
 
@@ -120,7 +115,6 @@ impl Launch {
         view: &View,
         vm: &mut KnownVm,
         capacity: &mut Capacity,
-        entropy: &mut Entropy,
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) -> bool {
@@ -133,7 +127,7 @@ impl Launch {
                     capacity.lacking(facts, &error);
                 }
                 self.is_probe &= error.throttled;
-                vm.calls.fail(facts.now, CREATE, error, entropy);
+                vm.calls.fail(facts, CREATE, error);
                 return false;
             }
         };
@@ -244,10 +238,10 @@ fn has_spec_changed(view: &View) -> bool {
 }
 
 /// Plans the next request on the way to a launch: the token, a lookup, or the launch itself.
-fn send(view: &View, vm: &mut KnownVm, entropy: &mut Entropy, draft: &mut Draft) -> Option<Fault> {
+fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Option<Fault> {
     let mut credentials = None;
     if view.has_target_cluster() {
-        credentials = vm.token.ensure(view, &vm.launches, entropy, &mut draft.plan);
+        credentials = vm.token.ensure(view, &vm.launches, &mut draft.plan);
         if credentials.is_none() {
             return vm.token.fault().map(|error| Fault::new(Code::Unavailable, error));
         }

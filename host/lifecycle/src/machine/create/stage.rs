@@ -10,7 +10,6 @@ use crate::driver::{Answer, Error};
 use crate::gate::Failure;
 use crate::machine::class::Capacity;
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::failure::Failures;
 use crate::machine::shared::Shared;
 use crate::machine::stage_result::StageResult;
@@ -81,7 +80,7 @@ impl Creating {
         shared: &mut Shared,
         draft: &mut Draft,
     ) {
-        let Shared { failures, entropy, .. } = shared;
+        let failures = &mut shared.failures;
         if failures.fail_if_vm_is_gone(view, vm, draft)
             || timeout::fail_if_due(view, vm, failures, draft)
             || fail_if_name_is_taken(view, vm, failures, draft)
@@ -93,7 +92,7 @@ impl Creating {
                 if vm.provider_id.is_none() {
                     let mut launch =
                         if let Step::Launch(launch) = step { *launch } else { Launch::default() };
-                    show(view, launch.advance(view, vm, capacity, entropy, draft), draft);
+                    show(view, launch.advance(view, vm, capacity, draft), draft);
                     *step = Step::Launch(launch);
                 }
                 show_if_refused(view, vm, failures, draft);
@@ -124,12 +123,11 @@ impl Creating {
         view: &View,
         vm: &mut KnownVm,
         capacity: &mut Capacity,
-        entropy: &mut Entropy,
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) {
         if let Step::Launch(launch) = &mut self.0
-            && launch.answered(view, vm, capacity, entropy, answer, draft)
+            && launch.answered(view, vm, capacity, answer, draft)
         {
             self.0 = Step::Initialize { launched_at: view.facts.now };
         }
@@ -139,11 +137,10 @@ impl Creating {
         &mut self,
         view: &View,
         vm: &mut KnownVm,
-        entropy: &mut Entropy,
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) {
-        if initialize::answered(view, vm, entropy, answer)
+        if initialize::answered(view, vm, answer)
             && let Step::Initialize { launched_at } = std::mem::replace(&mut self.0, Step::Join)
         {
             draft.report_stage(Stage::Initialize, launched_at);

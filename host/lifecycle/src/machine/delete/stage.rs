@@ -9,7 +9,6 @@ use crate::arbiter::Turn;
 use crate::driver::{Answer, Error};
 use crate::gate::{self, Deletion};
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::listings::Listings;
 use crate::machine::shared::Shared;
 use crate::machine::stage_result::StageResult;
@@ -113,12 +112,11 @@ impl Deleting {
         &mut self,
         view: &View,
         vm: &mut KnownVm,
-        entropy: &mut Entropy,
         asked_at: Timestamp,
         answer: Result<Answer, Error>,
     ) {
         if let Step::EndVm(draining) = &self.0
-            && let Some(ended) = vm::answered(view, vm, asked_at, answer, entropy)
+            && let Some(ended) = vm::answered(view, vm, asked_at, answer)
         {
             self.0 = Step::RemoveNode { ended, drained: draining.has_drained() };
         }

@@ -6,7 +6,6 @@ use crate::driver::{Answer, Code, Deletion, Error, Request};
 use crate::gate::VmPermit;
 use crate::machine::class;
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::stage_result::StageResult;
 use crate::machine::view::View;
 use crate::machine::vm::{CREATE, DELETE, KnownVm};
@@ -48,7 +47,6 @@ pub fn answered(
     vm: &mut KnownVm,
     asked_at: Timestamp,
     answer: Result<Answer, Error>,
-    entropy: &mut Entropy,
 ) -> Option<Vec<String>> {
     match answer {
         Ok(Answer::Deleted { progress, state }) => {
@@ -60,7 +58,7 @@ pub fn answered(
             }
         }
         Err(error) if error.code == Code::NotFound => return found_nothing(view, vm, asked_at),
-        Err(error) => vm.calls.fail(view.facts.now, DELETE, error, entropy),
+        Err(error) => vm.calls.fail(view.facts, DELETE, error),
         Ok(_) => {}
     }
     None

@@ -12,8 +12,8 @@ use crate::wait::Cause;
 use crate::wait::text::DeletionStep;
 
 const CONDITION: &str = keys::IN_PLACE_UPDATE;
-const CANDIDATE: &str = "CandidateForUpdate";
-const SELECTED: &str = "SelectedForUpdate";
+const CANDIDATE: &str = keys::UPDATE_CANDIDATE;
+const SELECTED: &str = keys::UPDATE_SELECTED;
 const DRAINED: &str = "DrainSuccessful";
 const READY: &str = "ReadyForUpdate";
 const SUCCEEDED: &str = keys::UPDATE_SUCCEEDED;

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use crate::backoff::doubling;
 use crate::driver::{self, Code, Error, StepState};
+use crate::facts::Facts;
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::stage_result::{Fault, StageResult};
 use crate::machine::view::View;
 use crate::wait::{Cause, Wait};
@@ -74,12 +74,12 @@ impl Calls {
         self.retry = Retry { at, delay, ..Retry::default() };
     }
 
-    pub fn fail(&mut self, now: Timestamp, operation: &str, error: Error, entropy: &mut Entropy) {
+    pub fn fail(&mut self, facts: Facts, operation: &str, error: Error) {
         if error.state.is_some() {
             self.keep_step_state(operation, error.state.clone(), true);
         }
         // Spreads the Machines that were throttled together.
-        let (chance, retry) = (entropy.number(), &mut self.retry);
+        let (now, chance, retry) = (facts.now, facts.entropy.number(), &mut self.retry);
         if error.throttled {
             self.throttled_at = Some(now);
             let spread = doubling(Duration::from_secs(1), retry.throttles, Duration::from_secs(20));

@@ -13,7 +13,6 @@ use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Request, Vm, VmState};
 use crate::machine::class::Capacity;
 use crate::machine::draft::Draft;
-use crate::machine::entropy::Entropy;
 use crate::machine::view::View;
 use crate::step::Purpose;
 
@@ -109,13 +108,7 @@ impl KnownVm {
         }
     }
 
-    pub fn looked_up(
-        &mut self,
-        view: &View,
-        answer: Result<Answer, Error>,
-        entropy: &mut Entropy,
-        draft: &mut Draft,
-    ) {
+    pub fn looked_up(&mut self, view: &View, answer: Result<Answer, Error>, draft: &mut Draft) {
         let (facts, deleted_at) = (view.facts, view.meta().deletion_timestamp);
         match answer {
             Ok(Answer::Status(Some(vm))) => {
@@ -138,13 +131,13 @@ impl KnownVm {
                 if error.throttled
                     && deleted_at.is_some_and(|at| facts.since(at) < LOOKUP_PATIENCE) =>
             {
-                self.calls.fail(facts.now, DELETE, error, entropy);
+                self.calls.fail(facts, DELETE, error);
             }
             Err(error)
                 if deleted_at.is_none()
                     && !matches!(error.code, Code::Unimplemented | Code::NotFound) =>
             {
-                self.calls.fail(facts.now, CREATE, error, entropy);
+                self.calls.fail(facts, CREATE, error);
             }
             _ => self.lookup = Some(Lookup::Inconclusive),
         }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::launches::Launches;
 use crate::action::{Action, Body, Outcome, Target};
 use crate::arbiter::Turn;
-use crate::machine::entropy::{Entropy, hash_number};
+use crate::entropy::hash_number;
 use crate::machine::view::View;
 use crate::object::{Kind, Object};
 use crate::plan::Plan;
@@ -65,7 +65,6 @@ impl Token {
         &mut self,
         view: &View,
         launches: &Launches,
-        entropy: &mut Entropy,
         plan: &mut Plan,
     ) -> Option<(String, String)> {
         match &self.state {
@@ -81,7 +80,7 @@ impl Token {
             State::Unknown if self.may_exist(launches) => {
                 self.read(view, "it may have a bootstrap token already", plan)
             }
-            State::Unknown | State::Absent => self.create(view, entropy, plan),
+            State::Unknown | State::Absent => self.create(view, plan),
         }
         None
     }
@@ -162,8 +161,9 @@ impl Token {
         plan.act(Purpose::Token(TokenStep::Read), Action::Read(self.target(view)), reason);
     }
 
-    fn create(&mut self, view: &View, entropy: &mut Entropy, plan: &mut Plan) {
-        let secret = self.secret.get_or_insert_with(|| base36(entropy.wide_number(), 16)).clone();
+    fn create(&mut self, view: &View, plan: &mut Plan) {
+        let secret =
+            self.secret.get_or_insert_with(|| base36(view.facts.entropy.wide_number(), 16)).clone();
         let target = self.target(view);
         let encoded = |text: &str| STANDARD.encode(text);
         let body = Body(json!({

@@ -1,25 +1,27 @@
 //! Unpredictable numbers that still replay from a seed.
 
+use std::cell::Cell;
+
 use sha2::{Digest, Sha256};
 
-/// SHA-256 over a secret seed and a counter.
+/// SHA-256 over a secret seed and a counter. Drawing changes nothing that a decision can see.
 pub struct Entropy {
     seed: [u8; 32],
-    drawn: u64,
+    drawn: Cell<u64>,
 }
 
 impl Entropy {
     pub fn new(seed: [u8; 32]) -> Self {
-        Self { seed, drawn: 0 }
+        Self { seed, drawn: Cell::new(0) }
     }
 
-    pub fn number(&mut self) -> u64 {
+    pub fn number(&self) -> u64 {
         self.wide_number() as u64
     }
 
-    pub fn wide_number(&mut self) -> u128 {
-        self.drawn += 1;
-        hash_number(&[&self.seed, &self.drawn.to_le_bytes()])
+    pub fn wide_number(&self) -> u128 {
+        self.drawn.update(|drawn| drawn + 1);
+        hash_number(&[&self.seed, &self.drawn.get().to_le_bytes()])
     }
 }
 

@@ -1,43 +1,34 @@
 //! What an object that is not settled waits for, as far as the objects tell.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rootstock_api::{
     Machine, MachineDeployment, MachineSet, Meta, OperationState, Phase, StrategyType, keys,
 };
-use rootstock_lifecycle::{Settings, check_deployment, check_set};
 use serde::Serialize;
 
-use super::text::count;
+use crate::fleet::{check_deployment, check_set};
+use crate::settings::Settings;
+use crate::wait::{Wait, text};
 
 const NOT_OBSERVED: &str = "Waiting for the controller to take up the latest change";
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Wait {
-    pub cause: String,
-    pub until: Option<Timestamp>,
+pub struct Waiting {
+    #[serde(flatten)]
+    pub wait: Wait,
     /// Something has gone wrong, and may need a person.
     pub trouble: bool,
 }
 
-impl Wait {
-    fn normal(cause: impl Into<String>) -> Self {
-        let cause = cause.into();
-        Self { until: deadline_in(&cause), cause, trouble: false }
-    }
-
-    fn trouble(cause: impl Into<String>) -> Self {
-        Self { trouble: true, ..Self::normal(cause) }
-    }
+fn normal(text: impl Into<String>) -> Waiting {
+    Waiting { wait: text::read(text.into()), trouble: false }
 }
 
-/// The controller words a deadline as `until <RFC 3339 time>`.
-fn deadline_in(text: &str) -> Option<Timestamp> {
-    text.split("until ").skip(1).find_map(|rest| {
-        rest.split_whitespace().next()?.trim_end_matches(['.', ',', ';', ')']).parse().ok()
-    })
+fn trouble(text: impl Into<String>) -> Waiting {
+    Waiting { trouble: true, ..normal(text) }
 }
 
-pub fn of_machine(machine: &Machine) -> Option<Wait> {
+pub fn of_machine(machine: &Machine) -> Option<Waiting> {
     let operation = &machine.status.last_operation;
     let is_deleting = machine.metadata.is_deleting();
     let expiry = machine.status.current_status.preserve_expiry_time.filter(|_| !is_deleting);
@@ -45,38 +36,38 @@ pub fn of_machine(machine: &Machine) -> Option<Wait> {
     let description = &operation.description;
     Some(match (machine.phase(), expiry) {
         (phase, _) if is_deleting && *phase != Phase::Terminating => {
-            Wait::normal("Waiting for the controller to begin the deletion")
+            normal("Waiting for the controller to begin the deletion")
         }
         _ if is_deleting && !machine.metadata.has_finalizer(keys::FINALIZER) => {
-            Wait::normal(waiting_for_finalizers(&machine.metadata))
+            normal(waiting_for_finalizers(&machine.metadata))
         }
         (Phase::Failed, Some(expiry)) => {
-            Wait::trouble(format!("Preserved until {expiry}. {description}"))
+            trouble(format!("Preserved until {expiry}. {description}"))
         }
         (Phase::Running | Phase::Available, _)
             if !has_failed && operation.state != OperationState::Processing =>
         {
             return None;
         }
-        _ if description.is_empty() => Wait::normal("Waiting for the controller to launch its VM"),
-        (Phase::Failed | Phase::Unknown, _) => Wait::trouble(description),
-        _ => Wait { trouble: has_failed, ..Wait::normal(description) },
+        _ if description.is_empty() => normal("Waiting for the controller to launch its VM"),
+        (Phase::Failed | Phase::Unknown, _) => trouble(description),
+        _ => Waiting { trouble: has_failed, ..normal(description) },
     })
 }
 
-pub fn of_set(set: &MachineSet, machines: &[&Machine]) -> Option<Wait> {
+pub fn of_set(set: &MachineSet, machines: &[&Machine]) -> Option<Waiting> {
     let MachineSet { metadata, spec, status } = set;
     let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
     if metadata.is_deleting() {
         Some(being_deleted(metadata, machines.len(), "Machine"))
     } else if let Err(problem) = check_set(set) {
-        Some(Wait::trouble(format!("Invalid, and left alone: {problem}")))
+        Some(trouble(format!("Invalid, and left alone: {problem}")))
     } else if let Some(fault) = fault {
-        Some(Wait::trouble(format!("{}: {}", fault.reason, fault.message)))
+        Some(trouble(format!("{}: {}", fault.reason, fault.message)))
     } else if !status.last_operation.description.is_empty() {
-        Some(Wait::trouble(&status.last_operation.description))
+        Some(trouble(&status.last_operation.description))
     } else if status.observed_generation < metadata.generation {
-        Some(Wait::normal(NOT_OBSERVED))
+        Some(normal(NOT_OBSERVED))
     } else {
         for_machines(spec.replicas, machines)
     }
@@ -86,19 +77,19 @@ pub fn of_deployment(
     deployment: &MachineDeployment,
     sets: usize,
     machines: &[&Machine],
-) -> Option<Wait> {
+) -> Option<Waiting> {
     let MachineDeployment { metadata, spec, status } = deployment;
     let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
     if metadata.is_deleting() {
         Some(being_deleted(metadata, sets, "set"))
     } else if let Err(problem) = check_deployment(deployment, &Settings::default()) {
-        Some(Wait::trouble(format!("Invalid, and left alone: {problem}")))
+        Some(trouble(format!("Invalid, and left alone: {problem}")))
     } else if let Some(fault) = fault {
-        Some(Wait::trouble(format!("{}: {}", fault.reason, fault.message)))
+        Some(trouble(format!("{}: {}", fault.reason, fault.message)))
     } else if status.observed_generation < metadata.generation {
-        Some(Wait::normal(NOT_OBSERVED))
+        Some(normal(NOT_OBSERVED))
     } else if spec.paused {
-        Some(Wait::normal("Paused: no rollout goes on while spec.paused is set"))
+        Some(normal("Paused: no rollout goes on while spec.paused is set"))
     } else {
         for_rollout(deployment).or_else(|| for_machines(spec.replicas, machines))
     }
@@ -108,10 +99,10 @@ fn is_fault(condition: &str, status: &str) -> bool {
     matches!((condition, status), ("ReplicaFailure" | "Frozen", "True") | ("Progressing", "False"))
 }
 
-fn being_deleted(meta: &Meta, children: usize, noun: &str) -> Wait {
+fn being_deleted(meta: &Meta, children: usize, noun: &str) -> Waiting {
     match children {
-        0 => Wait::normal(waiting_for_finalizers(meta)),
-        _ => Wait::normal(format!("Being deleted: waiting for {} to go", count(children, noun))),
+        0 => normal(waiting_for_finalizers(meta)),
+        _ => normal(format!("Being deleted: waiting for {} to go", count(children, noun))),
     }
 }
 
@@ -119,7 +110,7 @@ fn waiting_for_finalizers(meta: &Meta) -> String {
     format!("Being deleted: waiting for the finalizers {}", meta.finalizers.join(", "))
 }
 
-fn for_rollout(deployment: &MachineDeployment) -> Option<Wait> {
+fn for_rollout(deployment: &MachineDeployment) -> Option<Waiting> {
     let MachineDeployment { spec, status, .. } = deployment;
     let old = usize::try_from(status.replicas.saturating_sub(status.updated_replicas))
         .ok()
@@ -140,13 +131,10 @@ fn for_rollout(deployment: &MachineDeployment) -> Option<Wait> {
     });
     let until =
         deadline.map(|time| format!("; it has until {time} to make progress")).unwrap_or_default();
-    Some(Wait::normal(format!(
-        "Rolling out: waiting for {} to {step}{until}",
-        count(old, "old Machine")
-    )))
+    Some(normal(format!("Rolling out: waiting for {} to {step}{until}", count(old, "old Machine"))))
 }
 
-fn for_machines(wanted: i32, machines: &[&Machine]) -> Option<Wait> {
+fn for_machines(wanted: i32, machines: &[&Machine]) -> Option<Waiting> {
     let wanted = usize::try_from(wanted).unwrap_or(0);
     let present = machines.iter().filter(|machine| !machine.metadata.is_deleting()).count();
     let ready = machines.iter().filter(|machine| is_ready(machine)).count();
@@ -159,9 +147,13 @@ fn for_machines(wanted: i32, machines: &[&Machine]) -> Option<Wait> {
     let parts: Vec<_> = parts
         .map(|(machines, goal)| format!("{} to {goal}", count(*machines, "Machine")))
         .collect();
-    (!parts.is_empty()).then(|| Wait::normal(format!("Waiting for {}", parts.join(" and "))))
+    (!parts.is_empty()).then(|| normal(format!("Waiting for {}", parts.join(" and "))))
 }
 
 pub fn is_ready(machine: &Machine) -> bool {
     matches!(machine.phase(), Phase::Running | Phase::Available) && !machine.metadata.is_deleting()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,6 +1,9 @@
 //! What happens to a Machine next.
 
-use rootstock_api::{Machine, MachineSet, OperationState, OperationType, Phase, Resource, keys};
+use rootstock_api::{Machine, MachineSet, OperationState, Phase, Resource, keys};
+
+use crate::life_stage::LifeStage;
+use crate::wait::text::DeletionStep;
 
 pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
     let has_failed = machine.status.last_operation.state == OperationState::Failed;
@@ -9,7 +12,9 @@ pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
         None => "it fails, and stays, as no set owns it".to_owned(),
     };
     match machine.phase() {
-        _ if machine.metadata.is_deleting() => deletion(machine, has_failed).to_owned(),
+        _ if LifeStage::of(machine) == LifeStage::Deleting => {
+            deletion(machine, has_failed).to_owned()
+        }
         Phase::Unset | Phase::CrashLoopBackOff => {
             let step = if machine.provider_id().is_some() {
                 "initializes the VM"
@@ -50,26 +55,30 @@ pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
     }
 }
 
-/// A description ends with the step that is still to do, as upstream's do.
 fn deletion(machine: &Machine, has_failed: bool) -> &'static str {
-    let is_at = |step: &str| machine.status.last_operation.description.ends_with(step);
-    if !machine.metadata.has_finalizer(keys::FINALIZER) {
-        "The controller has done its part. The Machine goes when its other finalizers do."
-    } else if is_at("Initiate VM deletion") && has_failed {
-        "The controller asks for the VM's deletion until the cause is mended. Then its Node and the Machine go."
-    } else if is_at("Initiate VM deletion") || is_at("Delete Volume Attachments") {
-        "Once the cloud has accepted the end of the VM, its Node and the Machine go."
-    } else if is_at("Initiate node object deletion") || is_at("finalizer removal") {
-        "The VM is gone. Its Node and the Machine go next."
-    } else {
-        "Its Node is drained, and then the VM is deleted. The drain is forced at the drain timeout, \
-         or at once by the Machine label force-deletion=true."
+    match DeletionStep::read(&machine.status.last_operation.description) {
+        _ if !machine.metadata.has_finalizer(keys::FINALIZER) => {
+            "The controller has done its part. The Machine goes when its other finalizers do."
+        }
+        DeletionStep::Lookup | DeletionStep::Drain => {
+            "Its Node is drained, and then the VM is deleted. The drain is forced at the drain timeout, \
+             or at once by the Machine label force-deletion=true."
+        }
+        DeletionStep::Vm if has_failed => {
+            "The controller asks for the VM's deletion until the cause is mended. Then its Node and the Machine go."
+        }
+        DeletionStep::Attachments | DeletionStep::Vm => {
+            "Once the cloud has accepted the end of the VM, its Node and the Machine go."
+        }
+        DeletionStep::Node | DeletionStep::Finalizer => {
+            "The VM is gone. Its Node and the Machine go next."
+        }
     }
 }
 
 fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
     let expiry = machine.status.current_status.preserve_expiry_time;
-    let never_joined = machine.status.last_operation.kind == OperationType::Create;
+    let never_joined = LifeStage::of(machine) == LifeStage::Creating;
     match (set, expiry) {
         (None, _) => "No set owns it, so it stays until it recovers or you delete it.".to_owned(),
         (Some(set), Some(expiry)) => format!(
@@ -90,14 +99,13 @@ fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
 fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
     let update =
         machine.status.conditions.iter().find(|condition| condition.kind == keys::IN_PLACE_UPDATE);
-    let is_outdated = |set: &&MachineSet| {
-        set.metadata.annotation("deployment.machine.sapcloud.io/prefer-no-schedule").is_some()
-    };
+    let is_outdated =
+        |set: &&MachineSet| set.metadata.annotation(keys::PREFER_NO_SCHEDULE).is_some();
     match (update.map(|condition| condition.reason.as_str()), set.filter(is_outdated)) {
-        (Some("SelectedForUpdate"), _) => {
+        (Some(keys::UPDATE_SELECTED), _) => {
             "Its Node is drained, and then updated in place.".to_owned()
         }
-        (Some("CandidateForUpdate"), Some(_)) => {
+        (Some(keys::UPDATE_CANDIDATE), Some(_)) => {
             format!(
                 "It is updated in place once its Node has the label {}.",
                 keys::SELECTED_FOR_UPDATE
