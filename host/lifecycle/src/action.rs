@@ -6,8 +6,7 @@ use std::sync::Arc;
 use rootstock_api::Meta;
 use serde_json::Value;
 
-use crate::driver;
-use crate::object::{Cluster, Kind, Object};
+use crate::{Cluster, Kind, Object, driver};
 
 /// Names one API object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

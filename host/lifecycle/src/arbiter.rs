@@ -7,9 +7,8 @@
 
 use serde_json::Value;
 
-use crate::action::{Action, ApiError, Outcome, Target};
 use crate::gate::{self, Permit};
-use crate::step::{Finished, Purpose, Step};
+use crate::{Action, ApiError, Finished, Outcome, Purpose, Step, Target};
 
 /// What becomes of a wanted write.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,8 +4,7 @@ use rootstock_api::Meta;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::action::{Action, Part, Target};
-use crate::object::Kind;
+use crate::{Action, Kind, Part, Target};
 
 /// Allocates nothing as long as the object is as wanted.
 pub struct Edit<'a> {

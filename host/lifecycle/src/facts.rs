@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::cache::Cache;
 use crate::entropy::Entropy;
-use crate::settings::Settings;
+use crate::{Cache, Settings};
 
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {

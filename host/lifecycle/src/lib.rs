@@ -37,3 +37,14 @@ pub use plan::Subject;
 pub use provider_id::vm_key;
 pub use report::{Event, Place, Report, Stage};
 pub use settings::Settings;
+
+// What every planner speaks of.
+use self::arbiter::Turn;
+use self::backoff::doubling;
+use self::cache::Change;
+use self::edit::Edit;
+use self::facts::Facts;
+use self::life_stage::LifeStage;
+use self::plan::{BURST, Plan};
+use self::step::{DrainStep, Finished, Purpose, Step, TokenStep};
+use self::wait::{Cause, DrainCause, Wait};

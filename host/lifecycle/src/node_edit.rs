@@ -3,9 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Node, NodeCondition, NodeStatus, Taint, keys, whole_seconds};
 
-use crate::action::Action;
-use crate::edit::Edit;
-use crate::object::Kind;
+use crate::{Action, Edit, Kind};
 
 /// Changes metadata or spec. `None` if `change` changes nothing.
 pub fn edit(node: &Node, change: impl FnOnce(&mut Node)) -> Option<Action> {

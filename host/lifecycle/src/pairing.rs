@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use rootstock_api::{Machine, Node, keys};
 
-use crate::cache::Cache;
-use crate::provider_id::vm_key;
+use crate::{Cache, vm_key};
 
 /// By provider ID where both have one, else by name.
 pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {

@@ -5,14 +5,9 @@ use std::fmt;
 use jiff::Timestamp;
 use rootstock_api::Meta;
 
-use crate::action::{Action, Target};
 use crate::arbiter::{Arbiter, Turn};
-use crate::facts::Facts;
 use crate::gate::{self, Cut, Permit};
-use crate::object::Kind;
-use crate::report::{Event, Report};
-use crate::step::{Finished, Purpose, Step};
-use crate::wait::Wait;
+use crate::{Action, Event, Facts, Finished, Kind, Purpose, Report, Step, Target, Wait};
 
 /// The most requests of one sort in a plan. The next plan, which follows at once, has the rest.
 pub const BURST: usize = 100;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::action::Target;
+use crate::Target;
 
 /// Something for people or metrics, on which no decision waits.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::action::{Action, Outcome, Target};
 use crate::gate::Cut;
-use crate::object::Cluster;
+use crate::{Action, Cluster, Outcome, Target};
 
 #[derive(Clone, Debug)]
 pub struct Step {

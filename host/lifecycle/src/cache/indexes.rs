@@ -6,7 +6,7 @@ use rootstock_api::{
 };
 
 use super::store::Index;
-use crate::provider_id::vm_key;
+use crate::vm_key;
 
 type Entries = Vec<(Index, String)>;
 

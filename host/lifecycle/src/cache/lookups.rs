@@ -7,7 +7,7 @@ use rootstock_api::{Budget, Machine, MachineClass, MachineSet, Node, VolumeAttac
 use super::Cache;
 use super::indexes::NO_OWNER;
 use super::store::Index;
-use crate::provider_id::vm_key;
+use crate::vm_key;
 
 macro_rules! lookups {
     ($($(#[$doc:meta])* $name:ident($argument:ident): $type:ty = $store:ident by $index:ident $value:expr;)+) => {

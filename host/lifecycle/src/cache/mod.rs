@@ -16,8 +16,7 @@ use rootstock_api::{
 
 pub use store::Store;
 
-use crate::action::Target;
-use crate::object::{Kind, Object};
+use crate::{Kind, Object, Target};
 
 pub struct Cache {
     pub machines: Store<Machine>,

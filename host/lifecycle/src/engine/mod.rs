@@ -8,15 +8,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use self::queue::{Queue, Setback};
-use crate::action::{Action, Outcome, Target};
-use crate::cache::{Cache, Change};
 use crate::entropy::Entropy;
-use crate::facts::Facts;
-use crate::object::{Kind, Object};
-use crate::plan::{Plan, Subject};
-use crate::report::Report;
-use crate::settings::Settings;
-use crate::step::{Finished, Purpose, Step};
+use crate::{
+    Action, Cache, Change, Facts, Finished, Kind, Object, Outcome, Plan, Purpose, Report, Settings,
+    Step, Subject, Target,
+};
 use crate::{fleet, machine};
 
 /// Changes gather for this long between passes over a set or deployment that found nothing to do.

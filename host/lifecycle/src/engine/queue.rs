@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::backoff::doubling;
-use crate::plan::Subject;
-use crate::step::Finished;
+use crate::{Finished, Subject, doubling};
 
 /// Why the last plan's requests did not all succeed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

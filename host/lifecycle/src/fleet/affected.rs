@@ -8,9 +8,7 @@ use rootstock_api::{
 
 use super::memory::{Memory, Replacements};
 use super::preservation;
-use crate::cache::{Cache, Change};
-use crate::object::Kind;
-use crate::plan::Subject;
+use crate::{Cache, Change, Kind, Subject};
 
 pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
     let mut subjects = Vec::new();

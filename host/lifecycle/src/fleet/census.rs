@@ -10,8 +10,7 @@ use super::marking::Marking;
 use super::member::{Fate, Member};
 use super::ownership::Tie;
 use super::{preservation, template};
-use crate::cache::Cache;
-use crate::plan::BURST;
+use crate::{BURST, Cache};
 
 pub struct Census {
     /// The state whose selector and template the Machines were judged by.

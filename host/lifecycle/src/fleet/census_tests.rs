@@ -11,11 +11,8 @@ use super::marking::{Marking, Shield};
 use super::member::Member;
 use super::set_view::SetView;
 use super::{Memory, affected};
-use crate::cache::Cache;
 use crate::entropy::Entropy;
-use crate::facts::Facts;
-use crate::object::{Kind, Object};
-use crate::settings::Settings;
+use crate::{Cache, Facts, Kind, Object, Settings};
 
 const NOON: Timestamp = Timestamp::constant(1_893_499_200, 0);
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Meta, Phase, keys};
 
 use super::preservation::{self, Wish};
-use crate::facts::Facts;
+use crate::Facts;
 
 const DEFAULT_PRIORITY: i64 = 3;
 

@@ -7,8 +7,7 @@ use rootstock_api::{MachineDeployment, MachineSet, Meta, keys};
 
 use super::census::Census;
 use super::parent::Parent;
-use crate::action::Target;
-use crate::object::Kind;
+use crate::{Kind, Target};
 
 pub struct Memory {
     pub(super) random: fastrand::Rng,

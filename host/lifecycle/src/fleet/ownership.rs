@@ -3,13 +3,8 @@
 use rootstock_api::{Meta, OwnerReference, Selector, keys};
 
 use super::parent::Parent;
-use crate::action::{Action, Target};
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::gate::Cut;
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
-use crate::step::Purpose;
+use crate::{Action, BURST, Edit, Facts, Kind, Plan, Purpose, Target};
 
 pub fn reference_to(parent: &Target) -> OwnerReference {
     OwnerReference {

@@ -7,12 +7,7 @@ use jiff::Timestamp;
 use rootstock_api::Meta;
 use serde::Serialize;
 
-use crate::action::{Action, Outcome, Target};
-use crate::edit::Edit;
-use crate::object::{Cluster, Kind};
-use crate::plan::Plan;
-use crate::step::{Finished, Purpose};
-use crate::wait::Wait;
+use crate::{Action, Cluster, Edit, Finished, Kind, Outcome, Plan, Purpose, Target, Wait};
 
 pub const RESIZED: &str = "ScalingMachineSet";
 

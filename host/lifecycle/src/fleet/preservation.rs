@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Machine, Phase, keys};
 
-use crate::facts::Facts;
+use crate::Facts;
 
 pub enum Wish {
     Keep,

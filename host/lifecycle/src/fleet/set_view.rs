@@ -10,7 +10,7 @@ use super::census::Census;
 use super::member::{Fate, Member, limit_auto_preservation};
 use super::memory::Memory;
 use super::ownership::Claims;
-use crate::facts::Facts;
+use crate::Facts;
 
 pub struct SetView<'a> {
     pub set: &'a MachineSet,

@@ -6,7 +6,7 @@ use rootstock_api::{
 };
 
 use super::limits::{Bound, bounds};
-use crate::settings::Settings;
+use crate::Settings;
 
 /// Says why the controller leaves a set alone, if it does.
 pub fn check_set(set: &MachineSet) -> Result<(), String> {

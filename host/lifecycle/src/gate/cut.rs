@@ -3,9 +3,7 @@
 use rootstock_api::Meta;
 
 use super::permit::Permit;
-use crate::facts::Facts;
-use crate::object::Kind;
-use crate::wait::{Cause, Wait};
+use crate::{Cause, Facts, Kind, Wait};
 
 /// Why a Machine or a set is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,9 +4,7 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Node};
 
 use super::permit::{Permit, VmPermit};
-use crate::facts::Facts;
-use crate::object::Kind;
-use crate::wait::{Cause, Wait};
+use crate::{Cause, Facts, Kind, Wait};
 
 /// A deleted Machine whose drain is over, or that has no Node.
 pub struct Deletion<'a> {

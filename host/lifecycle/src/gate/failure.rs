@@ -6,9 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{Machine, Phase, keys};
 
-use crate::facts::Facts;
 use crate::pairing::is_restored;
-use crate::wait::{Cause, Wait};
+use crate::{Cause, Facts, Wait};
 
 /// After a take-over or an outage, a Machine gets this long to show that it is well after all.
 const SECOND_CHANCE: Duration = Duration::from_secs(30);

@@ -7,8 +7,7 @@ use rootstock_api::Node;
 
 use super::permit::{Permit, VmPermit};
 use crate::driver::ListedVm;
-use crate::facts::Facts;
-use crate::wait::{Cause, Wait};
+use crate::{Cause, Facts, Wait};
 
 /// How old the live list of Machines may be when a drain or a deletion begins.
 pub const CLAIMS_FRESH_FOR: Duration = Duration::from_secs(30);

@@ -4,8 +4,7 @@ use rootstock_api::{Meta, Node, keys};
 
 use crate::action::{Action, Callee, Target};
 use crate::driver::{self, Request};
-use crate::edit::Edit;
-use crate::object::Kind;
+use crate::{Edit, Kind};
 
 pub struct Permit(pub(super) Action);
 

@@ -6,10 +6,7 @@ use jiff::Timestamp;
 use rootstock_api::{Meta, Node};
 
 use super::permit::Permit;
-use crate::action::{Action, Target};
-use crate::facts::Facts;
-use crate::object::Kind;
-use crate::wait::{Cause, Wait};
+use crate::{Action, Cause, Facts, Kind, Target, Wait};
 
 const DEAD_NODE_AFTER: Duration = Duration::from_mins(5);
 

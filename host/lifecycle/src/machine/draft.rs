@@ -11,15 +11,10 @@ use rootstock_api::{
 
 use super::stage_result::Fault;
 use super::view::View;
-use crate::action::{Action, Target};
 use crate::driver::Request;
-use crate::edit::Edit;
 use crate::gate::FailurePermit;
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::report::{Report, Stage};
-use crate::step::Purpose;
 use crate::wait::{Cause, Wait, text};
+use crate::{Action, Edit, Kind, Plan, Purpose, Report, Stage, Target};
 
 const WAIT_WORTH_AN_EVENT: Duration = Duration::from_mins(1);
 

@@ -11,9 +11,7 @@ use super::stage_result::Fault;
 use super::view::View;
 use super::vm::{KnownVm, Verdict};
 use crate::gate::{Failure, FailurePermit, Repairs};
-use crate::life_stage::LifeStage;
-use crate::report::{Report, Stage};
-use crate::wait::{Cause, Wait};
+use crate::{Cause, LifeStage, Report, Stage, Wait};
 
 const REPAIR_RECHECK: Duration = Duration::from_secs(5);
 const REPLACEMENT_TRACKED_FOR: Duration = Duration::from_hours(2);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rootstock_api::{Machine, duration, keys};
 
-use crate::settings::Settings;
+use crate::Settings;
 
 #[derive(Clone, Copy)]
 pub struct Limits<'a> {

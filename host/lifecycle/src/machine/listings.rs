@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::provider_id::vm_key;
+use crate::vm_key;
 
 /// A listing may go on showing a VM for a while after its deletion.
 const LISTING_LAG: Duration = Duration::from_mins(10);

@@ -7,9 +7,7 @@ use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
 use super::record::Record;
 use super::shared::Shared;
-use crate::facts::Facts;
-use crate::plan::{Plan, Subject};
-use crate::step::Finished;
+use crate::{Facts, Finished, Plan, Subject};
 
 #[derive(Default)]
 pub struct Memory {

@@ -25,3 +25,14 @@ mod wake;
 pub use self::memory::Memory;
 pub use self::outage::held_back;
 pub use self::wake::{affected, driver_changed, pod_changed};
+
+// What every stage speaks of.
+use self::class::{Capacity, ClassState, Classes};
+use self::draft::Draft;
+use self::drain::{Drains, Terms};
+use self::failure::Failures;
+use self::listings::Listings;
+use self::shared::Shared;
+use self::stage_result::{Fault, StageResult};
+use self::view::View;
+use self::vm::KnownVm;

@@ -6,12 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::Resource;
 
-use crate::action::{Action, Outcome};
-use crate::cache::Cache;
-use crate::facts::Facts;
-use crate::object::Cluster;
-use crate::plan::{Plan, Subject};
-use crate::step::{Finished, Purpose};
+use crate::{Action, Cache, Cluster, Facts, Finished, Outcome, Plan, Purpose, Subject};
 
 const SHORTEST_GAP: Duration = Duration::from_millis(200);
 

@@ -11,14 +11,8 @@ use super::serve::{self, Upkeep};
 use super::shared::Shared;
 use super::view::View;
 use super::vm::{KnownVm, identity};
-use crate::action::Outcome;
-use crate::arbiter::Turn;
-use crate::facts::Facts;
 use crate::gate::Cut;
-use crate::life_stage::LifeStage;
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::{Finished, Purpose};
+use crate::{Facts, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
 #[derive(Default)]
 pub struct Record {

@@ -1,7 +1,7 @@
 //! What a stage, or one of its steps, answers.
 
+use crate::Wait;
 use crate::driver::Code;
-use crate::wait::Wait;
 
 pub enum StageResult {
     Done,

@@ -6,11 +6,8 @@ use rootstock_api::{Machine, Meta, Node, NodeCondition, Phase, keys};
 use super::class::ClassState;
 use super::limits::Limits;
 use crate::action::{Callee, Target};
-use crate::edit::Edit;
-use crate::facts::Facts;
-use crate::object::Kind;
 use crate::pairing::is_restored;
-use crate::report::Place;
+use crate::{Edit, Facts, Kind, Place};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use rootstock_api::{Budget, Machine, MachineClass, Node, Pod, Resource, keys};
 
 use super::memory::Memory;
-use crate::cache::{Cache, Change};
 use crate::pairing::is_same_vm;
-use crate::plan::Subject;
+use crate::{Cache, Change, Subject};
 
 fn machine(machine: &Arc<Machine>) -> Subject {
     Subject::Machine(machine.name().to_owned())

@@ -2,7 +2,7 @@
 
 use rootstock_api::{Machine, MachineSet, OperationState, Phase, Resource, keys};
 
-use crate::life_stage::LifeStage;
+use crate::LifeStage;
 use crate::wait::text::DeletionStep;
 
 pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {

@@ -6,8 +6,8 @@ use rootstock_api::{
 };
 use serde::Serialize;
 
+use crate::Settings;
 use crate::fleet::{check_deployment, check_set};
-use crate::settings::Settings;
 use crate::wait::{Wait, text};
 
 const NOT_OBSERVED: &str = "Waiting for the controller to take up the latest change";

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::object::Kind;
+use crate::Kind;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Wait {

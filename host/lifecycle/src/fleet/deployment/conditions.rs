@@ -8,8 +8,8 @@ use rootstock_api::{
 
 use super::new_set::CREATE_ERROR;
 use super::pool::Pool;
+use crate::Plan;
 use crate::fleet::memory::Creation;
-use crate::plan::Plan;
 
 const AVAILABLE: &str = "Available";
 const PROGRESSING: &str = "Progressing";

@@ -6,13 +6,10 @@ use rootstock_api::{MachineSet, Meta, keys};
 use serde_json::Value;
 
 use super::pool::{Pool, number_annotation};
-use crate::edit::Edit;
 use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
 use crate::gate::Cut;
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
-use crate::step::Purpose;
+use crate::{BURST, Edit, Kind, Plan, Purpose};
 
 /// How many earlier revisions a set lists.
 const LONGEST_HISTORY: usize = 100;

@@ -9,14 +9,9 @@ use rootstock_api::{Machine, Node, Phase, StrategyType, keys};
 
 use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
-use crate::action::{Action, Target};
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{limits, ownership};
-use crate::node_edit;
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
+use crate::{Action, BURST, Edit, Facts, Kind, Plan, Target, node_edit};
 
 pub fn is_running(pool: &Pool) -> bool {
     *pool.strategy() == StrategyType::InPlaceUpdate && pool.is_rolling()

@@ -7,13 +7,8 @@ use std::time::Duration;
 
 use rootstock_api::whole_seconds;
 
-use crate::action::Outcome;
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::fleet::memory::DeploymentMemory;
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::{Finished, Purpose};
+use crate::{Edit, Facts, Finished, Kind, Outcome, Plan, Purpose};
 
 pub fn learn(known: &mut DeploymentMemory, finished: &[Finished]) {
     for Finished { step, outcome } in finished {

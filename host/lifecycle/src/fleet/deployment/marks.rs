@@ -7,15 +7,12 @@ use rootstock_api::{Machine, Meta, Node, Phase, StrategyType, keys};
 use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
 use super::{conditions, in_place};
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::fleet::marking::{Marking, Shield};
 use crate::fleet::member::Member;
 use crate::fleet::parent::Parent;
 use crate::fleet::preservation;
 use crate::node_edit::{add_taint, edit_taints};
-use crate::object::{Cluster, Kind};
-use crate::plan::{BURST, Plan};
+use crate::{BURST, Cluster, Edit, Facts, Kind, Plan};
 
 /// Spares this pass and later ones the Machines whose Nodes need nothing.
 pub fn check_off(pool: &mut Pool) {

@@ -19,12 +19,8 @@ use self::pool::Pool;
 use super::memory::{DeploymentMemory, Memory};
 use super::ownership::Remains;
 use super::{ownership, validation};
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::gate;
-use crate::object::{Cluster, Kind};
-use crate::plan::Plan;
-use crate::step::Finished;
+use crate::{Cluster, Edit, Facts, Finished, Kind, Plan};
 
 pub fn plan_deployment(
     facts: Facts,

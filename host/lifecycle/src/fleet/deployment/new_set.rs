@@ -5,14 +5,11 @@ use serde_json::json;
 
 use super::pool::Pool;
 use super::{history, set_upkeep, sizes};
-use crate::action::{Action, Body, Outcome, Target};
 use crate::fleet::memory::{Creation, DeploymentMemory};
 use crate::fleet::parent::RESIZED;
 use crate::fleet::template::{Identity, set_name};
 use crate::fleet::{ownership, replicas};
-use crate::object::{Kind, Object};
-use crate::plan::Plan;
-use crate::step::{Finished, Purpose};
+use crate::{Action, Body, Finished, Kind, Object, Outcome, Plan, Purpose, Target};
 
 pub const CREATE_ERROR: &str = "MachineSetCreateError";
 

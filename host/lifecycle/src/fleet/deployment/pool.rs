@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType, keys};
 
-use crate::facts::Facts;
+use crate::Facts;
 use crate::fleet::limits::Limits;
 use crate::fleet::member::{age_order, time_annotation};
 use crate::fleet::memory::Memory;

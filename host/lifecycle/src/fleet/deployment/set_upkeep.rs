@@ -5,12 +5,9 @@ use rootstock_api::{MachineSet, StrategyType, keys};
 use super::history;
 use super::pool::{Pool, number_annotation};
 use super::sizes::{Sizes, Slot};
-use crate::edit::Edit;
 use crate::fleet::member::Fate;
 use crate::fleet::{replicas, template};
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::Purpose;
+use crate::{Edit, Kind, Plan, Purpose};
 
 /// The current set grows only once the old ones are as they should be, since it takes their room.
 pub fn apply(pool: &Pool, sizes: &Sizes, plan: &mut Plan) {

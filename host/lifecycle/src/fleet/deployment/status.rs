@@ -4,9 +4,9 @@ use rootstock_api::MachineDeploymentStatus;
 
 use super::conditions;
 use super::pool::{Pool, size_of};
+use crate::Plan;
 use crate::fleet::memory::DeploymentMemory;
 use crate::fleet::replicas::{self, ReplicaCounts};
-use crate::plan::Plan;
 
 /// What a pass has found that the sets do not show.
 #[derive(Default)]

@@ -9,10 +9,8 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Phase, keys, whole_seconds};
 
 use super::pool::Pool;
-use crate::edit::Edit;
 use crate::fleet::member::{Fate, time_annotation};
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
+use crate::{BURST, Edit, Kind, Plan};
 
 struct Request<'a> {
     machine: &'a Machine,

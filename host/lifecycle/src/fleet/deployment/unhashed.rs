@@ -3,11 +3,9 @@
 use rootstock_api::keys;
 
 use super::pool::Pool;
-use crate::edit::Edit;
 use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
+use crate::{BURST, Edit, Kind, Plan};
 
 /// False if nothing can be done.
 pub fn add_hashes(pool: &Pool, plan: &mut Plan) -> bool {

@@ -4,14 +4,10 @@ use rootstock_api::{API_VERSION, MachineDeployment, MachineSet, Meta, duration, 
 use serde_json::{Value, json};
 
 use super::outcomes::FAILED_CREATE;
-use crate::action::{Action, Body, Target};
-use crate::facts::Facts;
 use crate::fleet::memory::{Refusal, SetMemory};
 use crate::fleet::ownership;
 use crate::fleet::set_view::SetView;
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::Purpose;
+use crate::{Action, Body, Facts, Kind, Plan, Purpose, Target};
 
 // Names are made as the API server makes them from `generateName`.
 const LONGEST_PREFIX: usize = 58;

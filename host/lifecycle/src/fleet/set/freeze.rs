@@ -5,14 +5,10 @@
 
 use rootstock_api::{MachineDeployment, MachineSet, keys};
 
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::fleet::limits::Limits;
 use crate::fleet::memory::{Overshoot, SetMemory};
 use crate::fleet::set_view::SetView;
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::Purpose;
+use crate::{Edit, Facts, Kind, Plan, Purpose};
 
 /// Keeps the label. While the set is frozen, gives the message for its condition.
 pub fn check(

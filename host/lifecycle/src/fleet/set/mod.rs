@@ -14,11 +14,7 @@ use super::memory::{Memory, SetMemory};
 use super::ownership::Remains;
 use super::set_view::SetView;
 use super::{ownership, validation};
-use crate::cache::Cache;
-use crate::facts::Facts;
-use crate::object::{Cluster, Kind};
-use crate::plan::Plan;
-use crate::step::Finished;
+use crate::{Cache, Cluster, Facts, Finished, Kind, Plan};
 
 pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Finished>) -> Plan {
     let mut plan = Plan::after(&finished);

@@ -1,12 +1,8 @@
 //! What a set learns from its last requests.
 
-use crate::action::{ApiError, Outcome};
-use crate::cache::Cache;
 use crate::fleet::memory::{Refusal, SetMemory};
 use crate::gate::Cut;
-use crate::plan::{BURST, Plan};
-use crate::report::Report;
-use crate::step::{Finished, Purpose};
+use crate::{ApiError, BURST, Cache, Finished, Outcome, Plan, Purpose, Report};
 
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const FAILED_DELETE: &str = "FailedDelete";

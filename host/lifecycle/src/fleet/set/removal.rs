@@ -5,16 +5,12 @@ use std::time::Duration;
 use rootstock_api::{Machine, OperationType, Phase, whole_seconds};
 
 use super::outcomes::FAILED_DELETE;
-use crate::action::Target;
-use crate::backoff::doubling;
-use crate::facts::Facts;
 use crate::fleet::member::{Fate, Member};
 use crate::fleet::memory::{Replacements, SetMemory};
 use crate::fleet::preservation;
 use crate::fleet::set_view::SetView;
 use crate::gate::Cut;
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
+use crate::{BURST, Facts, Kind, Plan, Target, doubling};
 
 const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 

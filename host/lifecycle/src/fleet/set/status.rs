@@ -6,12 +6,11 @@ use rootstock_api::{
     whole_seconds,
 };
 
-use crate::facts::Facts;
 use crate::fleet::memory::SetMemory;
 use crate::fleet::preservation;
 use crate::fleet::replicas::{self, ReplicaCounts};
 use crate::fleet::set_view::SetView;
-use crate::plan::Plan;
+use crate::{Facts, Plan};
 
 /// What a pass has found that the Machines do not show.
 #[derive(Default)]

@@ -2,14 +2,11 @@
 
 use rootstock_api::keys;
 
-use crate::action::Target;
-use crate::edit::Edit;
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::memory::SetMemory;
 use crate::fleet::set_view::SetView;
 use crate::fleet::{preservation, template};
-use crate::object::Kind;
-use crate::plan::{BURST, Plan};
+use crate::{BURST, Edit, Kind, Plan, Target};
 
 pub fn keep_up(known: &SetMemory, view: &SetView, plan: &mut Plan) {
     let is_condemned = |member: &Member| {

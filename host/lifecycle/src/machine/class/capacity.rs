@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::action::Outcome;
-use crate::backoff::doubling;
 use crate::driver::{Answer, Code, Error, VmState};
-use crate::facts::Facts;
+use crate::{Facts, Outcome, doubling};
 
 const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
 const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);

@@ -6,13 +6,8 @@ use rootstock_api::{MachineClass, keys};
 
 use super::state::Classes;
 use super::validation::{validate, validated};
-use crate::action::{Action, Outcome, Target};
-use crate::edit::Edit;
-use crate::facts::Facts;
-use crate::machine::listings::Listings;
-use crate::object::Kind;
-use crate::plan::{Plan, Subject};
-use crate::step::{Finished, Purpose};
+use crate::machine::Listings;
+use crate::{Action, Edit, Facts, Finished, Kind, Outcome, Plan, Purpose, Subject, Target};
 
 /// How long a deleted class is held for a last sweep whose listing fails.
 const LISTING_PATIENCE: Duration = Duration::from_mins(1);

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use rootstock_api::MachineClass;
 
 use super::capacity::Capacity;
+use crate::Cache;
 use crate::action::Callee;
-use crate::cache::Cache;
 use crate::driver::{Class, Code, Error, Validation, class_faults, merge_secrets};
 
 /// For a driver that cannot say: the longest that a known cloud needs.

@@ -6,12 +6,8 @@ use rootstock_api::MachineClass;
 
 use super::state::ClassState;
 use crate::action::{Callee, Target};
-use crate::backoff::doubling;
 use crate::driver::{Answer, Error, Request};
-use crate::facts::Facts;
-use crate::object::Kind;
-use crate::plan::{Plan, Subject};
-use crate::step::Purpose;
+use crate::{Facts, Kind, Plan, Purpose, Subject, doubling};
 
 pub fn validate(facts: Facts, state: &ClassState, plan: &mut Plan) {
     if state.awaits_secret

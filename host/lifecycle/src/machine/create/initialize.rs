@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
+use crate::Purpose;
 use crate::driver::{Answer, Code, Error, Progress, Request};
-use crate::machine::draft::Draft;
-use crate::machine::stage_result::{Fault, StageResult};
-use crate::machine::view::View;
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
-use crate::step::Purpose;
+use crate::machine::{Draft, Fault, StageResult, View};
 use crate::wait::{Cause, text};
 
 pub fn advance(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {

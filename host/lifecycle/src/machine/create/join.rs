@@ -5,14 +5,8 @@ use std::time::Duration;
 use rootstock_api::{OperationState, OperationType, Phase, Taint, duration, keys};
 
 use super::timeout;
-use crate::arbiter::Turn;
-use crate::machine::draft::Draft;
-use crate::machine::failure::Failures;
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
-use crate::report::Stage;
-use crate::wait::{Cause, Wait};
+use crate::machine::{Draft, Failures, KnownVm, StageResult, View};
+use crate::{Cause, Stage, Turn, Wait};
 
 pub fn advance(
     view: &View,

@@ -5,19 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{SecretBytes, keys};
 
-use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
-use crate::edit::Edit;
 use crate::entropy::hash_number;
 use crate::machine::class::{self, Admission, Capacity};
-use crate::machine::draft::Draft;
-use crate::machine::stage_result::{Fault, StageResult};
-use crate::machine::view::View;
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup, token};
-use crate::plan::Subject;
-use crate::report::Stage;
-use crate::step::Purpose;
+use crate::machine::{Draft, Fault, StageResult, View};
 use crate::wait::{Cause, text};
+use crate::{Edit, Purpose, Stage, Subject, Turn};
 
 /// Allows for the API server's clock being ahead of ours.
 const CLOCK_SKEW: Duration = Duration::from_mins(1);

@@ -5,19 +5,12 @@ use rootstock_api::{Address, Node, OperationState, OperationType, Phase};
 
 use super::launch::{self, Launch};
 use super::{initialize, join, timeout};
-use crate::arbiter::Turn;
 use crate::driver::{Answer, Error};
 use crate::gate::Failure;
-use crate::machine::class::Capacity;
-use crate::machine::draft::Draft;
-use crate::machine::failure::Failures;
-use crate::machine::shared::Shared;
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, identity};
-use crate::report::Stage;
-use crate::step::Purpose;
+use crate::machine::{Capacity, Draft, Failures, Shared, StageResult, View};
 use crate::wait::{Cause, text};
+use crate::{Purpose, Stage, Turn};
 
 pub struct Creating(Step);
 

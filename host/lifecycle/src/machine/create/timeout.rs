@@ -3,13 +3,9 @@
 use jiff::Timestamp;
 use rootstock_api::{OperationState, OperationType, duration, keys};
 
+use crate::Report;
 use crate::gate::Failure;
-use crate::machine::draft::Draft;
-use crate::machine::failure::Failures;
-use crate::machine::stage_result::Fault;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
-use crate::report::Report;
+use crate::machine::{Draft, Failures, Fault, KnownVm, View};
 use crate::wait::text;
 
 pub fn deadline(view: &View, vm: &KnownVm) -> Timestamp {

@@ -3,16 +3,10 @@
 use jiff::Timestamp;
 use rootstock_api::{Node, OperationState, OperationType, Phase, keys};
 
-use crate::action::Target;
-use crate::machine::draft::Draft;
-use crate::machine::drain::{Drains, Terms};
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
+use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
-use crate::object::Kind;
-use crate::report::Stage;
 use crate::wait::text::DeletionStep;
+use crate::{Kind, Stage, Target};
 
 const CONDITION_TRIES: u8 = 3;
 

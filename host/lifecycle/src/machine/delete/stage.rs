@@ -5,19 +5,12 @@ use rootstock_api::{OperationState, OperationType, Phase, keys};
 
 use super::drain::{self, Draining};
 use super::vm;
-use crate::arbiter::Turn;
 use crate::driver::{Answer, Error};
 use crate::gate::{self, Deletion};
-use crate::machine::draft::Draft;
-use crate::machine::listings::Listings;
-use crate::machine::shared::Shared;
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, identity};
-use crate::report::Stage;
-use crate::step::Purpose;
-use crate::wait::Wait;
+use crate::machine::{Draft, Listings, Shared, StageResult, View};
 use crate::wait::text::{self, DeletionStep};
+use crate::{Purpose, Stage, Turn, Wait};
 
 pub struct Deleting(Step);
 

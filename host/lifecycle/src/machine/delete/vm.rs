@@ -2,14 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::Purpose;
 use crate::driver::{Answer, Code, Deletion, Error, Request};
 use crate::gate::VmPermit;
-use crate::machine::class;
-use crate::machine::draft::Draft;
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
 use crate::machine::vm::{CREATE, DELETE, KnownVm};
-use crate::step::Purpose;
+use crate::machine::{Draft, StageResult, View, class};
 use crate::wait::{Cause, text};
 
 pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> StageResult {

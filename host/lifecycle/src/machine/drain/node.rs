@@ -10,15 +10,10 @@ use rootstock_api::{Budget, Node, Pod, keys};
 use super::pod::DrainedPod;
 use super::view::DrainView;
 use super::volumes::Volumes;
-use crate::action::{Action, Outcome, Target};
-use crate::edit::Edit;
-use crate::facts::Facts;
 use crate::gate::{self, ForcePermit};
-use crate::machine::stage_result::StageResult;
-use crate::object::{Kind, Object};
-use crate::plan::Plan;
-use crate::step::DrainStep;
+use crate::machine::StageResult;
 use crate::wait::{Cause, Wait, text};
+use crate::{Action, DrainStep, Edit, Facts, Kind, Object, Outcome, Plan, Target};
 
 /// How long errors may hold up the forced drain of a Node that is to be deleted.
 const FORCED_PATIENCE: Duration = Duration::from_mins(1);

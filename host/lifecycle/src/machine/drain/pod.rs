@@ -7,14 +7,10 @@ use jiff::Timestamp;
 use rootstock_api::{Budget, Pod};
 
 use super::view::DrainView;
-use crate::action::{Action, ApiError, Outcome, Target};
-use crate::backoff::doubling;
-use crate::facts::Facts;
 use crate::gate::{self, Refusals};
-use crate::object::Kind;
-use crate::plan::Plan;
-use crate::step::DrainStep;
-use crate::wait::DrainCause;
+use crate::{
+    Action, ApiError, DrainCause, DrainStep, Facts, Kind, Outcome, Plan, Target, doubling,
+};
 
 const ROUND: Duration = Duration::from_secs(20);
 /// A pod that is gone sooner is not worth a status write.

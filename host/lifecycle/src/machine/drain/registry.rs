@@ -8,15 +8,10 @@ use rootstock_api::{Budget, Node, Pod};
 
 use super::node::Drain;
 use super::view::DrainView;
-use crate::action::{Outcome, Target};
-use crate::facts::Facts;
 use crate::gate::DrainLimit;
-use crate::machine::draft::Draft;
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
 use crate::machine::vm::{KnownVm, Verdict};
-use crate::plan::{Plan, Subject};
-use crate::step::DrainStep;
+use crate::machine::{Draft, StageResult, View};
+use crate::{DrainStep, Facts, Outcome, Plan, Subject, Target};
 
 #[derive(Default)]
 pub struct Drains {

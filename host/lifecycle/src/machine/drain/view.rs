@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use rootstock_api::Node;
 
-use crate::facts::Facts;
 use crate::gate::DrainLimit;
-use crate::machine::class::ClassState;
-use crate::step::{DrainStep, Purpose};
+use crate::machine::ClassState;
+use crate::{DrainStep, Facts, Purpose};
 
 pub struct DrainView<'a> {
     pub facts: Facts<'a>,

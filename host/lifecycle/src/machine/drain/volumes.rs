@@ -7,12 +7,8 @@ use rootstock_api::{Node, Pod};
 
 use super::pod::DrainedPod;
 use super::view::DrainView;
-use crate::action::{Action, Outcome, Target};
 use crate::driver::{Answer, Request};
-use crate::object::{Kind, Object};
-use crate::plan::Plan;
-use crate::step::DrainStep;
-use crate::wait::DrainCause;
+use crate::{Action, DrainCause, DrainStep, Kind, Object, Outcome, Plan, Target};
 
 /// A claim's namespace and name.
 type ClaimName = (String, String);

@@ -2,10 +2,7 @@
 
 use rootstock_api::keys;
 
-use crate::edit::Edit;
-use crate::facts::Facts;
-use crate::object::Kind;
-use crate::plan::Plan;
+use crate::{Edit, Facts, Kind, Plan};
 
 /// Lets go of one that is old. Each sweep asks for this.
 pub fn plan_node(facts: Facts, name: &str) -> Plan {

@@ -7,18 +7,13 @@ use jiff::Timestamp;
 use rootstock_api::{Resource, whole_seconds};
 
 use super::view::SweepView;
-use crate::action::Action;
 use crate::driver::{self, Answer, Code, Deletion, Error, StepState};
 use crate::gate::DrainLimit;
 use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, is_claimed};
 use crate::machine::drain::{DrainView, Drains};
-use crate::machine::listings::Listings;
-use crate::machine::stage_result::StageResult;
 use crate::machine::vm::DELETE;
-use crate::node_edit;
-use crate::plan::{Plan, Subject};
-use crate::step::Purpose;
-use crate::wait::Cause;
+use crate::machine::{Listings, StageResult};
+use crate::{Action, Cause, Plan, Purpose, Subject, node_edit};
 
 const PAUSE: Duration = Duration::from_secs(1);
 

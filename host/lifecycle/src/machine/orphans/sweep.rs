@@ -8,14 +8,11 @@ use rootstock_api::{Resource, keys};
 
 use super::removal::Removals;
 use super::view::{SECOND_LOOK, SweepView};
-use crate::action::Outcome;
 use crate::driver::{Answer, ListedVm, Request};
 use crate::gate::orphan::{Orphan, is_claimed};
-use crate::machine::class::ClassState;
 use crate::machine::listings::{Listing, Listings};
-use crate::machine::shared::Shared;
-use crate::plan::{Plan, Subject};
-use crate::step::{Finished, Purpose};
+use crate::machine::{ClassState, Shared};
+use crate::{Finished, Outcome, Plan, Purpose, Subject};
 
 #[derive(Default)]
 pub struct Sweep(Removals);

@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use crate::action::Target;
-use crate::facts::Facts;
-use crate::machine::class::Classes;
-use crate::object::Kind;
-use crate::plan::Plan;
+use crate::machine::Classes;
+use crate::{Facts, Kind, Plan, Target};
 
 pub const SECOND_LOOK: Duration = Duration::from_mins(1);
 

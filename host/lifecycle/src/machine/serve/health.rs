@@ -3,14 +3,9 @@
 use rootstock_api::{Phase, duration, whole_seconds};
 
 use super::in_place;
+use crate::Cause;
 use crate::gate::Failure;
-use crate::machine::create;
-use crate::machine::draft::Draft;
-use crate::machine::failure::Failures;
-use crate::machine::shared::Shared;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
-use crate::wait::Cause;
+use crate::machine::{Draft, Failures, KnownVm, Shared, View, create};
 
 pub fn advance(view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
     let Shared { drains, failures, .. } = shared;

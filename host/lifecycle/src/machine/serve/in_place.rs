@@ -2,13 +2,9 @@
 
 use rootstock_api::{Node, OperationState, OperationType, Phase, duration, keys};
 
-use crate::machine::draft::Draft;
-use crate::machine::drain::{Drains, Terms};
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
+use crate::Cause;
+use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
-use crate::wait::Cause;
 use crate::wait::text::DeletionStep;
 
 const CONDITION: &str = keys::IN_PLACE_UPDATE;

@@ -2,12 +2,8 @@
 
 use rootstock_api::{Node, Phase, keys, whole_seconds};
 
-use crate::action::Action;
-use crate::machine::draft::Draft;
-use crate::machine::drain::{Drains, Terms};
-use crate::machine::stage_result::StageResult;
-use crate::machine::view::View;
-use crate::machine::vm::KnownVm;
+use crate::Action;
+use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 
 const CONDITION: &str = "Preserved";

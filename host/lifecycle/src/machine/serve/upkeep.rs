@@ -6,12 +6,9 @@ use rootstock_api::{IntOrString, Labels, Node, NodeTemplate, Phase, Taint, keys,
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::action::ApiError;
 use crate::edit::set_finalizer;
-use crate::machine::view::View;
-use crate::node_edit;
-use crate::plan::Plan;
-use crate::step::Purpose;
+use crate::machine::View;
+use crate::{ApiError, Plan, Purpose, node_edit};
 
 type Capacity = BTreeMap<String, IntOrString>;
 

@@ -6,13 +6,9 @@ use jiff::Timestamp;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::backoff::doubling;
 use crate::driver::{self, Code, Error, StepState};
-use crate::facts::Facts;
-use crate::machine::draft::Draft;
-use crate::machine::stage_result::{Fault, StageResult};
-use crate::machine::view::View;
-use crate::wait::{Cause, Wait};
+use crate::machine::{Draft, Fault, StageResult, View};
+use crate::{Cause, Facts, Wait, doubling};
 
 pub const CREATE: &str = "create";
 pub const INITIALIZE: &str = "initialize";

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::launches::Launches;
+use crate::Facts;
 use crate::driver::{Code, Vm, VmState};
-use crate::facts::Facts;
-use crate::machine::view::View;
+use crate::machine::View;
 
 const ABSENCES_NEEDED: u32 = 3;
 

@@ -3,10 +3,8 @@
 use rootstock_api::{Node, keys, whole_seconds};
 
 use super::known::KnownVm;
-use crate::arbiter::Turn;
-use crate::machine::draft::Draft;
-use crate::machine::view::View;
-use crate::provider_id::vm_key;
+use crate::machine::{Draft, View};
+use crate::{Turn, vm_key};
 
 /// Stores the provider ID and the Node's name as soon as they are known.
 pub fn store(view: &View, vm: &KnownVm, draft: &mut Draft) -> Turn {

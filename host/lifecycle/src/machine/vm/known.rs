@@ -9,12 +9,9 @@ use super::calls::{CREATE, Calls, DELETE};
 use super::evidence::Evidence;
 use super::launches::Launches;
 use super::token::Token;
-use crate::arbiter::Turn;
 use crate::driver::{Answer, Code, Error, Request, Vm, VmState};
-use crate::machine::class::Capacity;
-use crate::machine::draft::Draft;
-use crate::machine::view::View;
-use crate::step::Purpose;
+use crate::machine::{Capacity, Draft, View};
+use crate::{Purpose, Turn};
 
 /// How long a deletion waits for a throttled lookup, without which the VM would go undrained.
 const LOOKUP_PATIENCE: Duration = Duration::from_mins(5);

@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use rootstock_api::{Phase, keys};
 
 use crate::driver::{Answer, Error};
-use crate::machine::class;
-use crate::machine::view::View;
+use crate::machine::{View, class};
 
 #[derive(Default)]
 pub struct Launches {

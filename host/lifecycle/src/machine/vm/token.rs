@@ -7,13 +7,9 @@ use rootstock_api::{Secret, whole_seconds};
 use serde_json::json;
 
 use super::launches::Launches;
-use crate::action::{Action, Body, Outcome, Target};
-use crate::arbiter::Turn;
 use crate::entropy::hash_number;
-use crate::machine::view::View;
-use crate::object::{Kind, Object};
-use crate::plan::Plan;
-use crate::step::{Purpose, TokenStep};
+use crate::machine::View;
+use crate::{Action, Body, Kind, Object, Outcome, Plan, Purpose, Target, TokenStep, Turn};
 
 const NAMESPACE: &str = "kube-system";
 /// Failures before a creation is shown as failed, and a removal is left to the token's expiry.
