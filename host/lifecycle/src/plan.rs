@@ -72,6 +72,10 @@ impl Plan {
         action.map_or(Turn::Needless, |action| self.act(Purpose::Upkeep, action, reason))
     }
 
+    pub fn reread(&mut self, target: Target, reason: &str) {
+        self.act(Purpose::Reread, Action::Read(target), reason);
+    }
+
     pub fn destroy(&mut self, purpose: Purpose, permit: Permit, reason: impl Into<String>) -> Turn {
         self.arbiter.add_permitted(purpose, permit, reason.into())
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rootstock_api::{
-    Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Selector, keys,
+    Machine, MachineDeployment, MachineSet, Meta, Node, OperationState, Phase, Resource, Selector,
+    keys,
 };
 
 use super::memory::{Memory, Replacements};
@@ -22,11 +23,7 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
             }
         }
         Change::Set(old, new) => {
-            note_orphaning(
-                memory,
-                old.as_ref().map(|it| &it.metadata),
-                new.as_ref().map(|it| &it.metadata),
-            );
+            note_orphaning(memory, old.as_deref(), new.as_deref());
             if let Some(old) = old
                 && new.as_ref().is_none_or(|new| new.metadata.uid != old.metadata.uid)
             {
@@ -38,11 +35,7 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
             }
         }
         Change::Deployment(old, new) => {
-            note_orphaning(
-                memory,
-                old.as_ref().map(|it| &it.metadata),
-                new.as_ref().map(|it| &it.metadata),
-            );
+            note_orphaning(memory, old.as_deref(), new.as_deref());
             let sets_care =
                 old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| spec_differs(old, new));
             for deployment in old.iter().chain(new) {
@@ -115,7 +108,8 @@ fn note_machine(memory: &mut Memory, old: Option<&Machine>, new: Option<&Machine
     }
 }
 
-fn note_orphaning(memory: &mut Memory, old: Option<&Meta>, new: Option<&Meta>) {
+fn note_orphaning<T: Resource>(memory: &mut Memory, old: Option<&T>, new: Option<&T>) {
+    let (old, new) = (old.map(T::meta), new.map(T::meta));
     if let Some(old) = old.filter(|old| new.is_none_or(|new| new.uid != old.uid)) {
         memory.orphaning.remove(&old.uid);
     }

@@ -4,7 +4,7 @@ use rootstock_api::{Meta, OwnerReference, Selector, keys};
 
 use super::parent::Parent;
 use crate::gate::Cut;
-use crate::{Action, BURST, Edit, Facts, Kind, Plan, Purpose, Target};
+use crate::{BURST, Edit, Facts, Kind, Plan, Target};
 
 pub fn reference_to(parent: &Target) -> OwnerReference {
     OwnerReference {
@@ -78,11 +78,7 @@ impl Claims<'_> {
         if finalizer.is_some() {
             plan.write(finalizer, "add the finalizer");
         } else if !self.adopt.is_empty() && !parent.confirmed {
-            plan.act(
-                Purpose::Reread,
-                Action::Read(parent.target.clone()),
-                "check that it still exists, to adopt",
-            );
+            plan.reread(parent.target.clone(), "check that it still exists, to adopt");
         } else {
             let adoptions =
                 self.adopt.iter().map(|child| (child, Some(&parent.target), "adopt it"));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rootstock_api::Meta;
 use serde::Serialize;
 
-use crate::{Action, Cluster, Edit, Finished, Kind, Outcome, Plan, Purpose, Target, Wait};
+use crate::{Cluster, Edit, Finished, Kind, Outcome, Plan, Purpose, Target, Wait};
 
 pub const RESIZED: &str = "ScalingMachineSet";
 
@@ -77,11 +77,7 @@ impl Parent {
     pub fn resolve_doubts(&self, cluster: Cluster, plan: &mut Plan) -> bool {
         let before = plan.steps().len();
         for target in self.doubts.iter().filter(|target| target.kind.cluster() == cluster) {
-            plan.act(
-                Purpose::Reread,
-                Action::Read(target.clone()),
-                "learn what a failed write left behind",
-            );
+            plan.reread(target.clone(), "learn what a failed write left behind");
         }
         plan.steps().len() > before
     }

@@ -13,6 +13,7 @@ use super::ownership::Claims;
 use crate::Facts;
 
 pub struct SetView<'a> {
+    pub facts: Facts<'a>,
     pub set: &'a MachineSet,
     pub census: Census,
     /// How many Machines are being created.
@@ -56,7 +57,7 @@ impl<'a> SetView<'a> {
 
         let creating = known.into_iter().flat_map(|known| &known.creating);
         let creating = creating.filter(|name| facts.cache.machines.get(name).is_none()).count();
-        Self { set, census, creating: creating as i64 }
+        Self { facts, set, census, creating: creating as i64 }
     }
 
     /// Without this, the next pass would read all Machines again.

@@ -98,20 +98,16 @@ impl<'a> Draft<'a> {
         self.status.current_status.last_update_time = Some(time);
     }
 
-    pub fn show(&mut self, kind: OperationType, state: OperationState, description: String) {
-        self.set_operation(LastOperation { kind, state, description, ..LastOperation::default() });
+    pub fn show_progress(&mut self, kind: OperationType, text: String) {
+        self.show(kind, OperationState::Processing, text.into());
     }
 
-    pub fn show_fault(&mut self, kind: OperationType, Fault { code, text: description }: Fault) {
-        let error_code = code.map(|code| code.to_string()).unwrap_or_default();
-        let state = OperationState::Failed;
-        self.set_operation(LastOperation {
-            kind,
-            state,
-            description,
-            error_code,
-            last_update_time: None,
-        });
+    pub fn show_success(&mut self, kind: OperationType, text: impl Into<String>) {
+        self.show(kind, OperationState::Successful, text.into().into());
+    }
+
+    pub fn show_fault(&mut self, kind: OperationType, fault: Fault) {
+        self.show(kind, OperationState::Failed, fault);
     }
 
     /// Its Node is unhealthy or missing, and the health timeout begins.
@@ -125,12 +121,13 @@ impl<'a> Draft<'a> {
 
     pub fn show_unhealthy(&mut self, wait: Option<Wait>) {
         let description = text::unhealthy(self.view.name(), self.view.ailments(), wait);
-        self.show(OperationType::HealthCheck, OperationState::Processing, description);
+        self.show_progress(OperationType::HealthCheck, description);
     }
 
-    fn set_operation(&mut self, mut operation: LastOperation) {
+    fn show(&mut self, kind: OperationType, state: OperationState, Fault { code, text }: Fault) {
         let stored = &self.view.machine.status.last_operation;
-        operation.last_update_time = stored.last_update_time;
+        let error_code = code.map(|code| code.to_string()).unwrap_or_default();
+        let mut operation = LastOperation { kind, state, description: text, error_code, ..*stored };
         if operation != *stored {
             operation.last_update_time = Some(whole_seconds(self.view.facts.now));
         }

@@ -6,7 +6,7 @@ use super::class::{self, Classes};
 use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
 use super::record::Record;
-use super::shared::Shared;
+use super::{Shared, View};
 use crate::{Facts, Finished, Plan, Subject};
 
 #[derive(Default)]
@@ -24,6 +24,7 @@ impl Memory {
         match subject {
             Subject::Machine(name) => self.plan_machine(facts, name, finished),
             Subject::Class(name) => {
+                shared.capacities.retain(|epoch, _| classes.iter().any(|it| it.epoch == *epoch));
                 class::plan_class(facts, classes, &mut shared.listings, name, finished)
             }
             Subject::Secret(name) => class::plan_secret(facts, name),
@@ -52,7 +53,8 @@ impl Memory {
             }
         };
         let Some(machine) = machine else { return Plan::default() };
-        let plan = record.plan(facts, machine, classes, shared, outage.is_frozen(), finished);
+        let view = View::new(facts, machine, classes.get(&machine.spec.class.name));
+        let plan = record.plan(&view, shared, outage.is_frozen(), finished);
         shared.drains.end_if_idle(name);
         machines.insert(name.to_owned(), record);
         plan

@@ -1,18 +1,15 @@
 //! What is remembered of one Machine, and the decision that takes it through its stages.
 
-use rootstock_api::{Machine, keys};
+use rootstock_api::keys;
 
-use super::class::{Capacity, Classes};
 use super::create::{self, Creating};
 use super::delete::Deleting;
-use super::draft::{Draft, Told};
-use super::limits;
+use super::draft::Told;
 use super::serve::{self, Upkeep};
-use super::shared::Shared;
-use super::view::View;
 use super::vm::{KnownVm, identity};
+use super::{Draft, Shared, View, limits};
 use crate::gate::Cut;
-use crate::{Facts, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
+use crate::{Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
 #[derive(Default)]
 pub struct Record {
@@ -36,22 +33,17 @@ enum Life {
 impl Record {
     pub fn plan(
         &mut self,
-        facts: Facts,
-        machine: &Machine,
-        classes: &mut Classes,
+        view: &View,
         shared: &mut Shared,
         is_frozen: bool,
         finished: Vec<Finished>,
     ) -> Plan {
-        self.uid.clone_from(&machine.metadata.uid);
-        let (class, capacity) = classes.with_capacity(&machine.spec.class.name).unzip();
-        let (mut no_class, mut told) = (Capacity::default(), std::mem::take(&mut self.told));
-        let capacity = capacity.unwrap_or(&mut no_class);
-        let view = &View::new(facts, machine, class);
+        self.uid.clone_from(&view.meta().uid);
+        let mut told = std::mem::take(&mut self.told);
         let mut draft = Draft::new(view, Plan::after(&finished), &mut told);
-        self.vm.begin_pass(view, capacity);
+        self.vm.begin_pass(view, shared.capacity(view));
         for finished in finished {
-            self.absorb(view, capacity, shared, finished, &mut draft);
+            self.absorb(view, shared, finished, &mut draft);
         }
         self.enter_stage(view);
         if let Life::Deleting(stage) = &mut self.life {
@@ -63,7 +55,7 @@ impl Record {
                     .warn_once("Frozen", "Its creation waits until the API servers can be reached");
             }
         } else {
-            self.tend(view, capacity, shared, &mut draft);
+            self.tend(view, shared, &mut draft);
         }
         self.vm.calls.store_step_state(view, &mut draft);
         let plan = draft.finish();
@@ -75,32 +67,31 @@ impl Record {
     fn absorb(
         &mut self,
         view: &View,
-        capacity: &mut Capacity,
         shared: &mut Shared,
         Finished { step, outcome }: Finished,
         draft: &mut Draft,
     ) {
         let (vm, target) = (&mut self.vm, step.action.target());
-        capacity.note_ended_vm(view.facts, &outcome);
-        match (step.purpose, outcome, &mut self.life) {
-            (Purpose::Drain { node, step }, outcome, _) => {
-                shared.drains.absorb(view.facts, &node, &step, target, &outcome)
+        shared.capacity(view).note_ended_vm(view.facts, &outcome);
+        match (&step.purpose, outcome, &mut self.life) {
+            (Purpose::Drain { .. }, outcome, _) => {
+                shared.drains.absorb(view.facts, &step, &outcome)
             }
-            (Purpose::Token(step), outcome, _) => vm.token.absorb(view, step, outcome),
+            (Purpose::Token(step), outcome, _) => vm.token.absorb(view, *step, outcome),
             (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer, draft),
             (Purpose::FindVm, Outcome::Driver(answer), _) => vm.looked_up(view, answer, draft),
             (Purpose::Launch { may_make_vm }, Outcome::Driver(answer), Life::Creating(stage)) => {
-                vm.launches.note(view, may_make_vm, &answer);
-                stage.launch_answered(view, vm, capacity, answer, draft);
+                vm.launches.note(view, *may_make_vm, &answer);
+                stage.launch_answered(view, vm, shared.capacity(view), answer, draft);
             }
             (Purpose::Initialize, Outcome::Driver(answer), Life::Creating(stage)) => {
                 stage.initialize_answered(view, vm, answer, draft);
             }
             (Purpose::EndVm { asked_at }, Outcome::Driver(answer), Life::Deleting(stage)) => {
-                stage.answered(view, vm, asked_at, answer);
+                stage.answered(view, vm, *asked_at, answer);
             }
             (purpose, Outcome::Failed(error), _) if error.is_refusal() => {
-                if purpose == Purpose::NodeTemplate {
+                if *purpose == Purpose::NodeTemplate {
                     self.upkeep.refused(view, &error);
                 }
                 let message = target.map(|target| format!("Cannot change {target}: {error}"));
@@ -122,13 +113,7 @@ impl Record {
     }
 
     /// Looks after a Machine that is wanted.
-    fn tend(
-        &mut self,
-        view: &View,
-        capacity: &mut Capacity,
-        shared: &mut Shared,
-        draft: &mut Draft,
-    ) {
+    fn tend(&mut self, view: &View, shared: &mut Shared, draft: &mut Draft) {
         let Self { upkeep, life, vm, .. } = self;
         limits::bad_fields(view.machine).for_each(|fault| draft.warn_once("InvalidField", &fault));
         let is_held = view.meta().has_finalizer(keys::FINALIZER);
@@ -149,7 +134,7 @@ impl Record {
         upkeep.advance(view, startup_taint, &mut draft.plan);
         serve::preserve(view, vm, &mut shared.drains, draft);
         match life {
-            Life::Creating(stage) => stage.advance(view, vm, capacity, shared, draft),
+            Life::Creating(stage) => stage.advance(view, vm, shared, draft),
             _ => serve::advance(view, vm, shared, draft),
         }
     }

@@ -12,16 +12,16 @@ pub enum StageResult {
     Failing(Fault),
 }
 
+impl StageResult {
+    pub fn failing(code: Code, text: String) -> Self {
+        Self::Failing(Fault { code: Some(code), text })
+    }
+}
+
 pub struct Fault {
     /// The autoscaler and Gardener read it.
     pub code: Option<Code>,
     pub text: String,
-}
-
-impl Fault {
-    pub fn new(code: Code, text: String) -> Self {
-        Self { code: Some(code), text }
-    }
 }
 
 impl From<String> for Fault {

@@ -53,6 +53,10 @@ impl<'a> View<'a> {
         self.class?.driver()
     }
 
+    pub fn class_epoch(&self) -> u64 {
+        self.class.map_or(0, |class| class.epoch)
+    }
+
     pub fn class_not_found(&self) -> String {
         format!("spec.class.name: MachineClass {:?} not found", self.machine.spec.class.name)
     }

@@ -7,7 +7,7 @@ use super::outcomes::FAILED_CREATE;
 use crate::fleet::memory::{Refusal, SetMemory};
 use crate::fleet::ownership;
 use crate::fleet::set_view::SetView;
-use crate::{Action, Body, Facts, Kind, Plan, Purpose, Target};
+use crate::{Action, Body, Kind, Plan, Purpose, Target};
 
 // Names are made as the API server makes them from `generateName`.
 const LONGEST_PREFIX: usize = 58;
@@ -27,13 +27,13 @@ pub fn is_allowed(set: &MachineSet, deployment: Option<&MachineDeployment>) -> b
 }
 
 pub fn create(
-    facts: Facts,
     known: &mut SetMemory,
     random: &mut fastrand::Rng,
     view: &SetView,
     may_grow: bool,
     plan: &mut Plan,
 ) {
+    let facts = view.facts;
     let set = view.set;
     let (wanted, present) = (usize::try_from(set.spec.replicas).unwrap_or(0), view.present().len());
     let missing = if may_grow { wanted.saturating_sub(present) } else { 0 };

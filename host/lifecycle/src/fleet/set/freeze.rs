@@ -12,12 +12,12 @@ use crate::{Edit, Facts, Kind, Plan, Purpose};
 
 /// Keeps the label. While the set is frozen, gives the message for its condition.
 pub fn check(
-    facts: Facts,
     known: &mut SetMemory,
     view: &SetView,
     deployment: Option<&MachineDeployment>,
     plan: &mut Plan,
 ) -> Option<String> {
+    let facts = view.facts;
     let meta = &view.set.metadata;
     let count = view.present().len() as i64;
     let upper = expected_at_most(view.set, deployment) + i64::from(facts.settings.safety_up);

@@ -31,20 +31,15 @@ pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Fin
         known.condemned.clear();
         let scaler_time = time_annotation(&set.metadata, keys::SCALER_TIME);
         let view = SetView::open(facts, memory, set, scaler_time);
-        decide(facts, memory, &mut known, &view, &mut plan);
+        decide(memory, &mut known, &view, &mut plan);
         view.close(memory);
     }
     memory.sets.insert(name.to_owned(), known);
     plan
 }
 
-fn decide(
-    facts: Facts,
-    memory: &mut Memory,
-    known: &mut SetMemory,
-    view: &SetView,
-    plan: &mut Plan,
-) {
+fn decide(memory: &mut Memory, known: &mut SetMemory, view: &SetView, plan: &mut Plan) {
+    let facts = view.facts;
     let (set, meta) = (view.set, &view.set.metadata);
     if meta.is_deleting() {
         let machines = Remains {
@@ -54,7 +49,7 @@ fn decide(
         };
         let orphaning = memory.orphaning.contains(&meta.uid);
         if ownership::wind_up(facts, &known.parent, meta, machines, orphaning, plan) {
-            status::publish(facts, known, view, status::Notes::default(), plan);
+            status::publish(known, view, status::Notes::default(), plan);
         }
         return;
     }
@@ -66,12 +61,12 @@ fn decide(
     }
     let deployment = deployment_of(facts.cache, set)
         .filter(|deployment| validation::check_deployment(deployment, facts.settings).is_ok());
-    let frozen = freeze::check(facts, known, view, deployment, plan);
-    let waiting = removal::remove(facts, known, view, plan);
+    let frozen = freeze::check(known, view, deployment, plan);
+    let waiting = removal::remove(known, view, plan);
     let may_grow = frozen.is_none() && creation::is_allowed(set, deployment);
-    creation::create(facts, known, &mut memory.random, view, may_grow, plan);
+    creation::create(known, &mut memory.random, view, may_grow, plan);
     upkeep::keep_up(known, view, plan);
-    status::publish(facts, known, view, status::Notes { frozen, waiting }, plan);
+    status::publish(known, view, status::Notes { frozen, waiting }, plan);
 }
 
 /// The set's owner, or else the deployment that is about to adopt it.

@@ -18,12 +18,8 @@ const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 ///
 /// A Machine that never joined stays until it may be replaced. It fills its place meanwhile, and
 /// shows its error to the autoscaler.
-pub fn remove(
-    facts: Facts,
-    known: &mut SetMemory,
-    view: &SetView,
-    plan: &mut Plan,
-) -> Option<String> {
+pub fn remove(known: &mut SetMemory, view: &SetView, plan: &mut Plan) -> Option<String> {
+    let facts = view.facts;
     let (present, irregular) = (view.present(), view.census.irregular());
     let surplus = present.len() as i64
         - view.count_irregular(|member| member.fate == Fate::Moved)
@@ -81,7 +77,7 @@ fn waiting(replacements: &Replacements, example: &Machine) -> String {
         "Machines keep failing before they join, so replacements back off until {}. {}: {}",
         whole_seconds(replacements.not_before),
         example.metadata.name,
-        example.status.last_operation.description,
+        example.status.last_operation.description
     )
 }
 

@@ -6,11 +6,11 @@ use rootstock_api::{
     whole_seconds,
 };
 
+use crate::Plan;
 use crate::fleet::memory::SetMemory;
 use crate::fleet::preservation;
 use crate::fleet::replicas::{self, ReplicaCounts};
 use crate::fleet::set_view::SetView;
-use crate::{Facts, Plan};
 
 /// What a pass has found that the Machines do not show.
 #[derive(Default)]
@@ -19,7 +19,8 @@ pub struct Notes {
     pub waiting: Option<String>,
 }
 
-pub fn publish(facts: Facts, known: &mut SetMemory, view: &SetView, notes: Notes, plan: &mut Plan) {
+pub fn publish(known: &mut SetMemory, view: &SetView, notes: Notes, plan: &mut Plan) {
+    let facts = view.facts;
     let (meta, old) = (&view.set.metadata, &view.set.status);
     let now = whole_seconds(facts.now);
     let mut new = counted(view);

@@ -7,7 +7,7 @@ use rootstock_api::{MachineClass, keys};
 use super::state::Classes;
 use super::validation::{validate, validated};
 use crate::machine::Listings;
-use crate::{Action, Edit, Facts, Finished, Kind, Outcome, Plan, Purpose, Subject, Target};
+use crate::{Edit, Facts, Finished, Kind, Outcome, Plan, Purpose, Subject, Target};
 
 /// How long a deleted class is held for a last sweep whose listing fails.
 const LISTING_PATIENCE: Duration = Duration::from_mins(1);
@@ -101,11 +101,7 @@ pub fn plan_secret(facts: Facts, name: &str) -> Plan {
     let in_use = facts.cache.classes_using_secret(name).next().is_some();
     let may_change = if in_use { !meta.is_deleting() } else { !facts.cache.is_stale() };
     if in_use && secret.data_dropped {
-        plan.act(
-            Purpose::Reread,
-            Action::Read(Target::of(Kind::Secret, meta)),
-            "a class needs its data",
-        );
+        plan.reread(Target::of(Kind::Secret, meta), "a class needs its data");
     } else if may_change {
         let change =
             Edit::new(Kind::Secret, meta).finalizer(keys::SECRET_FINALIZER, in_use).action();

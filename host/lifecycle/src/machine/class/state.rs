@@ -7,7 +7,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::MachineClass;
 
-use super::capacity::Capacity;
 use crate::Cache;
 use crate::action::Callee;
 use crate::driver::{Class, Code, Error, Validation, class_faults, merge_secrets};
@@ -18,7 +17,7 @@ const CAUTIOUS_DELETION_WINDOW: Duration = Duration::from_mins(5);
 
 #[derive(Default)]
 pub struct Classes {
-    by_name: BTreeMap<String, (ClassState, Capacity)>,
+    by_name: BTreeMap<String, ClassState>,
     epochs: u64,
 }
 
@@ -41,19 +40,15 @@ pub struct ClassState {
 
 impl Classes {
     pub fn get(&self, name: &str) -> Option<&ClassState> {
-        self.by_name.get(name).map(|(state, _)| state)
+        self.by_name.get(name)
     }
 
     pub fn get_mut(&mut self, name: &str) -> Option<&mut ClassState> {
-        self.by_name.get_mut(name).map(|(state, _)| state)
+        self.by_name.get_mut(name)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &ClassState> {
-        self.by_name.values().map(|(state, _)| state)
-    }
-
-    pub fn with_capacity(&mut self, name: &str) -> Option<(&ClassState, &mut Capacity)> {
-        self.by_name.get_mut(name).map(|(state, capacity)| (&*state, capacity))
+        self.by_name.values()
     }
 
     /// Brings a class in line with the cache.
@@ -69,10 +64,7 @@ impl Classes {
         });
         if !unchanged {
             self.epochs += 1;
-            self.by_name.insert(
-                name.to_owned(),
-                (ClassState { epoch: self.epochs, ..resolved }, Capacity::default()),
-            );
+            self.by_name.insert(name.to_owned(), ClassState { epoch: self.epochs, ..resolved });
         }
     }
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 use crate::Purpose;
 use crate::driver::{Answer, Code, Error, Progress, Request};
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
-use crate::machine::{Draft, Fault, StageResult, View};
+use crate::machine::{Draft, StageResult, View};
 use crate::wait::{Cause, text};
 
 pub fn advance(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
     if view.class.is_none() {
-        return StageResult::Failing(Fault::new(Code::InvalidArgument, view.class_not_found()));
+        return StageResult::failing(Code::InvalidArgument, view.class_not_found());
     }
     if !draft.defer_until(vm.calls.retry.at) {
         let request = Request::Initialize(vm.calls.machine(view, &[CREATE, INITIALIZE]));

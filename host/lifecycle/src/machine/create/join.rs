@@ -63,7 +63,7 @@ pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut D
     if !is_first {
         draft.set_phase(Phase::Running);
         let description = format!("Machine {name} successfully re-joined the cluster");
-        return draft.show(OperationType::HealthCheck, OperationState::Successful, description);
+        return draft.show_success(OperationType::HealthCheck, description);
     }
     let (created, is_restored) = (view.meta().created(), view.is_restored());
     let took = view.meta().annotation(keys::JOIN_DURATION).map_or_else(
@@ -82,5 +82,5 @@ pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut D
     }
     draft.set_phase(Phase::Running);
     let description = format!("Machine {name} successfully joined the cluster in {took}");
-    draft.show(OperationType::Create, OperationState::Successful, description);
+    draft.show_success(OperationType::Create, description);
 }

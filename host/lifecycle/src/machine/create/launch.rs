@@ -9,7 +9,7 @@ use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
 use crate::entropy::hash_number;
 use crate::machine::class::{self, Admission, Capacity};
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup, token};
-use crate::machine::{Draft, Fault, StageResult, View};
+use crate::machine::{Draft, StageResult, View};
 use crate::wait::{Cause, text};
 use crate::{Edit, Purpose, Stage, Subject, Turn};
 
@@ -22,12 +22,6 @@ const QUICK_VALIDATION: Duration = Duration::from_secs(30);
 pub struct Launch {
     /// It may launch although its class is out of capacity.
     is_probe: bool,
-}
-
-enum Obstacle {
-    /// The class will know in a moment.
-    Unready,
-    Fault(Fault),
 }
 
 /// Sets the finalizer. A Machine that cannot have a VM goes without until it can launch, so that it
@@ -56,19 +50,12 @@ impl Launch {
         draft: &mut Draft,
     ) -> StageResult {
         let facts = view.facts;
+        let slow_from = view.meta().created().max(facts.took_over) + QUICK_VALIDATION;
         match obstacle(view) {
-            Some(Obstacle::Fault(fault)) => return StageResult::Failing(fault),
-            Some(Obstacle::Unready)
-                if draft
-                    .defer_until(view.meta().created().max(facts.took_over) + QUICK_VALIDATION) =>
-            {
+            Some(StageResult::Waiting(_)) if draft.defer_until(slow_from) => {
                 return StageResult::Busy;
             }
-            Some(Obstacle::Unready) => {
-                return StageResult::Waiting(
-                    Cause::ClassUnready(view.machine.spec.class.name.clone()).into(),
-                );
-            }
+            Some(obstacle) => return obstacle,
             None => {}
         }
         if view.is_restored() {
@@ -93,14 +80,15 @@ impl Launch {
                 if vm.launches.last.is_some() {
                     vm.look_up(view, draft);
                 }
-                return StageResult::Failing(Fault::new(
-                    error.code,
-                    text::launch_failed(&error.to_string()),
-                ));
+                return StageResult::failing(error.code, text::launch_failed(&error.to_string()));
             }
         }
-        let fault = if draft.defer_until(vm.calls.retry.at) { None } else { send(view, vm, draft) };
-        fault.map_or_else(|| vm.calls.result(view, text::launch_failed), StageResult::Failing)
+        if !draft.defer_until(vm.calls.retry.at)
+            && let Err(fault) = send(view, vm, draft)
+        {
+            return StageResult::failing(Code::Unavailable, fault);
+        }
+        vm.calls.result(view, text::launch_failed)
     }
 
     /// Returns whether the launch is over.
@@ -160,7 +148,7 @@ pub fn is_over(view: &View, vm: &KnownVm) -> bool {
 /// Follows a launch to its end. With the provider ID stored, this call never launches.
 pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
     if view.class.is_none() {
-        return StageResult::Failing(Fault::new(Code::InvalidArgument, view.class_not_found()));
+        return StageResult::failing(Code::InvalidArgument, view.class_not_found());
     }
     if !draft.defer_until(vm.calls.retry.at) {
         let request = Request::Create {
@@ -178,8 +166,8 @@ pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
     vm.calls.result(view, text::launch_failed)
 }
 
-fn obstacle(view: &View) -> Option<Obstacle> {
-    let invalid = |cause: String| Some(Obstacle::Fault(Fault::new(Code::InvalidArgument, cause)));
+fn obstacle(view: &View) -> Option<StageResult> {
+    let invalid = |cause: String| Some(StageResult::failing(Code::InvalidArgument, cause));
     let reference = &view.machine.spec.class;
     if let Some(defect) = &view.meta().defect {
         return invalid(defect.clone());
@@ -192,13 +180,14 @@ fn obstacle(view: &View) -> Option<Obstacle> {
         return invalid(view.class_not_found());
     };
     if let Some((code, cause)) = state.fault(class) {
-        return Some(Obstacle::Fault(Fault::new(code, cause)));
+        return Some(StageResult::failing(code, cause));
     }
     let held = class.metadata.has_finalizer(keys::FINALIZER);
     if !held && class.metadata.is_deleting() {
         return invalid(format!("MachineClass {:?} is being deleted", reference.name));
     }
-    (!held || state.validation.is_none()).then_some(Obstacle::Unready)
+    let unready = || StageResult::Waiting(Cause::ClassUnready(reference.name.clone()).into());
+    (!held || state.validation.is_none()).then(unready)
 }
 
 /// The end of the time in which a VM may surface that this Machine's key would not find.
@@ -232,12 +221,12 @@ fn has_spec_changed(view: &View) -> bool {
 }
 
 /// Plans the next request on the way to a launch: the token, a lookup, or the launch itself.
-fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Option<Fault> {
+fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Result<(), String> {
     let mut credentials = None;
     if view.has_target_cluster() {
         credentials = vm.token.ensure(view, &vm.launches, &mut draft.plan);
         if credentials.is_none() {
-            return vm.token.fault().map(|error| Fault::new(Code::Unavailable, error));
+            return vm.token.fault().map_or(Ok(()), Err);
         }
     }
     // The host merges lookups, so asking here is cheaper than leaving it to each launch.
@@ -247,7 +236,7 @@ fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Option<Fault> {
             Request::Status(vm.calls.machine(view, &[])),
             "it may have a VM already",
         );
-        return None;
+        return Ok(());
     }
     let template = view.class.and_then(|state| state.class.secret.get(keys::USER_DATA));
     let mut user_data =
@@ -262,5 +251,5 @@ fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Option<Fault> {
         bootstrap_secret: SecretBytes(credentials.unwrap_or_default().1.into_bytes()),
     };
     draft.call(Purpose::Launch { may_make_vm: true }, request, "it has no VM");
-    None
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The steps of a creation, in order: **initialized-first**.
 
 use jiff::Timestamp;
-use rootstock_api::{Address, Node, OperationState, OperationType, Phase};
+use rootstock_api::{Address, Node, OperationType, Phase};
 
 use super::launch::{self, Launch};
 use super::{initialize, join, timeout};
@@ -31,12 +31,11 @@ impl Creating {
         &mut self,
         view: &View,
         vm: &mut KnownVm,
-        capacity: &mut Capacity,
         shared: &mut Shared,
         draft: &mut Draft,
     ) {
         if view.awaits_vm() {
-            return self.make_vm(view, vm, capacity, shared, draft);
+            return self.make_vm(view, vm, shared, draft);
         }
         if !view.has_target_cluster() {
             return;
@@ -65,18 +64,10 @@ impl Creating {
         }
     }
 
-    fn make_vm(
-        &mut self,
-        view: &View,
-        vm: &mut KnownVm,
-        capacity: &mut Capacity,
-        shared: &mut Shared,
-        draft: &mut Draft,
-    ) {
-        let failures = &mut shared.failures;
-        if failures.fail_if_vm_is_gone(view, vm, draft)
-            || timeout::fail_if_due(view, vm, failures, draft)
-            || fail_if_name_is_taken(view, vm, failures, draft)
+    fn make_vm(&mut self, view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
+        if shared.failures.fail_if_vm_is_gone(view, vm, draft)
+            || timeout::fail_if_due(view, vm, &mut shared.failures, draft)
+            || fail_if_name_is_taken(view, vm, &mut shared.failures, draft)
         {
             return;
         }
@@ -85,10 +76,10 @@ impl Creating {
                 if vm.provider_id.is_none() {
                     let mut launch =
                         if let Step::Launch(launch) = step { *launch } else { Launch::default() };
-                    show(view, launch.advance(view, vm, capacity, draft), draft);
+                    show(view, launch.advance(view, vm, shared.capacity(view), draft), draft);
                     *step = Step::Launch(launch);
                 }
-                show_if_refused(view, vm, failures, draft);
+                show_if_refused(view, vm, &mut shared.failures, draft);
             }
             (Some(_), Step::Launch(_)) if !launch::is_over(view, vm) => {
                 show(view, launch::follow(view, vm, draft), draft);
@@ -169,7 +160,7 @@ pub fn add_finalizer(
 fn show(view: &View, result: StageResult, draft: &mut Draft) {
     match result {
         StageResult::Waiting(wait) if *view.phase() != Phase::Failed => {
-            draft.show(OperationType::Create, OperationState::Processing, text::creating(&wait));
+            draft.show_progress(OperationType::Create, text::creating(&wait));
         }
         StageResult::Failing(fault) => {
             if view.awaits_vm() {
@@ -219,9 +210,5 @@ fn conclude(view: &View, vm: &KnownVm, draft: &mut Draft) {
     let host = vm.node_name.clone().map(|address| Address { kind: "Hostname".to_owned(), address });
     draft.add_addresses(vm.addresses.iter().cloned().chain(host));
     draft.set_phase(Phase::Available);
-    draft.show(
-        OperationType::Create,
-        OperationState::Successful,
-        "Created machine on cloud provider".to_owned(),
-    );
+    draft.show_success(OperationType::Create, "Created machine on cloud provider");
 }

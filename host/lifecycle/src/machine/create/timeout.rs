@@ -38,11 +38,8 @@ pub fn fail_if_due(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &m
     if view.machine.status.last_operation.state == OperationState::Failed {
         draft.fail_as_stored(permit, &timed_out);
     } else if let Some(error) = vm.calls.error() {
-        let fault = Fault::new(
-            error.code,
-            format!("{timed_out} {}", text::launch_failed(&error.to_string())),
-        );
-        draft.fail(permit, OperationType::Create, fault);
+        let text = format!("{timed_out} {}", text::launch_failed(&error.to_string()));
+        draft.fail(permit, OperationType::Create, Fault { code: Some(error.code), text });
     } else {
         draft.fail(permit, OperationType::Create, timed_out.into());
     }

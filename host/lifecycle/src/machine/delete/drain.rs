@@ -1,7 +1,7 @@
 //! Emptying the Node of a deleted Machine, from wherever a predecessor left off.
 
 use jiff::Timestamp;
-use rootstock_api::{Node, OperationState, OperationType, Phase, keys};
+use rootstock_api::{Node, OperationType, Phase, keys};
 
 use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
@@ -38,11 +38,7 @@ impl Draining {
         if !node.spec.unschedulable && stored > DeletionStep::Drain && !self.has_drained() {
             // The Node has surfaced late. Once cordoned it would pass for drained, so the step is
             // stored first, unless the drain is forced anyway.
-            draft.show(
-                OperationType::Delete,
-                OperationState::Processing,
-                DeletionStep::Drain.after(""),
-            );
+            draft.show_progress(OperationType::Delete, DeletionStep::Drain.after(""));
             let is_forced =
                 is_forced_by_label(view) || !draft.defer_until(began + view.limits.drain);
             if !(is_forced && draft.plan.arbiter.refusal(&view.target()).is_some()) {

@@ -1,7 +1,7 @@
 //! The steps of a deletion, in order.
 
 use jiff::Timestamp;
-use rootstock_api::{OperationState, OperationType, Phase, keys};
+use rootstock_api::{OperationType, Phase, keys};
 
 use super::drain::{self, Draining};
 use super::vm;
@@ -61,7 +61,7 @@ impl Deleting {
             } else {
                 DeletionStep::Lookup
             };
-            draft.show(OperationType::Delete, OperationState::Processing, next.after(""));
+            draft.show_progress(OperationType::Delete, next.after(""));
         }
         let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
         let awaits_token = !has_joined && vm.remove_token(view, draft) == Turn::Awaited;
@@ -89,11 +89,7 @@ impl Deleting {
             }
             StageResult::Done | StageResult::Busy => {}
             StageResult::Waiting(wait) => {
-                draft.show(
-                    OperationType::Delete,
-                    OperationState::Processing,
-                    step.after(&text::deleting(&wait)),
-                );
+                draft.show_progress(OperationType::Delete, step.after(&text::deleting(&wait)));
             }
             StageResult::Failing(fault) => {
                 draft.show_fault(OperationType::Delete, step.after(&fault.text).into())

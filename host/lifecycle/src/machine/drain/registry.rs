@@ -11,7 +11,7 @@ use super::view::DrainView;
 use crate::gate::DrainLimit;
 use crate::machine::vm::{KnownVm, Verdict};
 use crate::machine::{Draft, StageResult, View};
-use crate::{DrainStep, Facts, Outcome, Plan, Subject, Target};
+use crate::{Facts, Outcome, Plan, Purpose, Step, Subject};
 
 #[derive(Default)]
 pub struct Drains {
@@ -87,16 +87,11 @@ impl Drains {
         }
     }
 
-    pub fn absorb(
-        &mut self,
-        facts: Facts,
-        node: &str,
-        step: &DrainStep,
-        target: Option<&Target>,
-        outcome: &Outcome,
-    ) {
-        if let Some((_, drain)) = self.by_node.get_mut(node) {
-            drain.absorb(facts, step, target, outcome);
+    pub fn absorb(&mut self, facts: Facts, Step { purpose, action, .. }: &Step, outcome: &Outcome) {
+        if let Purpose::Drain { node, step } = purpose
+            && let Some((_, drain)) = self.by_node.get_mut(node)
+        {
+            drain.absorb(facts, step, action.target(), outcome);
         }
     }
 

@@ -45,10 +45,7 @@ impl Sweep {
                 (Purpose::EndOrphan { provider_id }, Outcome::Driver(answer)) => {
                     self.0.answered(view, listings, provider_id, answer, &mut plan);
                 }
-                (Purpose::Drain { node, step }, outcome) => {
-                    drains.absorb(view.facts, node, step, finished.step.action.target(), outcome)
-                }
-                _ => {}
+                (_, outcome) => drains.absorb(view.facts, &finished.step, outcome),
             }
         }
         if std::mem::take(&mut listings.machine_vanished) {

@@ -1,6 +1,6 @@
 //! A Machine's part in an in-place update. The state is the reason of a Node condition.
 
-use rootstock_api::{Node, OperationState, OperationType, Phase, duration, keys};
+use rootstock_api::{Node, OperationType, Phase, duration, keys};
 
 use crate::Cause;
 use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
@@ -100,41 +100,36 @@ fn drain(
         StageResult::Failing(fault) => DeletionStep::Drain.after(&fault.text),
     };
     if *view.phase() == Phase::Running {
-        draft.show(OperationType::DrainNode, OperationState::Processing, description);
+        draft.show_progress(OperationType::DrainNode, description);
     }
     result
 }
 
 fn follow_condition(view: &View, state: &str, is_candidate: bool, draft: &mut Draft) {
-    let (name, timeout) = (view.name(), view.limits.in_place);
-    let (phase, outcome, description) = match (view.phase(), state) {
+    let (name, timeout, kind) = (view.name(), view.limits.in_place, OperationType::InPlaceUpdate);
+    let failure = match (view.phase(), state) {
         (Phase::Running | Phase::Unknown, DRAINED) if is_candidate => {
-            let wait =
-                Cause::InPlaceUpdate { machine: name.to_owned() }.until(view.facts.now + timeout);
-            (Phase::InPlaceUpdating, OperationState::Processing, wait.to_string())
+            let wait = Cause::InPlaceUpdate { machine: name.to_owned() };
+            draft.set_phase(Phase::InPlaceUpdating);
+            return draft.show_progress(kind, wait.until(view.facts.now + timeout).to_string());
         }
         (Phase::InPlaceUpdating | Phase::InPlaceUpdateFailed, SUCCEEDED) => {
-            let description = format!("Machine {name} successfully updated dependencies");
-            (Phase::InPlaceUpdateSuccessful, OperationState::Successful, description)
+            draft.set_phase(Phase::InPlaceUpdateSuccessful);
+            let text = format!("Machine {name} successfully updated dependencies");
+            return draft.show_success(kind, text);
         }
         (Phase::InPlaceUpdating, FAILED) => {
-            let description =
-                format!("Machine {name} failed to update dependencies: {}", failure_reason(view));
-            (Phase::InPlaceUpdateFailed, OperationState::Failed, description)
+            format!("update dependencies: {}", failure_reason(view))
         }
         (Phase::InPlaceUpdating, _)
             if !draft.defer_until(view.phase_since() + timeout)
                 && !draft.awaits_node()
                 && !view.facts.cache.is_stale() =>
         {
-            let description = format!(
-                "Machine {name} failed to in-place update in {} minutes.",
-                duration::format(timeout)
-            );
-            (Phase::InPlaceUpdateFailed, OperationState::Failed, description)
+            format!("in-place update in {} minutes.", duration::format(timeout))
         }
         _ => return,
     };
-    draft.set_phase(phase);
-    draft.show(OperationType::InPlaceUpdate, outcome, description);
+    draft.set_phase(Phase::InPlaceUpdateFailed);
+    draft.show_fault(kind, format!("Machine {name} failed to {failure}").into());
 }

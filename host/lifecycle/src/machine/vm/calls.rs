@@ -7,7 +7,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::driver::{self, Code, Error, StepState};
-use crate::machine::{Draft, Fault, StageResult, View};
+use crate::machine::{Draft, StageResult, View};
 use crate::{Cause, Facts, Wait, doubling};
 
 pub const CREATE: &str = "create";
@@ -122,10 +122,10 @@ impl Calls {
             }
             Some(Delay::Error { error, .. }) => {
                 let text = describe(&error.to_string());
-                StageResult::Failing(Fault::new(
+                StageResult::failing(
                     error.code,
                     view.class.map_or(text.clone(), |class| class.explain(&text)),
-                ))
+                )
             }
         }
     }

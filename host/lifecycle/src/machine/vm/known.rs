@@ -39,8 +39,8 @@ pub enum Lookup {
 impl KnownVm {
     pub fn begin_pass(&mut self, view: &View, capacity: &Capacity) {
         self.lookup = None;
-        let epoch = view.class.map_or(0, |class| class.epoch);
-        self.calls.retry_if_changed((epoch, capacity.recoveries), view.meta().generation);
+        self.calls
+            .retry_if_changed((view.class_epoch(), capacity.recoveries), view.meta().generation);
     }
 
     pub fn remove_token(&mut self, view: &View, draft: &mut Draft) -> Turn {
