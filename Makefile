@@ -52,6 +52,7 @@ lint: wasm-target lint-tools
 	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
 	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps --document-private-items
+	scripts/import_cycles.py
 	$(TOOLS)/lint/bin/cargo-machete
 	$(TOOLS)/lint/bin/cargo-deny --locked check --deny warnings licenses bans sources
 	$(TOOLS)/lint/bin/actionlint -shellcheck $(TOOLS)/lint/bin/shellcheck .github/workflows/*.yml

@@ -1,5 +1,6 @@
 //! The machine half, one behaviour at a time, in the simulated world.
 
+mod arbiter;
 mod bad_input;
 mod capacity;
 mod creation;

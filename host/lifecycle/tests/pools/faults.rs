@@ -1,5 +1,7 @@
 //! An API server that refuses, lags or loses its replies.
 
+use rootstock_lifecycle::{Action, Part};
+
 use crate::pool::*;
 
 fn set_failure(world: &World) -> Option<(String, String)> {
@@ -191,4 +193,20 @@ fn a_rollback_does_not_count_on_machines_that_their_set_is_still_told_to_delete(
     world.patch(Kind::Deployment, "pool", template_class("small"));
     world.start_host();
     world.run_while(mins(1), |world| world.count(Phase::Running) >= 1);
+}
+
+#[test]
+fn every_status_write_is_locked_to_a_version() {
+    let mut world = plain_pool(3);
+    world.apply(class("large"));
+    world.patch(Kind::Deployment, "pool", template_class("large"));
+    world.converge("large");
+    let statuses: Vec<_> = (world.requests().iter())
+        .filter_map(|request| match &request.action {
+            Action::Patch { part: Part::Status, patch, .. } => Some(patch),
+            _ => None,
+        })
+        .collect();
+    assert!(statuses.len() > 10);
+    assert!(statuses.iter().all(|patch| patch["metadata"]["resourceVersion"].is_string()));
 }
