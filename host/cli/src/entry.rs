@@ -7,19 +7,15 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
+use clap::Parser;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
 
 /// What a shell reports for a process that SIGPIPE ended.
 const CLOSED_PIPE: u8 = 141;
 
 /// Parses the command line and runs `main` to its end.
-pub fn start<Cli, Work>(main: impl FnOnce(Cli) -> Work) -> ExitCode
-where
-    Cli: Parser,
-    Work: Future<Output = anyhow::Result<ExitCode>>,
-{
+pub fn start<Cli: Parser>(main: impl AsyncFnOnce(Cli) -> Result<ExitCode>) -> ExitCode {
     let cli = match Cli::try_parse_from(rewrite(std::env::args_os())) {
         Ok(cli) => cli,
         Err(error) => return explain_usage(&error),
@@ -42,16 +38,7 @@ where
     }
 }
 
-pub fn print_completions<Cli: CommandFactory>(
-    shell: clap_complete::Shell,
-) -> anyhow::Result<ExitCode> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "rootstock", &mut script);
-    io::stdout().write_all(&script)?;
-    Ok(ExitCode::SUCCESS)
-}
-
-fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
     rootstock_sandbox::install_tls_provider();
     rootstock_sandbox::limit_kept_memory();
     // One worker keeps up with any API server, and a second spends its time on being woken.

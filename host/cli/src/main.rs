@@ -3,7 +3,6 @@
 mod components;
 mod conformance;
 mod console;
-mod crds;
 mod dev;
 mod driver;
 mod entry;
@@ -12,19 +11,15 @@ mod run;
 mod scaffold;
 mod validate;
 
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Makes, repairs, rolls and deletes the VMs behind Kubernetes nodes.
 #[derive(Parser)]
 #[command(name = "rootstock", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
 enum Command {
     /// Run the controller
     Run(Box<run::Args>),
@@ -47,31 +42,57 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DriverCommand {
-    #[command(flatten)]
-    Operate(driver::Command),
+    /// Show which driver serves each provider, and what is refused
+    List(driver::list::Args),
+    /// Show what a component is and what it asks for, without a cluster
+    Inspect(driver::inspect::Args),
+    /// Check a driver, put it into its ConfigMap and wait until it serves
+    Install(Box<driver::install::Args>),
+    /// Go back to a driver that served before
+    Rollback(driver::rollback::Args),
+    /// Publish a component in an OCI registry
+    Push(driver::push::Args),
     /// Make a new driver project
     New(scaffold::Args),
     /// Run the conformance suite against a driver
     Test(conformance::Args),
 }
 
-impl Command {
-    async fn execute(self) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Run(args) => run::execute(*args).await,
-            Self::Dev(args) => dev::execute(args).await,
-            Self::Crds => crds::execute(),
-            Self::Validate(args) => validate::execute(args).await,
-            Self::Status(args) => inspect::status::execute(args).await,
-            Self::Explain(args) => inspect::explain::execute(args).await,
-            Self::Driver(DriverCommand::Operate(command)) => driver::execute(command).await,
-            Self::Driver(DriverCommand::New(args)) => scaffold::execute(args),
-            Self::Driver(DriverCommand::Test(args)) => conformance::execute(args).await,
-            Self::Completions { shell } => entry::print_completions::<Cli>(shell),
-        }
+fn main() -> ExitCode {
+    entry::start(execute)
+}
+
+/// Only the commands that return early have more to tell than success or an error.
+async fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) => run::execute(*args).await,
+        Command::Dev(args) => return dev::execute(args).await,
+        Command::Crds => print_crds(),
+        Command::Validate(args) => return validate::execute(args).await,
+        Command::Status(args) => inspect::status::execute(args).await,
+        Command::Explain(args) => inspect::explain::execute(args).await,
+        Command::Driver(DriverCommand::List(args)) => driver::list::execute(args).await,
+        Command::Driver(DriverCommand::Inspect(args)) => driver::inspect::execute(args).await,
+        Command::Driver(DriverCommand::Install(args)) => driver::install::execute(*args).await,
+        Command::Driver(DriverCommand::Rollback(args)) => driver::rollback::execute(args).await,
+        Command::Driver(DriverCommand::Push(args)) => driver::push::execute(args).await,
+        Command::Driver(DriverCommand::New(args)) => scaffold::execute(args),
+        Command::Driver(DriverCommand::Test(args)) => return conformance::execute(args).await,
+        Command::Completions { shell } => print_completions(shell),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_crds() -> Result<()> {
+    let yaml = serde_saphyr::to_string_multiple(&rootstock_api::crds())?;
+    match io::stdout().write_all(yaml.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
     }
 }
 
-fn main() -> ExitCode {
-    entry::start(|cli: Cli| cli.command.execute())
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "rootstock", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

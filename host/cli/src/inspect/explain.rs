@@ -1,7 +1,6 @@
 //! `rootstock explain`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1::Event;
@@ -26,7 +25,7 @@ pub struct Args {
     cluster: ClusterFlags,
 }
 
-pub async fn execute(args: Args) -> Result<ExitCode> {
+pub async fn execute(args: Args) -> Result<()> {
     // As `kubectl get -o name` prints it.
     let prefixes = ["machine.machine.sapcloud.io/", "machine/", "node/"];
     let name = prefixes
@@ -41,8 +40,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
         Format::Text => render(&story, Pen::for_stdout()),
         Format::Json => serde_json::to_string_pretty(&story)? + "\n",
     };
-    std::io::stdout().write_all(page.as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(std::io::stdout().write_all(page.as_bytes())?)
 }
 
 async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {

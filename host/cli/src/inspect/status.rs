@@ -1,7 +1,6 @@
 //! `rootstock status`.
 
 use std::io::Write;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -30,17 +29,15 @@ pub struct Args {
     cluster: ClusterFlags,
 }
 
-pub async fn execute(args: Args) -> Result<ExitCode> {
+pub async fn execute(args: Args) -> Result<()> {
     let fleet = Mirror::fill(args.cluster.connect().await?).await?;
-    if args.watch {
-        tokio::select! {
-            () = fleet.follow() => {}
-            failure = keep_showing(&fleet, &args) => failure?,
-        }
-    } else {
-        std::io::stdout().write_all(render(&fleet.report(), &args)?.as_bytes())?;
+    if !args.watch {
+        return Ok(std::io::stdout().write_all(render(&fleet.report(), &args)?.as_bytes())?);
     }
-    Ok(ExitCode::SUCCESS)
+    tokio::select! {
+        () = fleet.follow() => Ok(()),
+        failure = keep_showing(&fleet, &args) => failure,
+    }
 }
 
 /// A screen is redrawn, which keeps its times running. A pipe gets a new report for each change.

@@ -1,17 +1,14 @@
 //! `rootstock run`.
 
 mod flags;
-pub mod logs;
+mod logs;
 mod settings;
 mod values;
 
-use std::process::ExitCode;
-
 pub use self::flags::Args;
 
-pub async fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn execute(args: Args) -> anyhow::Result<()> {
     let stop = crate::console::stop_signal()?;
     logs::to_stderr(args.log_format, args.verbosity);
-    rootstock_controller::run(args.into_options()?, stop).await?;
-    Ok(ExitCode::SUCCESS)
+    rootstock_controller::run(args.into_options()?, stop).await
 }

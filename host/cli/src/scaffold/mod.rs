@@ -5,7 +5,6 @@ mod files;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -19,7 +18,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn execute(Args { folder }: Args) -> Result<ExitCode> {
+pub fn execute(Args { folder }: Args) -> Result<()> {
     let name = provider_name(&folder)?;
     match fs::create_dir(&folder) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -37,7 +36,7 @@ pub fn execute(Args { folder }: Args) -> Result<ExitCode> {
     println!("  rustup target add wasm32-wasip2");
     println!("  cargo build --release --target wasm32-wasip2\n");
     println!("Its README.md says how to go on.");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn provider_name(folder: &Path) -> Result<&str> {
