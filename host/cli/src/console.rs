@@ -1,4 +1,4 @@
-//! For commands that must clean up, whatever happens to their terminal.
+//! Output, and signals for commands that must clean up whatever happens to their terminal.
 
 use std::io::{self, Write};
 
@@ -6,6 +6,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// What a shell reports for a command that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 /// Ends at Ctrl-C or SIGTERM, which from now on no longer end the process.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {

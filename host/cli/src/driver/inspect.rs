@@ -8,8 +8,8 @@ use rootstock_drivers::install::pack;
 use rootstock_sandbox::Sandbox;
 use serde_json::json;
 
-use super::flags::Format;
 use crate::components::load_file;
+use crate::console::Format;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,9 +6,9 @@ use kube::ResourceExt;
 use rootstock_drivers::install::{Identity, KeptRevision, Records, plain};
 use serde::Serialize;
 
-use super::flags::Format;
 use super::site::{Site, SiteFlags, is_about};
 use crate::components::{BUILT_INS, built_in};
+use crate::console::Format;
 
 /// `sha256:` and twelve digits.
 const SHORT_DIGEST: usize = 19;

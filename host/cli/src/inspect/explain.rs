@@ -7,10 +7,10 @@ use k8s_openapi::api::core::v1::Event;
 use rootstock_api::{Machine, MachineSet, Resource};
 use rootstock_lifecycle::{Kind, Object};
 
-use super::Format;
 use super::cluster::{Cluster, ClusterFlags, is_name};
 use super::story::{Dossier, Story};
 use super::text::{Ink, Pen, printable};
+use crate::console::Format;
 
 /// Any further, and a deleted Machine's siblings would pass for its misspelt name.
 const MOST_SLIPS: usize = 2;

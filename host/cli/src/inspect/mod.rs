@@ -8,10 +8,3 @@ pub mod status;
 mod story;
 mod text;
 mod tree;
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}

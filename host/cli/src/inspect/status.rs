@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Format;
 use super::cluster::ClusterFlags;
 use super::mirror::Mirror;
 use super::report::Report;
 use super::text::{Pen, is_screen, printable};
 use super::tree::Drawing;
+use crate::console::Format;
 
 const REFRESH: Duration = Duration::from_millis(500);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";

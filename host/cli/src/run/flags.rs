@@ -7,9 +7,9 @@ use anyhow::{bail, ensure};
 use clap::{ValueEnum, value_parser};
 use rootstock_controller::{Election, Kubeconfig, Options};
 
-use super::logs;
 use super::settings::SettingFlags;
 use super::values::{GoFlag, duration};
+use crate::console::Format;
 use crate::driver::DriverFlags;
 
 const FLEET_PORT: u16 = 10258;
@@ -64,7 +64,7 @@ pub struct Args {
     pub verbosity: u32,
     /// How logs are written to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
-    pub log_format: logs::Format,
+    pub log_format: Format,
 
     #[command(flatten)]
     election: ElectionFlags,

@@ -4,11 +4,7 @@ use std::io::{self, Write};
 
 use tracing_subscriber::EnvFilter;
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
+use crate::console::Format;
 
 /// `RUST_LOG` overrides `verbosity`, which is upstream's `--v`.
 pub fn to_stderr(format: Format, verbosity: u32) {
