@@ -107,20 +107,13 @@ fn render(story: &Story, pen: Pen) -> String {
             if entry.warning { pen.paint(Ink::Red, &entry.text) } else { printable(&entry.text) };
         format!("{}  {:>8}  {text}", entry.time, pen.relative(entry.time))
     });
+    let now = machine.waiting.as_ref().map_or("It waits for nothing.".into(), |it| pen.wait(it));
     let heading = |title| format!("\n{}", pen.paint(Ink::Bold, title));
     let sections: [(String, Vec<String>); 5] = [
         (format!("Machine {} is {phase}", pen.paint(Ink::Bold, &machine.name)), links.collect()),
         (heading("History"), history.collect()),
         (heading("Evidence"), story.evidence.iter().map(|fact| printable(fact)).collect()),
-        (
-            heading("Now"),
-            vec![
-                machine
-                    .waiting
-                    .as_ref()
-                    .map_or("It waits for nothing.".to_owned(), |it| pen.wait(it)),
-            ],
-        ),
+        (heading("Now"), vec![now]),
         (heading("Next"), vec![printable(&story.next)]),
     ];
     let lines = sections.into_iter().flat_map(|(title, lines)| {

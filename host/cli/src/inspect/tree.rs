@@ -41,17 +41,12 @@ impl Drawing {
         let DeploymentReport { name, ready, desired, updated, waiting, sets, .. } = deployment;
         let is_in_use =
             |set: &SetReport| set.desired > 0 || !set.machines.is_empty() || set.waiting.is_some();
-        let shown = sets
-            .iter()
-            .enumerate()
-            .filter(|(index, set)| self.all || *index == 0 || is_in_use(set));
+        let (newest, older) = sets.split_at(sets.len().min(1));
+        let shown = newest.iter().chain(older.iter().filter(|set| self.all || is_in_use(set)));
         let name = self.pen.paint(Ink::Bold, name);
         let progress = self.progress(*ready, *desired, waiting.as_ref());
-        Branch {
-            title: format!("MachineDeployment {name}  {progress}, {updated} up to date"),
-            wait: waiting.as_ref().map(|wait| self.pen.wait(wait)),
-            branches: shown.map(|(_, set)| self.set(set)).collect(),
-        }
+        let title = format!("MachineDeployment {name}  {progress}, {updated} up to date");
+        self.branch(title, waiting.as_ref(), shown.map(|set| self.set(set)).collect())
     }
 
     fn set(&self, set: &SetReport) -> Branch {
@@ -59,14 +54,9 @@ impl Drawing {
         let progress = self.progress(set.ready, set.desired, set.waiting.as_ref());
         let revision =
             set.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
-        Branch {
-            title: format!(
-                "MachineSet {name}  {progress}, class {}{revision}",
-                printable(&set.class)
-            ),
-            wait: set.waiting.as_ref().map(|wait| self.pen.wait(wait)),
-            branches: self.machines(&set.machines, ""),
-        }
+        let class = printable(&set.class);
+        let title = format!("MachineSet {name}  {progress}, class {class}{revision}");
+        self.branch(title, set.waiting.as_ref(), self.machines(&set.machines, ""))
     }
 
     /// Those in trouble first, then those that wait.
@@ -81,23 +71,22 @@ impl Drawing {
             if shown < group.len() {
                 let rest = count(group.len() - shown, &format!("more {state} Machine"));
                 let title = self.pen.paint(Ink::Faint, &format!("{rest} (see --all)"));
-                branches.push(Branch { title, wait: None, branches: Vec::new() });
+                branches.push(self.branch(title, None, Vec::new()));
             }
         }
         branches
     }
 
     fn machine(&self, machine: &MachineReport, prefix: &str) -> Branch {
-        let phase = self
-            .pen
-            .paint(Ink::for_wait(machine.waiting.as_ref()), &format!("{:11}", machine.phase));
-        let (age, node) =
-            (self.pen.distance(machine.created), machine.node.as_deref().unwrap_or("-"));
-        Branch {
-            title: format!("{prefix}{}  {phase} {age:>4}  {node}", machine.name),
-            wait: machine.waiting.as_ref().map(|wait| self.pen.wait(wait)),
-            branches: Vec::new(),
-        }
+        let MachineReport { name, phase, created, node, waiting, .. } = machine;
+        let phase = self.pen.paint(Ink::for_wait(waiting.as_ref()), &format!("{phase:11}"));
+        let (age, node) = (self.pen.distance(*created), node.as_deref().unwrap_or("-"));
+        let title = format!("{prefix}{name}  {phase} {age:>4}  {node}");
+        self.branch(title, waiting.as_ref(), Vec::new())
+    }
+
+    fn branch(&self, title: String, wait: Option<&Waiting>, branches: Vec<Branch>) -> Branch {
+        Branch { title, wait: wait.map(|wait| self.pen.wait(wait)), branches }
     }
 
     fn progress(&self, ready: usize, desired: i32, wait: Option<&Waiting>) -> String {
@@ -117,11 +106,8 @@ impl Branch {
             *page += &format!("{indent}{trunk}  {wait}\n");
         }
         for (index, branch) in self.branches.iter().enumerate() {
-            let (fork, trunk) = if index + 1 == self.branches.len() {
-                ("└─", "  ")
-            } else {
-                ("├─", "│ ")
-            };
+            let is_last = index + 1 == self.branches.len();
+            let (fork, trunk) = if is_last { ("└─", "  ") } else { ("├─", "│ ") };
             branch.write(page, &format!("{indent}{fork} "), &format!("{indent}{trunk} "));
         }
     }
