@@ -1,12 +1,12 @@
 //! `rootstock driver test`: the conformance suite, run in the host's own sandbox.
 
 mod cleanup;
-mod consent;
 mod rules;
 mod session;
 mod suite;
 mod wait;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::components::{built_in, load_file};
-use crate::console::{INTERRUPTED, say};
+use crate::console::{INTERRUPTED, say, say_in_one_line};
 use crate::driver::parse_variable;
 use crate::validate::report::Report;
 use crate::validate::{self, manifests};
@@ -62,7 +62,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     };
     let class = class_for(&driver, &grants, &args.classes).await?;
     let session = Session::new(driver, grants, class, args.timeout);
-    consent::obtain(&session, args.yes)?;
+    obtain_consent(&session, args.yes)?;
 
     let (interrupted, abandoned) = (session.stop.clone(), CancellationToken::new());
     watch_signals(interrupted.clone(), abandoned.clone())?;
@@ -103,6 +103,27 @@ async fn class_for(driver: &Driver, grants: &Grants, files: &[PathBuf]) -> Resul
     validate::check(driver, grants, manifest, &mut report).await;
     report.stop_at_error()?;
     Ok(manifest.class.clone())
+}
+
+/// The question before anything is billed.
+fn obtain_consent(session: &Session, given: bool) -> Result<()> {
+    let Session { driver, grants, class, prefix, .. } = session;
+    let (description, class) = (driver.description(), &class.name);
+    let hosts: Vec<String> = grants.hosts.iter().map(ToString::to_string).collect();
+    let hosts = if hosts.is_empty() { "no host".into() } else { hosts.join(", ") };
+    say_in_one_line(format!("Testing {} {}.", description.provider, description.version));
+    say_in_one_line(format!("It gets the Secrets of class {class} and may reach {hosts}."));
+    say_in_one_line(format!("It will make and delete three billable VMs, named {prefix}-*."));
+    if given {
+        return Ok(());
+    }
+    write!(io::stdout(), "Go on? [y/N] ")?;
+    io::stdout().flush()?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    let agreed = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    ensure!(agreed, "nothing was made: answer y, or pass --yes");
+    Ok(())
 }
 
 /// Any such signal ends the rules; a later Ctrl-C also ends the clean-up.

@@ -2,14 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rootstock_drivers::interface::Failure;
-use rootstock_lifecycle::driver::{
-    Answer, Class, Code, Deletion, Machine, Request, StepState, VmState,
-};
+use rootstock_lifecycle::driver::{Answer, Code, Deletion, Machine, Request, StepState, VmState};
 
 use super::session::{Session, code};
-
-/// No cloud's class is a bare string.
-const BROKEN_SPEC: &str = r#""not an object""#;
 
 fn without_id(machine: &Machine) -> Machine {
     Machine { provider_id: None, state: None, ..machine.clone() }
@@ -19,15 +14,15 @@ fn with_id_of(machine: Machine, other: &Machine) -> Machine {
     Machine { provider_id: other.provider_id.clone(), ..machine }
 }
 
-fn with_class(session: &Session, change: impl FnOnce(&mut Class)) -> Session {
-    let mut changed = session.clone();
-    change(&mut changed.class);
-    changed
+/// No cloud's class is a bare string.
+fn with_broken_class(session: &Session) -> Session {
+    let mut broken = session.clone();
+    broken.class.provider_spec = r#""not an object""#.into();
+    broken
 }
 
 pub async fn validation_refuses_nonsense(session: &Session) -> Result<()> {
-    let broken = with_class(session, |class| class.provider_spec = BROKEN_SPEC.into());
-    let found = broken.call().validate().await?;
+    let found = with_broken_class(session).call().validate().await?;
     ensure!(!found.errors.is_empty(), "a providerSpec that is a string was accepted");
     Ok(())
 }
@@ -109,14 +104,11 @@ pub async fn repeated_create_makes_one_vm(session: &Session, machine: &Machine) 
 }
 
 pub async fn errors_carry_the_right_codes(session: &Session, machine: &Machine) -> Result<()> {
-    let broken = with_class(session, |class| class.provider_spec = BROKEN_SPEC.into());
-    match broken.create_step(&session.machine("broken"), true).await {
-        Ok(_) => bail!("create went ahead with a providerSpec that is a string"),
-        Err(error) => {
-            expect_code(&error, &[Code::InvalidArgument]).context("with a broken class")?
-        }
-    }
-    let anonymous = with_class(session, |class| class.secret.clear());
+    let outcome = with_broken_class(session).create_step(&session.machine("broken"), true).await;
+    let error = outcome.err().context("create went ahead with a providerSpec that is a string")?;
+    expect_code(&error, &[Code::InvalidArgument]).context("with a broken class")?;
+    let mut anonymous = session.clone();
+    anonymous.class.secret.clear();
     let codes = [Code::InvalidArgument, Code::Unauthenticated, Code::PermissionDenied];
     match anonymous.call().ask(Request::Status(machine.clone())).await {
         // The cloud needs no credentials.
@@ -165,16 +157,12 @@ async fn until_gone(session: &Session, machine: &Machine) -> Result<()> {
 }
 
 /// `asked` is what delete is given, and `machine` has the provider ID that must go.
-async fn deletes(session: &Session, asked: &Machine, machine: &Machine) -> Result<()> {
+pub async fn deletes(session: &Session, asked: &Machine, machine: &Machine) -> Result<()> {
     session.eventually("status to find the VM", async || session.live_vm(asked).await).await?;
     let deleted = session.delete(asked).await?.context("delete found nothing of a live VM")?;
     let id = machine.provider_id.clone().unwrap_or_default();
     ensure!(deleted.contains(&id), "delete named {deleted:?}, not {id}");
     until_gone(session, machine).await
-}
-
-pub async fn delete_removes_the_vm(session: &Session, machine: &Machine) -> Result<()> {
-    deletes(session, machine, machine).await
 }
 
 pub async fn delete_is_repeatable(session: &Session, deleted: &Machine) -> Result<()> {

@@ -25,7 +25,7 @@ pub async fn run(session: &Session) -> bool {
         .await;
     r.rule("doubt-is-an-error", made, doubt_is_an_error(session, first)).await;
 
-    let gone = r.rule("delete-removes-the-vm", made, delete_removes_the_vm(session, first)).await;
+    let gone = r.rule("delete-removes-the-vm", made, deletes(session, first, first)).await;
     r.rule("delete-is-repeatable", gone, delete_is_repeatable(session, first)).await;
     let follows = create_with_an_id_never_launches(session, first);
     r.rule("create-with-an-id-never-launches", gone, follows).await;
