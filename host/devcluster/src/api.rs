@@ -1,7 +1,6 @@
 //! A small JSON client for the local API server. It shares no code with the controller's, so that
 //! tests judge the controller by what is really stored.
 
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -16,7 +15,8 @@ const MERGE_PATCH: &str = "application/merge-patch+json";
 const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 
 /// The API server's answer to a request that it did not carry out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message} ({status})")]
 pub struct Refusal {
     pub status: u16,
     pub message: String,
@@ -28,14 +28,6 @@ impl Refusal {
         error.downcast_ref::<Self>().map(|refusal| refusal.status)
     }
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.message, self.status)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 /// Starts a client with this project's TLS provider.
 pub fn http_client() -> reqwest::ClientBuilder {

@@ -19,4 +19,4 @@ pub use kind::Kind;
 pub use kubelets::{Boot, KubeletSettings, Kubelets};
 pub use lock::lock;
 pub use pki::ServerIdentity;
-pub use plane::{ControlPlane, Crds, PlaneOptions};
+pub use plane::{ControlPlane, PlaneOptions};

@@ -56,7 +56,7 @@ pub use rootstock_devcluster::cloud::refusal as fake_refusal;
 pub use rootstock_devcluster::process::{Process, Scratch, Signal, free_port};
 pub use rootstock_devcluster::simulator::{Fault, Operation};
 pub use rootstock_devcluster::{
-    Api, Boot, ControlPlane, Crds, Kind, Kubelets, PlaneOptions, ServerIdentity, http_client,
+    Api, Boot, ControlPlane, Kind, Kubelets, PlaneOptions, ServerIdentity, http_client,
 };
 pub use serde_json::{Value, json};
 pub use wait::{Outcome, PATIENCE, holds, secs, until, until_within};

@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 
 use rootstock_devcluster::api::Method;
 use rootstock_devcluster::process::Scratch;
-use rootstock_devcluster::{Api, ControlPlane, Crds, Kind, Kubelets, PlaneOptions, lock};
+use rootstock_devcluster::{Api, ControlPlane, Kind, Kubelets, PlaneOptions, lock};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -57,7 +57,7 @@ impl World {
     /// On its own control plane with upstream's CRDs.
     pub async fn with_upstream_crds() -> Self {
         let crds = read_crds(&upstream().join("crds"));
-        Self::private_with(PlaneOptions { crds, ..PlaneOptions::default() }).await
+        Self::private_with(PlaneOptions { crds: Some(crds), ..PlaneOptions::default() }).await
     }
 
     /// Another namespace, cloud and kubelets on a control plane that exists.
@@ -170,12 +170,12 @@ impl Drop for World {
     }
 }
 
-fn read_crds(folder: &Path) -> Crds {
+fn read_crds(folder: &Path) -> Vec<Value> {
     let files = fs::read_dir(folder).expect("a folder").map(|entry| entry.expect("a file").path());
     let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml"));
     let read =
         |file| serde_saphyr::from_str(&fs::read_to_string(file).expect("text")).expect("YAML");
-    Crds::Given(files.map(read).collect())
+    files.map(read).collect()
 }
 
 async fn start_plane(options: PlaneOptions) -> Arc<ControlPlane> {

@@ -68,7 +68,8 @@ async fn assert_never_forbidden(host: &Host) {
 
 #[tokio::test]
 async fn a_fleet_lives_its_whole_life_under_the_chart() {
-    let world = World::private_with(PlaneOptions { crds: Crds::None, ..Default::default() }).await;
+    let world =
+        World::private_with(PlaneOptions { crds: Some(Vec::new()), ..Default::default() }).await;
     let flags = json!({"machine-pv-detach-timeout": "1s", "machine-pv-reattach-timeout": "1s"});
     let template = chart::install(&world, json!({"flags": flags})).await;
     let image = Image::assemble(&world).await;

@@ -13,6 +13,10 @@ use rootstock_devcluster::{
 
 use crate::console::say;
 
+// Files in the cluster's folder.
+pub const KUBECONFIG: &str = "kubeconfig";
+pub const LOG: &str = "controller.log";
+
 /// Dropping it ends every process and removes every file.
 pub struct Cluster {
     // In the order in which they must go.
@@ -23,8 +27,6 @@ pub struct Cluster {
     pub api: Api,
     /// Holds the control plane's programs, and often kubectl.
     pub binaries: PathBuf,
-    pub kubeconfig: PathBuf,
-    pub log: PathBuf,
     /// Where the controller serves `/healthz` and `/metrics`.
     pub controller_url: String,
 }
@@ -47,28 +49,17 @@ impl Cluster {
         say("Starting the controller");
         let folder = Scratch::new()?;
         let kubeconfig = plane.kubeconfig(plane.url(), plane.admin_token(), "default");
-        let kubeconfig = folder.write("kubeconfig", kubeconfig)?;
-        let log = folder.path().join("controller.log");
+        let kubeconfig = folder.write(KUBECONFIG, kubeconfig)?;
         let port = free_port()?;
         let mut command = Command::new(std::env::current_exe().context("cannot find rootstock")?);
         command.arg("run").args(run_flags).arg("--target-kubeconfig").arg(&kubeconfig);
         command.args(["--address=127.0.0.1", &format!("--port={port}")]);
         command.env("NO_PROXY", without_proxy_for_loopback());
-        let mut controller = Process::spawn(&mut command, &log)?;
+        let mut controller = Process::spawn(&mut command, &folder.path().join(LOG))?;
         let controller_url = format!("http://127.0.0.1:{port}");
         let health = format!("{controller_url}/healthz");
         controller.ready(Duration::from_secs(120), || async { get(&health).await.is_ok() }).await?;
-        Ok(Self {
-            controller,
-            cloud,
-            plane,
-            folder,
-            api,
-            binaries,
-            kubeconfig,
-            log,
-            controller_url,
-        })
+        Ok(Self { controller, cloud, plane, folder, api, binaries, controller_url })
     }
 
     /// Fails, with the end of its log, if a process has ended.

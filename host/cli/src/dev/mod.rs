@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cluster::Cluster;
+use cluster::{Cluster, KUBECONFIG, LOG};
 use demo::FLEET;
 use progress::{POLL, Progress};
 use rootstock_devcluster::Kind;
@@ -58,8 +58,9 @@ async fn serve(mut cluster: Cluster) -> Result<()> {
 
 fn introduce(cluster: &Cluster) -> Result<()> {
     let fleet = cluster.folder.write("fleet.yaml", FLEET)?;
+    let folder = cluster.folder.path();
     say("\nThe cluster is ready. In another terminal:\n");
-    say(&format!("  export KUBECONFIG={}", quoted(&cluster.kubeconfig)));
+    say(&format!("  export KUBECONFIG={}", quoted(&folder.join(KUBECONFIG))));
     if on_path("kubectl").is_none() && cluster.binaries.join("kubectl").is_file() {
         say(&format!("  export PATH=\"$PATH\":{}", quoted(&cluster.binaries)));
     }
@@ -68,7 +69,7 @@ fn introduce(cluster: &Cluster) -> Result<()> {
     let victim = r#"{"cluster": "default", "machines": [{"name": "MACHINE"}]}"#;
     say(&format!("Kill a VM:  curl --json '{victim}' {}/terminate", cluster.cloud.url()));
     say(&format!("Metrics:    {}/metrics", cluster.controller_url));
-    say(&format!("Log:        {}", cluster.log.display()));
+    say(&format!("Log:        {}", folder.join(LOG).display()));
     say("\nCtrl-C stops the cluster and removes its data.\n");
     Ok(())
 }

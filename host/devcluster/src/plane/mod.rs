@@ -1,6 +1,5 @@
 //! A real etcd and kube-apiserver on loopback.
 
-mod crds;
 mod programs;
 
 use std::path::{Path, PathBuf};
@@ -8,12 +7,11 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-pub use crds::Crds;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::api::{Api, Method};
+use crate::api::{Api, Method, name};
 use crate::lock::lock;
 use crate::pki::{ServerIdentity, random_token};
 use crate::process::{Process, Scratch, free_port};
@@ -22,7 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default)]
 pub struct PlaneOptions {
-    pub crds: Crds,
+    /// In place of those that `rootstock crds` prints.
+    pub crds: Option<Vec<Value>>,
     /// Also run the real kube-controller-manager and kube-scheduler.
     pub controllers: bool,
 }
@@ -36,7 +35,7 @@ pub struct ControlPlane {
     etcd: Mutex<Process>,
     folder: Scratch,
     binaries: PathBuf,
-    api_server_flags: Vec<String>,
+    api_server_flags: String,
     url: String,
     authority: String,
     admin_token: String,
@@ -63,7 +62,8 @@ impl ControlPlane {
             admin_token,
         };
         plane.start_api_server().await?;
-        options.crds.install(&plane.api()?, PATIENCE).await?;
+        let definitions = options.crds.clone().unwrap_or_else(rootstock_api::crds);
+        install(&plane.api()?, &definitions).await?;
         if options.controllers {
             plane.start_controllers()?;
         }
@@ -136,10 +136,7 @@ impl ControlPlane {
     /// Fails, with the end of its log, if etcd or the API server has ended.
     pub fn ensure_running(&self) -> Result<()> {
         self.ensure_etcd_runs()?;
-        match lock(&self.api_server).as_mut() {
-            Some(server) => server.ensure_running(),
-            None => bail!("the API server is stopped"),
-        }
+        lock(&self.api_server).as_mut().context("the API server is stopped")?.ensure_running()
     }
 
     fn ensure_etcd_runs(&self) -> Result<()> {
@@ -156,10 +153,39 @@ impl ControlPlane {
     }
 }
 
-fn spawn(binaries: &Path, folder: &Scratch, program: &str, flags: &[String]) -> Result<Process> {
+async fn install(api: &Api, definitions: &[Value]) -> Result<()> {
+    for definition in definitions {
+        api.create(definition).await?;
+    }
+    for definition in definitions {
+        tokio::time::timeout(PATIENCE, until_served(api, &definition["spec"]))
+            .await
+            .with_context(|| format!("{} is not being served", name(definition)))?;
+    }
+    Ok(())
+}
+
+async fn until_served(api: &Api, spec: &Value) {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let discovery =
+        format!("/apis/{}/{}", text(&spec["group"]), text(&spec["versions"][0]["name"]));
+    let plural = text(&spec["names"]["plural"]);
+    loop {
+        let listed = api.send(Method::GET, &discovery, None).await.unwrap_or_default();
+        let mut resources = listed["resources"].as_array().into_iter().flatten();
+        if resources.any(|resource| resource["name"] == plural)
+            && api.send(Method::GET, &format!("{discovery}/{plural}"), None).await.is_ok()
+        {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+fn spawn(binaries: &Path, folder: &Scratch, program: &str, flags: &str) -> Result<Process> {
     let mut command = Command::new(binaries.join(program));
     // etcd would take the user's ETCD_* variables for flags, and the others their proxy.
-    command.args(flags).current_dir(folder.path()).env_clear();
+    command.args(flags.split_whitespace()).current_dir(folder.path()).env_clear();
     if cfg!(target_arch = "aarch64") {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }

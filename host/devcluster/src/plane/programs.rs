@@ -17,19 +17,19 @@ pub fn write_credentials(folder: &Scratch, identity: &ServerIdentity, admin: &st
     Ok(())
 }
 
-pub fn etcd(port: u16, peer_port: u16) -> Vec<String> {
-    words(&format!(
+pub fn etcd(port: u16, peer_port: u16) -> String {
+    format!(
         "--data-dir=etcd-data --unsafe-no-fsync --quota-backend-bytes=8589934592
          --listen-client-urls=http://127.0.0.1:{port}
          --advertise-client-urls=http://127.0.0.1:{port}
          --listen-peer-urls=http://127.0.0.1:{peer_port}
          --initial-advertise-peer-urls=http://127.0.0.1:{peer_port}
          --initial-cluster=default=http://127.0.0.1:{peer_port}"
-    ))
+    )
 }
 
-pub fn api_server(port: u16, etcd_port: u16, with_controllers: bool) -> Vec<String> {
-    let mut flags = words(&format!(
+pub fn api_server(port: u16, etcd_port: u16, with_controllers: bool) -> String {
+    let mut flags = format!(
         "--etcd-servers=http://127.0.0.1:{etcd_port}
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
          --tls-cert-file=server.crt --tls-private-key-file=server.key
@@ -37,24 +37,20 @@ pub fn api_server(port: u16, etcd_port: u16, with_controllers: bool) -> Vec<Stri
          --service-account-issuer=https://127.0.0.1:{port}
          --service-account-signing-key-file=signer.key --service-account-key-file=signer.pub
          --service-cluster-ip-range=10.96.0.0/16 --endpoint-reconciler-type=none --profiling=false"
-    ));
+    );
     if !with_controllers {
         // Each leaves work for a controller: making accounts, lifting taints and finalizers.
         let plugins = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection";
-        flags.push(format!("--disable-admission-plugins={plugins}"));
+        flags += &format!(" --disable-admission-plugins={plugins}");
     }
     flags
 }
 
-pub fn controllers() -> [(&'static str, Vec<String>); 2] {
+pub fn controllers() -> [(&'static str, String); 2] {
     let common = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0";
     let manager = format!(
         "{common} --root-ca-file=authority.crt --service-account-private-key-file=signer.key
          --flex-volume-plugin-dir=volume-plugins"
     );
-    [("kube-controller-manager", words(&manager)), ("kube-scheduler", words(common))]
-}
-
-fn words(text: &str) -> Vec<String> {
-    text.split_whitespace().map(String::from).collect()
+    [("kube-controller-manager", manager), ("kube-scheduler", common.into())]
 }
