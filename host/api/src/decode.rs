@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::{Path, Segment};
+use serde_path_to_error::Segment;
 
 use crate::Resource;
 
@@ -35,7 +35,8 @@ pub fn decode<T: Resource + DeserializeOwned>(json: &[u8]) -> Result<T, DecodeEr
             Err(error) => {
                 defect.get_or_insert_with(|| error.to_string());
                 let depth = if cuts < FINE_CUTS { usize::MAX } else { 2 };
-                if !cut(&mut value, &segments(error.path(), depth)) {
+                let path: Vec<_> = error.path().iter().take(depth).collect();
+                if !cut(&mut value, &path) {
                     return Err(DecodeError(error.to_string()));
                 }
                 cuts += 1;
@@ -65,10 +66,6 @@ fn without_deep_values(json: &[u8]) -> Vec<u8> {
         }
     }
     kept
-}
-
-fn segments(path: &Path, depth: usize) -> Vec<&Segment> {
-    path.iter().take(depth).collect()
 }
 
 /// Removes the deepest value on `path` that exists.

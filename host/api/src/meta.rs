@@ -200,7 +200,7 @@ where
 /// Gives a type a fixed schema.
 macro_rules! fixed_schema {
     ($name:ident, $schema:tt) => {
-        impl JsonSchema for $name {
+        impl schemars::JsonSchema for $name {
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($name).into()
             }
@@ -211,6 +211,7 @@ macro_rules! fixed_schema {
         }
     };
 }
+pub(crate) use fixed_schema;
 
 fixed_schema!(Meta, {"type": "object"});
 fixed_schema!(TemplateMeta, {"type": "object", "x-kubernetes-preserve-unknown-fields": true});
