@@ -9,53 +9,44 @@ use crate::word::word_enum;
 use crate::{FailedMachine, IntOrString, MachineTemplate, Meta, Selector};
 
 /// A pool of Machines that rolls from one template to the next.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineDeployment {
-    #[serde(skip_serializing_if = "is_default")]
     pub metadata: Meta,
-    #[serde(skip_serializing_if = "is_default")]
     pub spec: MachineDeploymentSpec,
-    #[serde(skip_serializing_if = "is_default")]
     pub status: MachineDeploymentStatus,
 }
 resource!(MachineDeployment);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineDeploymentSpec {
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub replicas: i32,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub selector: Option<Selector>,
     pub template: MachineTemplate,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub strategy: Strategy,
     /// Copied to the current set, with no effect on availability.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub min_ready_seconds: i32,
     /// How many empty old sets are kept. Unset keeps all.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub revision_history_limit: Option<i32>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub paused: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub rollback_to: Option<Rollback>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub progress_deadline_seconds: Option<i32>,
     /// How many failed Machines of a set are preserved unasked.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub auto_preserve_failed_machine_max: i32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Strategy {
-    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    #[serde(rename = "type")]
     pub kind: StrategyType,
-    #[serde(skip_serializing_if = "is_default")]
     pub rolling_update: Option<RollingUpdate>,
-    #[serde(skip_serializing_if = "is_default")]
     pub in_place_update: Option<InPlaceUpdate>,
 }
 
@@ -63,23 +54,18 @@ word_enum! {
     StrategyType { Recreate, RollingUpdate, InPlaceUpdate }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollingUpdate {
-    #[serde(skip_serializing_if = "is_default")]
     pub max_surge: Option<IntOrString>,
-    #[serde(skip_serializing_if = "is_default")]
     pub max_unavailable: Option<IntOrString>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InPlaceUpdate {
-    #[serde(skip_serializing_if = "is_default")]
     pub max_surge: Option<IntOrString>,
-    #[serde(skip_serializing_if = "is_default")]
     pub max_unavailable: Option<IntOrString>,
-    #[serde(skip_serializing_if = "is_default")]
     pub orchestration_type: Orchestration,
 }
 
@@ -87,11 +73,10 @@ word_enum! {
     Orchestration { Auto, Manual }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rollback {
     /// 0 means the one before the current.
-    #[serde(skip_serializing_if = "is_default")]
     pub revision: i64,
 }
 

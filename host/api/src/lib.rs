@@ -2,6 +2,7 @@
 //! and Go durations.
 //!
 //! The host changes objects by merge patch alone, so a field that is missing here survives it.
+//! Only what it writes implements `Serialize`.
 
 mod class;
 mod cluster;

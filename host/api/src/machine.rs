@@ -10,14 +10,11 @@ use crate::word::word_enum;
 use crate::{Address, Meta, NodeCondition, NodeTemplate, TemplateMeta, keys};
 
 /// One VM and the Node on it.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Machine {
-    #[serde(skip_serializing_if = "is_default")]
     pub metadata: Meta,
-    #[serde(skip_serializing_if = "is_default")]
     pub spec: MachineSpec,
-    #[serde(skip_serializing_if = "is_default")]
     pub status: MachineStatus,
 }
 resource!(Machine);

@@ -8,14 +8,11 @@ use crate::meta::{is_default, resource};
 use crate::{ClassReference, LastOperation, MachineTemplate, Meta, Selector};
 
 /// A number of Machines from one template.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineSet {
-    #[serde(skip_serializing_if = "is_default")]
     pub metadata: Meta,
-    #[serde(skip_serializing_if = "is_default")]
     pub spec: MachineSetSpec,
-    #[serde(skip_serializing_if = "is_default")]
     pub status: MachineSetStatus,
 }
 resource!(MachineSet);
