@@ -7,14 +7,12 @@ use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
-
-use crate::lock::lock;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -175,7 +173,7 @@ pub fn free_port() -> Result<u16> {
         if let Ok(twin) = UdpSocket::bind(address)
             && TcpListener::bind(address).is_ok()
         {
-            lock(&RESERVED).push(twin);
+            RESERVED.lock().push(twin);
             return Ok(address.1);
         }
     }

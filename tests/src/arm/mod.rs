@@ -12,7 +12,7 @@ mod writes;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use account::Account;
 pub use account::{
@@ -20,10 +20,11 @@ pub use account::{
 };
 pub use call::{Call, Kind, Request, internal_error, no_capacity, no_quota, not_found};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 pub use resource::Resource;
+use rootstock_devcluster::Kubelets;
 pub use rootstock_devcluster::simulator::Refusal;
 use rootstock_devcluster::simulator::{Change, Server, Simulator, Vm};
-use rootstock_devcluster::{Kubelets, lock};
 use serde_json::{Value, json};
 
 use crate::cloud::Cloud;
@@ -46,14 +47,14 @@ impl Arm {
         let routes = axum::Router::new().fallback(server::answer);
         let (routes, aging) =
             (routes.with_state((simulator.clone(), account.clone())), account.clone());
-        let server = Server::start(routes, move || lock(&aging).settle());
+        let server = Server::start(routes, move || aging.lock().settle());
         let server = in_background(server).await.expect("a port");
-        lock(&account).url = server.url();
+        account.lock().url = server.url();
         Self { server, simulator, account }
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
-        let mut account = lock(&self.account);
+        let mut account = self.account.lock();
         account.settle();
         account
     }

@@ -1,6 +1,6 @@
 //! The way from an HTTP request to its handler, and back.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::response::Response;
 use jiff::Timestamp;
-use rootstock_devcluster::lock;
+use parking_lot::Mutex;
 use rootstock_devcluster::simulator::{self, Refusal, Simulator};
 use serde_json::Value;
 
@@ -27,7 +27,7 @@ pub(super) async fn answer(
     let mut call = simulator::Call::new(request.call.operation(), format!("{:?}", request.call));
     call.page = graph::page_number(&request).unwrap_or(1);
     let perform = move |lag| {
-        let account = &mut *lock(&account);
+        let account = &mut *account.lock();
         account.settle();
         let outcome = admit(account, &request).and_then(|()| perform(account, &request, lag));
         account.requests.push(Request { is_refused: outcome.is_err(), ..request });

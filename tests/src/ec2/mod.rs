@@ -21,12 +21,12 @@ mod xml;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use account::Account;
 pub use account::{ACCESS_KEY_ID, Instance, Interface, REGION, ROLE_ARN, WEB_IDENTITY_TOKEN, ZONE};
+use parking_lot::Mutex;
 pub use query::Query;
-use rootstock_devcluster::lock;
 use rootstock_devcluster::simulator::{Change, Refusal, Server, Simulator, Vm};
 use serde_json::{Value, json};
 
@@ -100,7 +100,7 @@ impl Ec2 {
 
     /// At most this many instances on a page, whatever was asked for.
     pub fn set_page_size(&self, size: usize) {
-        lock(&self.account).page_size = size;
+        self.account.lock().page_size = size;
     }
 
     /// Adds an instance of the cluster, an hour old, behind the host's back.
@@ -112,41 +112,41 @@ impl Ec2 {
     }
 
     pub fn add(&self, instance: Instance) -> Instance {
-        lock(&self.account).launch(instance.clone(), Change::Planted);
+        self.account.lock().launch(instance.clone(), Change::Planted);
         instance
     }
 
     /// Behind the host's back. `reason` is a code such as `Server.SpotInstanceTermination`.
     pub fn terminate(&self, id: &str, reason: &'static str) {
-        lock(&self.account).terminate(id, reason, Change::Died);
+        self.account.lock().terminate(id, reason, Change::Died);
     }
 
     /// For anything but its name and its termination.
     pub fn change(&self, id: &str, change: impl FnOnce(&mut Instance)) {
-        change(lock(&self.account).instances.get_mut(id).expect("a known instance"));
+        change(self.account.lock().instances.get_mut(id).expect("a known instance"));
     }
 
     pub fn revoke_sessions(&self) {
-        lock(&self.account).sessions.clear();
+        self.account.lock().sessions.clear();
     }
 
     pub fn instance(&self, id: &str) -> Instance {
-        lock(&self.account).instances[id].clone()
+        self.account.lock().instances[id].clone()
     }
 
     /// In the order of their launch.
     pub fn live(&self) -> Vec<Instance> {
-        lock(&self.account).instances.values().filter(|each| each.is_live()).cloned().collect()
+        self.account.lock().instances.values().filter(|each| each.is_live()).cloned().collect()
     }
 
     /// Terminated ones too.
     pub fn instance_count(&self) -> usize {
-        lock(&self.account).instances.len()
+        self.account.lock().instances.len()
     }
 
     /// How many connections have carried a request.
     pub fn connections(&self) -> usize {
-        lock(&self.account).peers.len()
+        self.account.lock().peers.len()
     }
 }
 

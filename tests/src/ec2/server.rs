@@ -1,13 +1,13 @@
 //! The HTTP side: who is asking, and what becomes of the reply.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use rootstock_devcluster::lock;
+use parking_lot::Mutex;
 use rootstock_devcluster::simulator::{Call, Operation, Refusal, Simulator};
 
 use super::account::{ACCESS_KEY_ID, Account, REGION};
@@ -25,7 +25,7 @@ pub async fn answer(
     let call = classify(&query);
     let (action, is_sts) = (call.name.clone(), call.name == ASSUME_ROLE);
     let perform = move |lag: Result<_, _>| {
-        let account = &mut *lock(&account);
+        let account = &mut *account.lock();
         account.peers.insert(peer);
         authenticate(account, &action, &headers)?;
         let content = actions::perform(account, &action, &query, lag?)?;

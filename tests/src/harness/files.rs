@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::{env, fs};
 
+use parking_lot::Mutex;
 use rootstock_devcluster::assets::{cache_folder, on_path};
-use rootstock_devcluster::lock;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -68,7 +67,7 @@ pub fn component_bytes(name: &str) -> Vec<u8> {
 /// a copy that no later build changes. `arguments` go to cargo, for features and the like.
 pub fn build_guest(folder: impl AsRef<Path>, arguments: &[&str]) -> PathBuf {
     static BUILDING: Mutex<()> = Mutex::new(());
-    let _building = lock(&BUILDING);
+    let _building = BUILDING.lock();
     let output = Command::new(env!("CARGO"))
         .current_dir(repository("").join(folder))
         .args(["build", "--profile=guest", "--target=wasm32-wasip2"])

@@ -4,9 +4,10 @@
 //! cloud. So the fake driver also works for a host that may read no ConfigMap.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use rootstock_devcluster::{ServerIdentity, lock};
+use parking_lot::Mutex;
+use rootstock_devcluster::ServerIdentity;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -57,7 +58,7 @@ impl Gateway {
 
     /// The `HOST:PORT` of each connection that was turned away.
     pub fn refused(&self) -> Vec<String> {
-        lock(&self.tunnel.refused).clone()
+        self.tunnel.refused.lock().clone()
     }
 }
 
@@ -68,7 +69,7 @@ impl Tunnel {
         while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await? > 0 {}
         let destination = head.split(' ').nth(1).unwrap_or_default();
         if destination.strip_suffix(":443") != Some(FAKE_CLOUD) {
-            lock(&self.refused).push(destination.into());
+            self.refused.lock().push(destination.into());
             return client.write_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n").await;
         }
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;

@@ -6,7 +6,6 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rootstock_devcluster::lock;
 use rootstock_devcluster::process::free_port;
 
 use super::files::built;
@@ -119,7 +118,7 @@ impl<'a> HostBuilder<'a> {
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| inherited.iter().any(|own| name == own)))
             .envs(&self.environment);
-        let mut logs = lock(&self.world.logs);
+        let mut logs = self.world.logs.lock();
         let log = self.world.folder().join(format!("host-{}.log", logs.len() + 1));
         logs.push(log.clone());
         Host::spawn(command, port, log)

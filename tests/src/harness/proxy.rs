@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes, to_bytes};
@@ -10,7 +10,8 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use rootstock_devcluster::{Api, lock};
+use parking_lot::Mutex;
+use rootstock_devcluster::Api;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::time::sleep;
@@ -117,11 +118,11 @@ impl ApiProxy {
 
     /// All so far, oldest first.
     pub fn requests(&self) -> Vec<ApiRequest> {
-        lock(&self.book).requests.clone()
+        self.book.lock().requests.clone()
     }
 
     pub fn count(&self, matches: impl Fn(&ApiRequest) -> bool) -> usize {
-        lock(&self.book).requests.iter().filter(|request| matches(request)).count()
+        self.book.lock().requests.iter().filter(|request| matches(request)).count()
     }
 
     /// Until the rule is lifted. Of several rules that match, the oldest counts.
@@ -144,7 +145,7 @@ impl ApiProxy {
     }
 
     pub fn lift(&self, rule: RuleId) {
-        lock(&self.book).rules.retain(|other| other.id != rule.0);
+        self.book.lock().rules.retain(|other| other.id != rule.0);
     }
 
     fn add(
@@ -154,21 +155,21 @@ impl ApiProxy {
         remaining: Option<usize>,
     ) -> RuleId {
         let id = fastrand::u64(..);
-        lock(&self.book).rules.push(Rule { id, matches, interference, remaining });
+        self.book.lock().rules.push(Rule { id, matches, interference, remaining });
         RuleId(id)
     }
 }
 
 impl Drop for ApiProxy {
     fn drop(&mut self) {
-        lock(&self.book).rules.clear();
+        self.book.lock().rules.clear();
     }
 }
 
 impl Shared {
     /// Records a request. Gives its place in the book, and the rule that strikes it.
     fn admit(&self, request: &ApiRequest) -> (usize, Option<(u64, Interference)>) {
-        let mut book = lock(&self.book);
+        let mut book = self.book.lock();
         book.requests.push(request.clone());
         let mut rules = book.rules.iter_mut().filter(|rule| rule.remaining != Some(0));
         let rule = rules.find(|rule| (rule.matches)(request)).map(|rule| {
@@ -179,11 +180,11 @@ impl Shared {
     }
 
     fn has_rule(&self, id: u64) -> bool {
-        lock(&self.book).rules.iter().any(|rule| rule.id == id)
+        self.book.lock().rules.iter().any(|rule| rule.id == id)
     }
 
     fn interference_with_open(&self, watch: &ApiRequest) -> Option<Interference> {
-        let book = lock(&self.book);
+        let book = self.book.lock();
         let rule = book.rules.iter().find(|rule| rule.remaining.is_none() && (rule.matches)(watch));
         rule.map(|rule| rule.interference)
     }
@@ -245,7 +246,7 @@ async fn answer(State(shared): State<Shared>, request: Request) -> Response {
         onward.send().await
     });
     let Ok(Ok(source)) = sent.await else { return broken() };
-    lock(&shared.book).requests[place].status = Some(source.status().as_u16());
+    shared.book.lock().requests[place].status = Some(source.status().as_u16());
     match rule {
         Some((_, Interference::LoseReply)) => broken(),
         _ => relay(shared, seen, source),

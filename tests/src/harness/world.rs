@@ -1,12 +1,13 @@
 //! One test's share of a control plane, with a cloud and kubelets of its own.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{env, fs, thread};
 
+use parking_lot::Mutex;
 use rootstock_devcluster::api::Method;
 use rootstock_devcluster::process::Scratch;
-use rootstock_devcluster::{Api, ControlPlane, Kind, Kubelets, PlaneOptions, lock};
+use rootstock_devcluster::{Api, ControlPlane, Kind, Kubelets, PlaneOptions};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -153,7 +154,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        let logs = lock(&self.logs);
+        let logs = self.logs.lock();
         let doubled = self.cloud.audit.machines_with_two_vms();
         let panicked = logs.iter().any(|log| host::read_log(log).contains(" panicked at "));
         if thread::panicking() || panicked || !doubled.is_empty() {

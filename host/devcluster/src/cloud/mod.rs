@@ -5,7 +5,7 @@ mod account;
 mod model;
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use account::Request;
 pub use account::{Account, refusal};
@@ -15,10 +15,10 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing};
 pub use model::{Leftover, Visibility, Vm};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::kubelets::Kubelets;
-use crate::lock::lock;
 use crate::simulator::{Call, Change, Operation, Refusal, Server, Simulator, lost_reply};
 
 /// A handle that any thread may use. A `vm` is anything that [`Account::index_of`] takes.
@@ -46,7 +46,7 @@ impl FakeCloud {
         let routes = Router::new().route("/{operation}", routing::post(answer));
         let (routes, aging) =
             (routes.with_state((simulator.clone(), account.clone())), account.clone());
-        let server = Server::start(routes, move || lock(&aging).let_time_pass()).await?;
+        let server = Server::start(routes, move || aging.lock().let_time_pass()).await?;
         Ok(Self { server, simulator, account })
     }
 
@@ -62,7 +62,7 @@ impl FakeCloud {
 
     /// The cloud answers no call while this is held.
     pub fn account(&self) -> MutexGuard<'_, Account> {
-        lock(&self.account)
+        self.account.lock()
     }
 
     pub fn vm(&self, vm: &str) -> Option<Vm> {
@@ -87,7 +87,7 @@ async fn answer(
         Call { machines: request.machines.len(), ..Call::new(operation, format!("{operation:?}")) };
     let perform = move |lag: Result<_, _>| {
         request.lag = lag?;
-        let answer = lock(&account).perform(operation, &request)?;
+        let answer = account.lock().perform(operation, &request)?;
         Ok(answer.map_or_else(lost_reply, |answer| Json(answer).into_response()))
     };
     simulator.serve(call, perform, refuse).await

@@ -13,7 +13,6 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Api;
-use crate::lock::lock;
 
 /// A handle that any thread may use. The kubelets end when the last clone is dropped.
 #[derive(Clone)]
@@ -29,7 +28,7 @@ struct Inner {
 impl Drop for Inner {
     fn drop(&mut self) {
         // Their tasks hold the state that holds them.
-        lock(&self.state).kubelets.clear();
+        self.state.lock().kubelets.clear();
     }
 }
 
@@ -42,12 +41,12 @@ impl Kubelets {
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut KubeletSettings)) {
-        change(&mut lock(&self.0.state).settings);
+        change(&mut self.0.state.lock().settings);
     }
 
     /// Registers the Node after the join delay, or makes it Ready again if it exists.
     pub fn boot(&self, boot: Boot) {
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state.lock();
         let run = node::run(
             self.0.api.clone(),
             self.0.state.clone(),
@@ -60,7 +59,7 @@ impl Kubelets {
 
     /// Silences a kubelet: its Node turns `Unknown`, and its pods neither start nor stop.
     pub fn stop(&self, node_name: &str) {
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state.lock();
         let delay = state.settings.unknown_delay;
         if let Some(kubelet) = state.kubelets.get_mut(node_name).filter(|kubelet| kubelet.running) {
             kubelet.running = false;
@@ -70,7 +69,7 @@ impl Kubelets {
 
     /// Boots a kubelet again. One that has registered before needs no bootstrap token.
     pub fn resume(&self, node_name: &str) {
-        let boot = lock(&self.0.state).kubelets.get(node_name).map(|kubelet| Boot {
+        let boot = self.0.state.lock().kubelets.get(node_name).map(|kubelet| Boot {
             bootstrap_token: kubelet.boot.bootstrap_token.clone().filter(|_| !kubelet.registered),
             ..kubelet.boot.clone()
         });
@@ -81,7 +80,7 @@ impl Kubelets {
 
     /// Of every kubelet that was ever booted.
     pub fn node_names(&self) -> Vec<String> {
-        lock(&self.0.state).kubelets.keys().cloned().collect()
+        self.0.state.lock().kubelets.keys().cloned().collect()
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {

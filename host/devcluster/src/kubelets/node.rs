@@ -9,14 +9,13 @@ use tokio::time::sleep;
 use super::state::{Boot, KubeletSettings, Shared};
 use crate::api::{Api, Method, Refusal};
 use crate::kind::Kind;
-use crate::lock::lock;
 
 const RETRY: Duration = Duration::from_millis(250);
 const LEASE_PERIOD: Duration = Duration::from_secs(10);
 
 pub async fn run(api: Api, state: Shared, boot: Boot, settings: KubeletSettings) {
     sleep(settings.join_delay).await;
-    while !lock(&state).settings.joining {
+    while !state.lock().settings.joining {
         sleep(RETRY).await;
     }
     let node = loop {
@@ -26,7 +25,7 @@ pub async fn run(api: Api, state: Shared, boot: Boot, settings: KubeletSettings)
         }
         sleep(RETRY).await;
     };
-    if let Some(kubelet) = lock(&state).kubelets.get_mut(&boot.node_name) {
+    if let Some(kubelet) = state.lock().kubelets.get_mut(&boot.node_name) {
         kubelet.registered = true;
     }
     if !settings.leases {

@@ -1,10 +1,10 @@
 //! Starts the pods that are bound to running kubelets, and finishes their deletion.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -12,7 +12,6 @@ use super::node::now;
 use super::state::{Shared, State};
 use crate::api::{Api, Method, Refusal, name};
 use crate::kind::Kind;
-use crate::lock::lock;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
@@ -56,7 +55,7 @@ fn note(chores: &Chores, event: &str, pod: &Value) {
         Some(_) => Some(Work::Stop),
         None => (pod["status"]["phase"] == "Pending").then_some(Work::Start),
     };
-    let mut chores = lock(chores);
+    let mut chores = chores.lock();
     let earlier = chores.remove(uid);
     if let Some(work) = work {
         let since = earlier.filter(|chore| chore.work == work).map(|chore| chore.since);
@@ -73,14 +72,14 @@ fn is_due(chore: &Chore, state: &State) -> bool {
 
 async fn perform_due(api: &Api, state: &Shared, chores: &Chores) {
     let due: Vec<_> = {
-        let state = lock(state);
-        lock(chores).extract_if(.., |_, chore| is_due(chore, &state)).collect()
+        let state = state.lock();
+        chores.lock().extract_if(.., |_, chore| is_due(chore, &state)).collect()
     };
     for (uid, chore) in due {
         if let Err(error) = perform(api, &chore).await
             && !matches!(Refusal::status_of(&error), Some(404 | 409 | 422))
         {
-            lock(chores).entry(uid).or_insert(chore);
+            chores.lock().entry(uid).or_insert(chore);
         }
     }
 }

@@ -4,15 +4,14 @@ mod programs;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Method, name};
-use crate::lock::lock;
 use crate::pki::{ServerIdentity, random_token};
 use crate::process::{Process, Scratch, free_port};
 
@@ -107,7 +106,7 @@ impl ControlPlane {
 
     /// Kills the API server. etcd keeps the objects.
     pub fn stop_api_server(&self) {
-        lock(&self.api_server).take();
+        self.api_server.lock().take();
     }
 
     /// Starts the API server anew, on the same port, and waits until it serves.
@@ -129,18 +128,18 @@ impl ControlPlane {
         let outcome = server.ready(PATIENCE, serves).await;
         // If etcd has died, that is the cause of whatever else went wrong.
         self.ensure_etcd_runs().and(outcome)?;
-        *lock(&self.api_server) = Some(server);
+        *self.api_server.lock() = Some(server);
         Ok(())
     }
 
     /// Fails, with the end of its log, if etcd or the API server has ended.
     pub fn ensure_running(&self) -> Result<()> {
         self.ensure_etcd_runs()?;
-        lock(&self.api_server).as_mut().context("the API server is stopped")?.ensure_running()
+        self.api_server.lock().as_mut().context("the API server is stopped")?.ensure_running()
     }
 
     fn ensure_etcd_runs(&self) -> Result<()> {
-        lock(&self.etcd).ensure_running()
+        self.etcd.lock().ensure_running()
     }
 
     fn start_controllers(&mut self) -> Result<()> {

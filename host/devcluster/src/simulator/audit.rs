@@ -1,11 +1,12 @@
 //! The record of a cloud's VMs, which also starts and stops their kubelets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
+
 use crate::kubelets::{Boot, Kubelets};
-use crate::lock::lock;
 
 /// A VM of any cloud.
 #[derive(Clone, Debug)]
@@ -51,7 +52,7 @@ impl Audit {
     /// A VM's end stops its kubelet.
     pub fn record(&self, change: Change, vm: Vm) {
         self.set_running(&vm, false);
-        let record = &mut *lock(&self.0);
+        let record = &mut *self.0.lock();
         let key = (vm.machine.clone(), vm.id.clone());
         let next = record.live.range((vm.machine.clone(), String::new())..).next();
         if change == Change::Launched && next.is_some_and(|(_, it)| it.machine == vm.machine) {
@@ -67,7 +68,7 @@ impl Audit {
 
     /// Boots, stops or resumes the VM's kubelet.
     pub fn set_running(&self, vm: &Vm, running: bool) {
-        let record = &mut *lock(&self.0);
+        let record = &mut *self.0.lock();
         let Some(kubelets) = &record.kubelets else { return };
         match (record.running.get(&vm.id), running) {
             (None, true) => kubelets.boot(vm.kubelet.clone()),
@@ -79,19 +80,19 @@ impl Audit {
     }
 
     pub fn changes(&self) -> Vec<(Instant, Change, Vm)> {
-        lock(&self.0).changes.clone()
+        self.0.lock().changes.clone()
     }
 
     pub fn live(&self) -> Vec<Vm> {
-        lock(&self.0).live.values().cloned().collect()
+        self.0.lock().live.values().cloned().collect()
     }
 
     pub fn live_count(&self) -> usize {
-        lock(&self.0).live.len()
+        self.0.lock().live.len()
     }
 
     /// The Machines for which a VM was ever launched while an earlier one lived.
     pub fn machines_with_two_vms(&self) -> Vec<String> {
-        lock(&self.0).doubled.iter().cloned().collect()
+        self.0.lock().doubled.iter().cloned().collect()
     }
 }

@@ -6,7 +6,7 @@ mod call;
 mod faults;
 mod server;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use audit::{Audit, Change, Vm};
@@ -15,10 +15,10 @@ use axum::response::{IntoResponse, Response};
 pub use call::{Call, Calls, Operation, Refusal};
 pub use faults::Fault;
 use faults::Rule;
+use parking_lot::Mutex;
 pub use server::Server;
 
 use crate::kubelets::Kubelets;
-use crate::lock::lock;
 
 /// A handle that any thread may use.
 #[derive(Clone)]
@@ -42,21 +42,21 @@ impl Simulator {
     }
 
     pub fn inject_times(&self, times: usize, calls: impl Calls, fault: Fault) {
-        lock(&self.rules).push(Rule::new(times, calls, fault));
+        self.rules.lock().push(Rule::new(times, calls, fault));
     }
 
     /// Ends every fault.
     pub fn mend(&self) {
-        lock(&self.rules).clear();
+        self.rules.lock().clear();
     }
 
     /// All that have arrived, whatever became of them.
     pub fn calls(&self) -> Vec<Call> {
-        lock(&self.calls).clone()
+        self.calls.lock().clone()
     }
 
     pub fn count(&self, calls: impl Calls) -> usize {
-        lock(&self.calls).iter().filter(|call| calls.include(call)).count()
+        self.calls.lock().iter().filter(|call| calls.include(call)).count()
     }
 
     /// `perform` is given the call's lag, or the refusal that a fault has for it.
@@ -66,9 +66,9 @@ impl Simulator {
         perform: impl FnOnce(Result<Duration, Refusal>) -> Result<Response, Refusal> + Send + 'static,
         refuse: impl FnOnce(Refusal) -> Response,
     ) -> Response {
-        let effects = faults::apply(&mut lock(&self.rules), &call, &self.throttled);
+        let effects = faults::apply(&mut self.rules.lock(), &call, &self.throttled);
         let (calls, index) = (self.calls.clone(), {
-            let mut calls = lock(&self.calls);
+            let mut calls = self.calls.lock();
             calls.push(call);
             calls.len() - 1
         });
@@ -76,7 +76,7 @@ impl Simulator {
         let outcome = tokio::spawn(async move {
             pause(effects.request_delay).await;
             let outcome = perform(effects.refusal.map_or(Ok(effects.lag), Err));
-            outcome.inspect_err(|refusal| lock(&calls)[index].refusal = Some(refusal.clone()))
+            outcome.inspect_err(|refusal| calls.lock()[index].refusal = Some(refusal.clone()))
         });
         let outcome = outcome.await.ok().filter(|_| !effects.loses_reply);
         pause(effects.reply_delay).await;
