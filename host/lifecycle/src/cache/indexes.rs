@@ -1,8 +1,7 @@
 //! The values under which each kind of object is indexed.
 
 use rootstock_api::{
-    Budget, Machine, MachineClass, MachineDeployment, MachineSet, Meta, Node, Phase, Secret,
-    VolumeAttachment, keys,
+    Budget, Machine, MachineClass, MachineSet, Meta, Node, Phase, VolumeAttachment, keys,
 };
 
 use super::store::Index;
@@ -37,20 +36,18 @@ pub(super) fn machines(machine: &Machine) -> Entries {
     ])
 }
 
+pub(super) fn none<T>(_: &T) -> Entries {
+    Vec::new()
+}
+
+pub(super) use {none as deployments, none as secrets};
+
 pub(super) fn sets(set: &MachineSet) -> Entries {
     entries([owner(&set.metadata)])
 }
 
-pub(super) fn deployments(_: &MachineDeployment) -> Entries {
-    Vec::new()
-}
-
 pub(super) fn classes(class: &MachineClass) -> Entries {
     entries(class.secret_refs().map(|secret| (Index::Secret, Some(&*secret.name))))
-}
-
-pub(super) fn secrets(_: &Secret) -> Entries {
-    Vec::new()
 }
 
 pub(super) fn nodes(node: &Node) -> Entries {

@@ -12,6 +12,7 @@ use super::ownership::Tie;
 use super::{preservation, template};
 use crate::{BURST, Cache};
 
+#[derive(Default)]
 pub struct Census {
     /// The state whose selector and template the Machines were judged by.
     set: Arc<MachineSet>,
@@ -39,17 +40,7 @@ impl Census {
         if let Some(earlier) = earlier.filter(|earlier| judge_alike(&earlier.set, set)) {
             return Self { set: Arc::clone(set), ..earlier };
         }
-        let mut census = Self {
-            set: Arc::clone(set),
-            members: BTreeMap::new(),
-            present: BTreeSet::new(),
-            irregular: BTreeSet::new(),
-            unchecked: BTreeSet::new(),
-            marking: None,
-            failing: BTreeSet::new(),
-            unclaimed: BTreeMap::new(),
-            counts: Counts::default(),
-        };
+        let mut census = Self { set: Arc::clone(set), ..Self::default() };
         let owned = cache.machines_owned_by(&set.metadata.uid);
         owned.chain(cache.machines_without_owner()).for_each(|machine| census.add(machine));
         census

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use rootstock_api::{MachineDeployment, MachineSet, Meta, keys};
+use rootstock_api::{MachineSet, Meta, keys};
 
 use super::census::Census;
 use super::parent::Parent;
@@ -24,14 +24,9 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(seed: u64) -> Self {
-        Self {
-            random: fastrand::Rng::with_seed(seed),
-            sets: BTreeMap::new(),
-            deployments: BTreeMap::new(),
-            censuses: BTreeMap::new(),
-            orphaning: BTreeSet::new(),
-            preserved_before: BTreeSet::new(),
-        }
+        let (sets, deployments, censuses, orphaning, preserved_before) = Default::default();
+        let random = fastrand::Rng::with_seed(seed);
+        Self { random, sets, deployments, censuses, orphaning, preserved_before }
     }
 
     pub(super) fn of_set(&self, set: &Meta) -> Option<&SetMemory> {
@@ -116,11 +111,8 @@ pub enum Creation {
 }
 
 impl DeploymentMemory {
-    pub fn new(deployment: &MachineDeployment) -> Self {
-        Self {
-            parent: Parent::new(Kind::Deployment, &deployment.metadata),
-            creation: None,
-            lost_resizes: BTreeMap::new(),
-        }
+    pub fn new(deployment: &Meta) -> Self {
+        let parent = Parent::new(Kind::Deployment, deployment);
+        Self { parent, creation: None, lost_resizes: BTreeMap::new() }
     }
 }

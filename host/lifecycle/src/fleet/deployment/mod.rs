@@ -38,7 +38,7 @@ pub fn plan_deployment(
             lost_resize::learn(&mut known, &finished);
             known
         }
-        None => DeploymentMemory::new(deployment),
+        None => DeploymentMemory::new(&deployment.metadata),
     };
     if !lost_resize::void(facts, &mut known, &mut plan)
         && !known.parent.resolve_doubts(Cluster::Control, &mut plan)

@@ -9,10 +9,7 @@ use crate::machine::{Draft, StageResult, View};
 use crate::wait::{Cause, text};
 
 pub fn advance(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
-    if view.class.is_none() {
-        return StageResult::failing(Code::InvalidArgument, view.class_not_found());
-    }
-    if !draft.defer_until(vm.calls.retry.at) {
+    if view.class.is_some() && !draft.defer_until(vm.calls.retry.at) {
         let request = Request::Initialize(vm.calls.machine(view, &[CREATE, INITIALIZE]));
         draft.call(Purpose::Initialize, request, "its VM is not initialized");
     }

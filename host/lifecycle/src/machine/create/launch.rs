@@ -147,10 +147,7 @@ pub fn is_over(view: &View, vm: &KnownVm) -> bool {
 
 /// Follows a launch to its end. With the provider ID stored, this call never launches.
 pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
-    if view.class.is_none() {
-        return StageResult::failing(Code::InvalidArgument, view.class_not_found());
-    }
-    if !draft.defer_until(vm.calls.retry.at) {
+    if view.class.is_some() && !draft.defer_until(vm.calls.retry.at) {
         let request = Request::Create {
             machine: vm.calls.machine(view, &[CREATE]),
             user_data: SecretBytes::default(),

@@ -112,9 +112,12 @@ impl Calls {
         }
     }
 
-    /// Why the last call did not end its step.
+    /// Why the last call did not end its step, or the next cannot be made.
     pub fn result(&self, view: &View, describe: fn(&str) -> String) -> StageResult {
         match &self.retry.delay {
+            _ if view.class.is_none() => {
+                StageResult::failing(Code::InvalidArgument, view.class_not_found())
+            }
             None => StageResult::Busy,
             Some(Delay::Waiting(wait)) => StageResult::Waiting(wait.clone()),
             Some(Delay::Error { error, is_blip: true, .. }) => {
