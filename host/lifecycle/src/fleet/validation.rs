@@ -19,10 +19,8 @@ pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> 
     let spec = &deployment.spec;
     check_common(&deployment.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)?;
     // Each new set would fail to match, be released, and be followed by another.
-    require(
-        !spec.selector.as_ref().is_some_and(names_the_hash),
-        "spec.selector: must not name machine-template-hash, which differs from set to set",
-    )?;
+    let fault = "spec.selector: must not name machine-template-hash, which differs from set to set";
+    require(!spec.selector.as_ref().is_some_and(names_the_hash), fault)?;
     check_strategy(&spec.strategy, settings)
 }
 
@@ -35,10 +33,8 @@ fn check_common(
     meta.defect.clone().map_or(Ok(()), Err)?;
     require(replicas >= 0, "spec.replicas: must not be negative")?;
     let selector = selector.ok_or("spec.selector: is required")?;
-    require(
-        selector.matches(&template.metadata.labels),
-        "spec.selector: does not match spec.template.metadata.labels",
-    )?;
+    let fault = "spec.selector: does not match spec.template.metadata.labels";
+    require(selector.matches(&template.metadata.labels), fault)?;
     require(!template.spec.class.kind.is_empty(), "spec.template.spec.class.kind: is required")?;
     require(!template.spec.class.name.is_empty(), "spec.template.spec.class.name: is required")
 }
@@ -50,10 +46,8 @@ fn names_the_hash(selector: &Selector) -> bool {
 
 fn check_strategy(strategy: &Strategy, settings: &Settings) -> Result<(), String> {
     let Some((block, values)) = bounds(strategy) else {
-        return require(
-            strategy.kind == StrategyType::Recreate,
-            "spec.strategy.type: must be Recreate, RollingUpdate or InPlaceUpdate",
-        );
+        let fault = "spec.strategy.type: must be Recreate, RollingUpdate or InPlaceUpdate";
+        return require(strategy.kind == StrategyType::Recreate, fault);
     };
     for (field, value) in ["maxSurge", "maxUnavailable"].into_iter().zip(values) {
         if value.and_then(Bound::parse).is_none() {
@@ -68,10 +62,8 @@ fn check_strategy(strategy: &Strategy, settings: &Settings) -> Result<(), String
                 matches!(block.orchestration_type, Orchestration::Auto | Orchestration::Manual),
                 "spec.strategy.inPlaceUpdate.orchestrationType: must be Auto or Manual",
             )?;
-            require(
-                settings.has_target_cluster,
-                "spec.strategy.type: InPlaceUpdate needs a target cluster",
-            )
+            let fault = "spec.strategy.type: InPlaceUpdate needs a target cluster";
+            require(settings.has_target_cluster, fault)
         }
         _ => Ok(()),
     }

@@ -34,10 +34,8 @@ impl Failures {
         self.repairs.fail(view.facts, view.machine, why).inspect_err(|wait| match wait.cause {
             Cause::StaleWatch(_) if matches!(why, Failure::NameTaken) => {}
             Cause::StaleWatch(_) => {
-                draft.warn_once(
-                    "WatchStale",
-                    &format!("Its timeout has passed, but nothing fails while {wait}"),
-                );
+                let message = format!("Its timeout has passed, but nothing fails while {wait}");
+                draft.warn_once("WatchStale", &message);
             }
             _ => draft.plan.wake_at(wait.until.unwrap_or(view.facts.now + REPAIR_RECHECK)),
         })

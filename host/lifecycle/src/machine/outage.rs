@@ -59,11 +59,8 @@ impl Outage {
             plan.wake_at(self.next_check);
         } else {
             for cluster in [Cluster::Control, Cluster::Target] {
-                plan.act(
-                    Purpose::Probe(cluster),
-                    Action::Probe(cluster),
-                    "an outage must not be taken for dead Nodes",
-                );
+                let reason = "an outage must not be taken for dead Nodes";
+                plan.act(Purpose::Probe(cluster), Action::Probe(cluster), reason);
             }
         }
         plan

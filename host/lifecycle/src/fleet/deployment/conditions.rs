@@ -34,12 +34,8 @@ pub fn update(
     let usable = i64::from(status.available_replicas) + i64::from(status.preserved_failed_replicas);
     let mut conditions = Conditions { status, now: whole_seconds(pool.facts.now) };
     if usable >= pool.limits.least_available() {
-        conditions.set(
-            AVAILABLE,
-            TRUE,
-            "MinimumReplicasAvailable",
-            "Deployment has minimum availability.",
-        );
+        let message = "Deployment has minimum availability.";
+        conditions.set(AVAILABLE, TRUE, "MinimumReplicasAvailable", message);
     } else {
         let message = "Deployment does not have minimum availability.";
         conditions.set(AVAILABLE, FALSE, "MinimumReplicasUnavailable", message);
@@ -102,12 +98,8 @@ impl Conditions<'_> {
             _ => {}
         }
         if pool.is_complete() {
-            self.set(
-                PROGRESSING,
-                TRUE,
-                COMPLETE,
-                &format!("{} has successfully progressed.", subject(pool)),
-            );
+            let message = format!("{} has successfully progressed.", subject(pool));
+            self.set(PROGRESSING, TRUE, COMPLETE, &message);
         }
     }
 
@@ -121,12 +113,8 @@ impl Conditions<'_> {
         match since.zip(allowed).and_then(|(since, allowed)| since.checked_add(allowed).ok()) {
             Some(deadline) if deadline > pool.facts.now => plan.wake_at(deadline),
             Some(_) => {
-                self.set(
-                    PROGRESSING,
-                    FALSE,
-                    TIMED_OUT,
-                    &format!("{} has timed out progressing.", subject(pool)),
-                );
+                let message = format!("{} has timed out progressing.", subject(pool));
+                self.set(PROGRESSING, FALSE, TIMED_OUT, &message);
             }
             None => {}
         }

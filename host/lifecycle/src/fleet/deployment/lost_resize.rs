@@ -39,11 +39,8 @@ pub fn void(facts: Facts, known: &mut DeploymentMemory, plan: &mut Plan) -> bool
         if let Some(action) =
             edit.set(&["status", "lastOperation", "lastUpdateTime"], time).action()
         {
-            plan.act(
-                Purpose::VoidResize,
-                action,
-                "a resize that got no answer must not land later",
-            );
+            let reason = "a resize that got no answer must not land later";
+            plan.act(Purpose::VoidResize, action, reason);
         }
         true
     });

@@ -114,10 +114,8 @@ fn pass_on_unfreeze(pool: &Pool, plan: &mut Plan) -> bool {
         .is_wanted();
     for set in pool.frozen_sets().filter(|_| asked) {
         let mut edit = Edit::new(Kind::Set, &set.metadata);
-        plan.write(
-            edit.annotate(keys::UNFREEZE, Some(keys::TRUE)).action(),
-            "its deployment is to unfreeze",
-        );
+        let reason = "its deployment is to unfreeze";
+        plan.write(edit.annotate(keys::UNFREEZE, Some(keys::TRUE)).action(), reason);
     }
     asked
 }

@@ -31,11 +31,8 @@ pub fn create(pool: &Pool, plan: &mut Plan) -> i32 {
     let target = Target::named(Kind::Set, &deployment.metadata.namespace, &name);
     let metadata = metadata(pool, name, &spec);
     let body = json!({"apiVersion": API_VERSION, "kind": Kind::Set.name(), "metadata": metadata, "spec": spec});
-    plan.act(
-        Purpose::CreateSet,
-        Action::Create { target, body: Body(body) },
-        "no set has the deployment's template",
-    );
+    let reason = "no set has the deployment's template";
+    plan.act(Purpose::CreateSet, Action::Create { target, body: Body(body) }, reason);
     collisions
 }
 

@@ -17,11 +17,8 @@ pub fn validate(facts: Facts, state: &ClassState, plan: &mut Plan) {
         return;
     }
     let action = Callee { class: &state.class, throttle_scope: "" }.call(Request::Validate);
-    plan.act(
-        Purpose::Validate { epoch: state.epoch },
-        action,
-        "the class, its Secrets or its driver are new",
-    );
+    let reason = "the class, its Secrets or its driver are new";
+    plan.act(Purpose::Validate { epoch: state.epoch }, action, reason);
 }
 
 pub fn validated(

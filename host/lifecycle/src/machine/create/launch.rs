@@ -154,11 +154,8 @@ pub fn follow(view: &View, vm: &KnownVm, draft: &mut Draft) -> StageResult {
             known_absent: false,
             bootstrap_secret: SecretBytes::default(),
         };
-        draft.call(
-            Purpose::Launch { may_make_vm: false },
-            request,
-            "its launch may not have ended",
-        );
+        let reason = "its launch may not have ended";
+        draft.call(Purpose::Launch { may_make_vm: false }, request, reason);
     }
     vm.calls.result(view, text::launch_failed)
 }
@@ -228,11 +225,8 @@ fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Result<(), String> 
     }
     // The host merges lookups, so asking here is cheaper than leaving it to each launch.
     if vm.lookup.is_none() && !vm.calls.is_amid(view, CREATE) {
-        draft.call(
-            Purpose::FindVm,
-            Request::Status(vm.calls.machine(view, &[])),
-            "it may have a VM already",
-        );
+        let reason = "it may have a VM already";
+        draft.call(Purpose::FindVm, Request::Status(vm.calls.machine(view, &[])), reason);
         return Ok(());
     }
     let template = view.class.and_then(|state| state.class.secret.get(keys::USER_DATA));

@@ -75,10 +75,8 @@ impl Draining {
             ("ScaleDown", "Machine Controller is scaling down machine")
         };
         let condition = Condition { kind: "Terminating", holds: true, reason, message };
-        draft.plan.write(
-            node_edit::set_condition(node, &condition, view.facts.now),
-            "its Node is about to go",
-        );
+        let reason = "its Node is about to go";
+        draft.plan.write(node_edit::set_condition(node, &condition, view.facts.now), reason);
     }
 }
 

@@ -81,10 +81,8 @@ impl Deleting {
         };
         match result {
             StageResult::Done if !awaits_token => {
-                draft.plan.write(
-                    view.edit().finalizer(keys::FINALIZER, false).action(),
-                    "its VM and Node are gone",
-                );
+                let reason = "its VM and Node are gone";
+                draft.plan.write(view.edit().finalizer(keys::FINALIZER, false).action(), reason);
                 draft.report_stage(Stage::Delete, drain::began(view));
             }
             StageResult::Done | StageResult::Busy => {}

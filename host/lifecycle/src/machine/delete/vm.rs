@@ -21,18 +21,12 @@ pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> St
         let mut machine = vm.calls.machine(view, &[CREATE, DELETE]);
         machine.provider_id = machine.provider_id.or(vm.provider_id.clone());
         if machine.provider_id.is_none() && vm.lookup.is_none() {
-            draft.call(
-                Purpose::FindVm,
-                Request::Status(machine),
-                "it may have a VM with pods on it",
-            );
+            let reason = "it may have a VM with pods on it";
+            draft.call(Purpose::FindVm, Request::Status(machine), reason);
         } else if let Some(driver) = class.driver() {
             let purpose = Purpose::EndVm { asked_at: view.facts.now };
-            draft.plan.destroy(
-                purpose,
-                permit.call(driver, machine),
-                "the Machine is being deleted",
-            );
+            let reason = "the Machine is being deleted";
+            draft.plan.destroy(purpose, permit.call(driver, machine), reason);
         }
     }
     vm.calls.result(view, text::deletion_failed)

@@ -105,11 +105,8 @@ impl Volumes {
             _ if specs.is_empty() => {}
             Some(Some(driver)) => {
                 let purpose = view.purpose(DrainStep::IdentifyVolumes(specs.clone()));
-                plan.act(
-                    purpose,
-                    driver.call(Request::VolumeIds(specs)),
-                    "their detachment will be awaited",
-                );
+                let reason = "their detachment will be awaited";
+                plan.act(purpose, driver.call(Request::VolumeIds(specs)), reason);
             }
             // The class wakes its Machines once it is validated.
             Some(None) => return false,

@@ -63,12 +63,8 @@ fn governing_wish<'a>(view: &View<'a>, draft: &mut Draft) -> Option<&'a str> {
     if on_node == recorded && !meta.annotations.contains_key(keys::PRESERVE) {
         return Some(on_node);
     }
-    annotate(
-        view,
-        Some(on_node).filter(|value| !value.is_empty()),
-        "its Node's preserve annotation governs",
-        draft,
-    );
+    let reason = "its Node's preserve annotation governs";
+    annotate(view, Some(on_node).filter(|value| !value.is_empty()), reason, draft);
     None
 }
 

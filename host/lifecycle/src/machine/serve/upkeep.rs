@@ -47,11 +47,8 @@ impl Upkeep {
             }
         });
         if let Some(change) = change {
-            plan.act(
-                Purpose::NodeTemplate,
-                change,
-                "its Node differs from what the Machine asks for",
-            );
+            let reason = "its Node differs from what the Machine asks for";
+            plan.act(Purpose::NodeTemplate, change, reason);
         }
         if let Some(change) = capacity_change {
             plan.act(Purpose::NodeTemplate, change, "its Node's capacity differs from the class's");

@@ -119,10 +119,8 @@ impl KnownVm {
                 let any = ids.iter().min().filter(|_| deleted_at.is_none());
                 self.provider_id = ids.iter().find(has_node).or(any).cloned();
                 self.lookup = Some(Lookup::Inconclusive);
-                draft.warn_once(
-                    "SeveralVMs",
-                    &format!("Several VMs bear its name: {}", ids.join(", ")),
-                );
+                let message = format!("Several VMs bear its name: {}", ids.join(", "));
+                draft.warn_once("SeveralVMs", &message);
             }
             Err(error)
                 if error.throttled
