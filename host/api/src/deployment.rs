@@ -80,28 +80,19 @@ pub struct Rollback {
     pub revision: i64,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineDeploymentStatus {
-    #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
-    #[serde(skip_serializing_if = "is_default")]
     pub replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub updated_replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub ready_replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub available_replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub unavailable_replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub preserved_failed_replicas: i32,
-    #[serde(skip_serializing_if = "is_default")]
     pub conditions: Vec<DeploymentCondition>,
-    #[serde(skip_serializing_if = "is_default")]
     pub collision_count: Option<i32>,
-    #[serde(skip_serializing_if = "is_default")]
     pub failed_machines: Vec<FailedMachine>,
 }
 

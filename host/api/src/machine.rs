@@ -34,33 +34,24 @@ impl Machine {
 }
 
 /// Timeouts are Go durations such as `20m`, and override the controller's flags.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineSpec {
-    #[serde(skip_serializing_if = "is_default")]
     pub class: ClassReference,
     /// The cloud's name for the VM, set by the controller.
-    #[serde(rename = "providerID", skip_serializing_if = "is_default")]
+    #[serde(rename = "providerID")]
     pub provider_id: String,
     /// Labels, annotations and taints that are kept on the Node.
-    #[serde(skip_serializing_if = "is_default")]
     pub node_template: NodeTemplate,
-    #[serde(skip_serializing_if = "is_default")]
     pub creation_timeout: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub health_timeout: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub drain_timeout: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub in_place_update_timeout: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub machine_preserve_timeout: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub disable_health_timeout: Option<bool>,
-    #[serde(skip_serializing_if = "is_default")]
     pub max_evict_retries: Option<i32>,
     /// The Node conditions that mean ill health, separated by commas.
-    #[serde(skip_serializing_if = "is_default")]
     pub node_conditions: Option<String>,
     /// Fields of newer CRDs, kept so that a copy of a template is whole.
     #[serde(flatten)]
@@ -68,14 +59,12 @@ pub struct MachineSpec {
     pub other: Map<String, Value>,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClassReference {
-    #[serde(skip_serializing_if = "is_default")]
     pub api_group: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub kind: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub name: String,
 }
 
@@ -89,49 +78,42 @@ pub struct MachineTemplate {
     pub spec: MachineSpec,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineStatus {
-    #[serde(skip_serializing_if = "is_default")]
     pub current_status: CurrentStatus,
-    #[serde(skip_serializing_if = "is_default")]
     pub last_operation: LastOperation,
     /// A copy of the Node's conditions.
-    #[serde(skip_serializing_if = "is_default")]
     pub conditions: Vec<NodeCondition>,
     /// The driver's step state.
-    #[serde(skip_serializing_if = "is_default")]
     pub last_known_state: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub addresses: Vec<Address>,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CurrentStatus {
-    #[serde(skip_serializing_if = "is_default")]
     pub phase: Phase,
     /// When the phase last changed.
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
+    #[serde(deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
-    #[serde(skip_serializing_if = "is_default")]
     pub timeout_active: bool,
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
+    #[serde(deserialize_with = "bounded_time")]
     pub preserve_expiry_time: Option<Timestamp>,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastOperation {
-    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    #[serde(rename = "type")]
     pub kind: OperationType,
-    #[serde(skip_serializing_if = "is_default")]
     pub state: OperationState,
-    #[serde(skip_serializing_if = "is_default")]
     pub description: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub error_code: String,
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "bounded_time")]
+    #[serde(deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
 }
 

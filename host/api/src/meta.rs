@@ -34,30 +34,20 @@ macro_rules! resource {
 }
 pub(crate) use resource;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
-    #[serde(skip_serializing_if = "is_default")]
     pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub namespace: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub uid: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub resource_version: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub generation: i64,
-    #[serde(skip_serializing_if = "is_default")]
     pub creation_timestamp: Option<Timestamp>,
-    #[serde(skip_serializing_if = "is_default")]
     pub deletion_timestamp: Option<Timestamp>,
-    #[serde(skip_serializing_if = "is_default")]
     pub labels: Labels,
-    #[serde(skip_serializing_if = "is_default")]
     pub annotations: Labels,
-    #[serde(skip_serializing_if = "is_default")]
     pub finalizers: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub owner_references: Vec<OwnerReference>,
     /// Set by [`crate::decode()`] if it had to leave a field out: that field's path, and why.
     #[serde(skip)]
@@ -109,14 +99,15 @@ pub struct OwnerReference {
 }
 
 /// The metadata of a template, which the API server does not check.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct TemplateMeta {
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "null_as_default")]
     pub labels: Labels,
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "null_as_default")]
     pub annotations: Labels,
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "null_as_default")]
     pub finalizers: Vec<String>,
     #[serde(flatten)]
     pub other: Map<String, Value>,

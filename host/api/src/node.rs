@@ -100,22 +100,20 @@ pub struct NodeTemplate {
 }
 
 /// A Node's spec, of which only the taints are applied.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeTemplateSpec {
-    #[serde(skip_serializing_if = "is_default")]
     pub taints: Vec<Taint>,
-    #[serde(skip_serializing_if = "is_default")]
     pub unschedulable: bool,
-    #[serde(rename = "providerID", skip_serializing_if = "is_default")]
+    #[serde(rename = "providerID")]
     pub provider_id: String,
-    #[serde(rename = "externalID", skip_serializing_if = "is_default")]
+    #[serde(rename = "externalID")]
     pub external_id: String,
-    #[serde(rename = "podCIDR", skip_serializing_if = "is_default")]
+    #[serde(rename = "podCIDR")]
     pub pod_cidr: String,
-    #[serde(rename = "podCIDRs", skip_serializing_if = "is_default")]
+    #[serde(rename = "podCIDRs")]
     pub pod_cidrs: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub config_source: Option<ConfigSource>,
 }
 

@@ -148,6 +148,8 @@ fn labels<const N: usize>(provider: &str, more: [(&'static str, &str); N]) -> La
 }
 
 /// Read at each scrape, so that no series outlives its driver.
+#[derive(derive_more::Debug)]
+#[debug("Inventory")]
 struct Inventory(Arc<Routes>);
 
 impl Collector for Inventory {
@@ -173,11 +175,5 @@ impl Collector for Inventory {
             }
         }
         Ok(())
-    }
-}
-
-impl fmt::Debug for Inventory {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Inventory")
     }
 }

@@ -1,6 +1,5 @@
 //! How the drivers are set up.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,17 +9,12 @@ use rootstock_sandbox::HostPattern;
 const DEFAULT_READ_DIR: &str = "/var/run/secrets/gardener.cloud/workload-identity";
 
 /// A driver that serves while no ConfigMap replaces it. It is granted the hosts that it asks for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Debug)]
+#[debug("{provider} ({} bytes)", component.len())]
 pub struct BuiltIn {
     pub provider: &'static str,
     /// Raw or gzipped.
     pub component: &'static [u8],
-}
-
-impl fmt::Debug for BuiltIn {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} ({} bytes)", self.provider, self.component.len())
-    }
 }
 
 /// Fields may be added, so start from [`DriverOptions::default`].

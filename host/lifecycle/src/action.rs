@@ -1,15 +1,16 @@
 //! What a decision asks the outside world to do, and what came of it.
 
-use std::fmt;
 use std::sync::Arc;
 
+use derive_more::Display;
 use rootstock_api::Meta;
 use serde_json::Value;
 
 use crate::{Cluster, Kind, Object, driver};
 
 /// Names one API object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{} {name}", kind.name())]
 pub struct Target {
     pub kind: Kind,
     /// Empty for a kind that has none.
@@ -29,21 +30,10 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}", self.kind.name(), self.name)
-    }
-}
-
 /// JSON that may hold a secret, and so is hidden from debug output.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, derive_more::Debug)]
+#[debug("{{..}}")]
 pub struct Body(pub Value);
-
-impl fmt::Debug for Body {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("{..}")
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -122,7 +112,8 @@ pub enum Outcome {
     Withheld,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Display)]
+#[display("{message}")]
 pub struct ApiError {
     /// The HTTP status, or 0 if none came.
     pub status: u16,
@@ -147,11 +138,5 @@ impl ApiError {
     /// Whether the request may have taken effect all the same.
     pub fn outcome_unknown(&self) -> bool {
         !(400..500).contains(&self.status)
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
     }
 }

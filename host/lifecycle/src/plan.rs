@@ -1,7 +1,5 @@
 //! What a decision is about, and what comes out of it.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use rootstock_api::Meta;
 
@@ -13,32 +11,25 @@ use crate::{Action, Event, Facts, Finished, Kind, Purpose, Report, Step, Target,
 pub const BURST: usize = 100;
 
 /// What a decision is about. One subject has one plan in flight at a time.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub enum Subject {
+    #[display("MachineDeployment/{_0}")]
     Deployment(String),
+    #[display("MachineSet/{_0}")]
     Set(String),
+    #[display("Machine/{_0}")]
     Machine(String),
+    #[display("MachineClass/{_0}")]
     Class(String),
+    #[display("Secret/{_0}")]
     Secret(String),
     /// A Node that may have no Machine.
+    #[display("Node/{_0}")]
     Node(String),
+    #[display("orphan sweep")]
     Sweep,
+    #[display("API server check")]
     ApiServers,
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Deployment(name) => write!(formatter, "MachineDeployment/{name}"),
-            Self::Set(name) => write!(formatter, "MachineSet/{name}"),
-            Self::Machine(name) => write!(formatter, "Machine/{name}"),
-            Self::Class(name) => write!(formatter, "MachineClass/{name}"),
-            Self::Secret(name) => write!(formatter, "Secret/{name}"),
-            Self::Node(name) => write!(formatter, "Node/{name}"),
-            Self::Sweep => formatter.write_str("orphan sweep"),
-            Self::ApiServers => formatter.write_str("API server check"),
-        }
-    }
 }
 
 /// The steps run side by side. When all have ended, the subject is planned again, with their

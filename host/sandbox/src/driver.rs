@@ -1,6 +1,5 @@
 //! What lives as long as one component is loaded.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +16,8 @@ const MAX_HOSTS: usize = 256;
 pub(crate) const MISFIT: &str = "the component does not fit the interface rootstock:driver@1.0.0";
 
 /// A compiled component that fits the interface. Clones share it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{} {} ({})", _0.description.provider, _0.description.version, _0.digest)]
 pub struct Driver(pub(crate) Arc<Described>);
 
 pub(crate) struct Described {
@@ -70,13 +70,6 @@ impl Driver {
     /// Prepares one call, which runs in a fresh instance.
     pub fn call<'a>(&'a self, grants: &'a Grants) -> Call<'a> {
         Call::new(&self.0.prepared, grants)
-    }
-}
-
-impl fmt::Debug for Driver {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Description { provider, version, .. } = self.description();
-        write!(formatter, "{provider} {version} ({})", self.digest())
     }
 }
 

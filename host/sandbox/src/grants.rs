@@ -1,7 +1,6 @@
 //! What a call may reach and use.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -32,7 +31,8 @@ impl Default for Limits {
 }
 
 /// An origin such as `https://compute.*.example.com`, where `*` stands for one label.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct HostPattern(Url);
 
 #[derive(Debug, thiserror::Error)]
@@ -85,11 +85,5 @@ impl FromStr for HostPattern {
             return refuse("a * must be a whole label");
         }
         Ok(Self(url))
-    }
-}
-
-impl fmt::Display for HostPattern {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }

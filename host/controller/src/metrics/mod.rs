@@ -75,16 +75,12 @@ impl Metrics {
     }
 }
 
+#[derive(derive_more::Debug)]
+#[debug("Scrape")]
 struct Scrape {
     metrics: Arc<Metrics>,
     halves: Halves,
     snapshot: Snapshot,
-}
-
-impl fmt::Debug for Scrape {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Scrape")
-    }
 }
 
 impl Collector for Scrape {

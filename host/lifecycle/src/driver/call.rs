@@ -3,10 +3,10 @@
 //! Answers have been checked: durations are bounded, and a create that is done has its VM.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use derive_more::{Display, TryFrom};
 use jiff::Timestamp;
 use rootstock_api::{Address, Labels, SecretBytes};
 
@@ -155,7 +155,9 @@ pub struct ListedVm {
     pub created: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Shown in upstream's form, from which Gardener reads the code.
+#[derive(Clone, Debug, PartialEq, Display)]
+#[display("machine codes error: code = [{code}] message = [{message}]")]
 pub struct Error {
     pub code: Code,
     /// Already redacted.
@@ -184,18 +186,9 @@ impl Error {
     }
 }
 
-/// Upstream's form, from which Gardener reads the code.
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "machine codes error: code = [{}] message = [{}]",
-            self.code, self.message
-        )
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, TryFrom)]
+#[try_from(repr)]
+#[repr(u32)]
 pub enum Code {
     Canceled = 1,
     Unknown,
@@ -218,35 +211,11 @@ pub enum Code {
 
 impl Code {
     pub fn from_number(number: u32) -> Self {
-        match number {
-            1 => Self::Canceled,
-            3 => Self::InvalidArgument,
-            4 => Self::DeadlineExceeded,
-            5 => Self::NotFound,
-            6 => Self::AlreadyExists,
-            7 => Self::PermissionDenied,
-            8 => Self::ResourceExhausted,
-            9 => Self::FailedPrecondition,
-            10 => Self::Aborted,
-            11 => Self::OutOfRange,
-            12 => Self::Unimplemented,
-            13 => Self::Internal,
-            14 => Self::Unavailable,
-            15 => Self::DataLoss,
-            16 => Self::Unauthenticated,
-            17 => Self::Uninitialized,
-            _ => Self::Unknown,
-        }
+        Self::try_from(number).unwrap_or(Self::Unknown)
     }
 
     /// Whether the fault is likely to pass by itself.
     pub fn is_transient(self) -> bool {
         matches!(self, Self::Unknown | Self::DeadlineExceeded | Self::Aborted | Self::Unavailable)
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, formatter)
     }
 }

@@ -1,7 +1,6 @@
 //! What a driver gets of a MachineClass, and what keeps a class from launching.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use rootstock_api::{ClassNodeTemplate, MachineClass, Secret, keys};
 
@@ -32,13 +31,16 @@ pub fn merge_secrets<'a>(
     (Class { name, provider, provider_spec: class.provider_spec.to_string(), secret }, missing)
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum ClassFault {
     /// In a field that the host reads, as `path: message`.
     Field(String),
+    #[display("{}", _0.message)]
     DriverFailed(Error),
     /// The errors of the driver's [`Validation`].
+    #[display("{}", _0.join("; "))]
     Rejected(Vec<String>),
+    #[display("secretRef: no Secret has the key {}", keys::USER_DATA)]
     NoUserData,
 }
 
@@ -70,16 +72,5 @@ fn node_template_faults(template: &ClassNodeTemplate) -> impl Iterator<Item = St
 impl ClassFault {
     pub fn code(&self) -> Code {
         if let Self::DriverFailed(error) = self { error.code } else { Code::InvalidArgument }
-    }
-}
-
-impl fmt::Display for ClassFault {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Field(cause) => out.write_str(cause),
-            Self::DriverFailed(error) => out.write_str(&error.message),
-            Self::Rejected(errors) => out.write_str(&errors.join("; ")),
-            Self::NoUserData => write!(out, "secretRef: no Secret has the key {}", keys::USER_DATA),
-        }
     }
 }

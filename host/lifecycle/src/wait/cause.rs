@@ -1,57 +1,79 @@
-//! Everything that a planner can wait for.
+//! Everything that a planner can wait for, each with the words that a status shows for it.
 
+use derive_more::Display;
 use jiff::Timestamp;
+use rootstock_api::whole_seconds;
 use serde::Serialize;
 
 use crate::Kind;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Display)]
+#[display("{cause}{}", until.map(|it| format!(", until {}", whole_seconds(it))).unwrap_or_default())]
 pub struct Wait {
     pub cause: Cause,
     /// When the waiting ends, even if the cause is still there.
     pub until: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Display, serde_with::SerializeDisplay)]
 pub enum Cause {
     // The cloud.
+    #[display("waiting for the cloud to make the VM")]
     Launch,
+    #[display("waiting for the VM to be initialized")]
     Initialization,
+    #[display("waiting for the cloud to show the new VM")]
     NewVmInvisible,
+    #[display("waiting for the cloud to delete the VM")]
     VmDeletion,
-    /// A deletion found nothing, but a recent launch may still surface.
+    #[display("VM not found, but a recent launch may not be visible yet: looking again")]
     LaunchInvisible,
+    #[display("waiting for the cloud's rate limit")]
     RateLimit,
     /// An error that is likely to pass.
+    #[display("retrying after {_0}")]
     Retry(String),
 
     // Creation.
+    #[display("waiting for MachineClass {_0:?} to be validated and given its finalizer")]
     ClassUnready(String),
+    #[display("looking for the VM of its Node")]
     VmOfNode,
+    #[display("looking for a VM from an earlier launch")]
     EarlierLaunch,
+    #[display("cannot change the Machine: {_0}")]
     MachineRefused(String),
+    #[display("waiting for its Node to join")]
     NoNode,
+    #[display("waiting for its Node to be healthy ({})", _0.join(", "))]
     UnhealthyNode(Vec<String>),
+    #[display("waiting for its Node to lose the taint {_0}")]
     Taint(String),
+    #[display("its Node has joined")]
     Joined,
 
     // Service and deletion.
+    #[display("Waiting for it to recover")]
     Recovery,
-    InPlaceUpdate {
-        machine: String,
-    },
-    Drain {
-        node: String,
-        cause: DrainCause,
-    },
+    #[display("Machine {machine} is undergoing an in-place update")]
+    InPlaceUpdate { machine: String },
+    #[display("Draining node {node}: {cause}")]
+    Drain { node: String, cause: DrainCause },
 
     // The gate.
+    #[display("its time is not up")]
     Deadline,
+    #[display("the watch on {} is broken", _0.plural())]
     StaleWatch(Kind),
+    #[display("Waiting for its turn: a pool replaces one Machine at a time")]
     RepairTurn,
+    #[display("Waiting for the watch on Nodes to recover, since it may have one by now")]
     UnseenNode,
+    #[display("its Node is Ready")]
     ReadyNode,
+    #[display("its Node is not drained")]
     Undrained,
+    #[display("the cache alone must not condemn a VM")]
     LiveClaims,
 
     /// As read back from a status, with its deadline.
@@ -59,12 +81,17 @@ pub enum Cause {
 }
 
 /// Pods and budgets are named with their namespace.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Display)]
 pub enum DrainCause {
+    #[display("waiting for pod disruption budget {budget} to allow the eviction of pod {pod}")]
     Budget { budget: String, pod: String },
+    #[display("retrying the eviction of pod {pod}")]
     Eviction { pod: String },
+    #[display("waiting for pod {pod} to end")]
     Exit { pod: String },
+    #[display("waiting for volume {volume} of pod {pod} to detach")]
     Detachment { volume: String, pod: String },
+    #[display("waiting for volume {volume} of pod {pod} to attach elsewhere")]
     Reattachment { volume: String, pod: String },
 }
 

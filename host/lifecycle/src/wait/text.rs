@@ -1,11 +1,6 @@
 //! Turns waits into status text and back. Upstream's phrases stand here, and nowhere else.
 
-use std::fmt;
-
-use rootstock_api::whole_seconds;
-use serde::{Serialize, Serializer};
-
-use super::cause::{Cause, DrainCause, Wait};
+use super::cause::{Cause, Wait};
 
 /// Upstream finds its place in a deletion by these words in the description, so each description
 /// ends with those of the step still to do, and holds no others.
@@ -88,88 +83,4 @@ pub fn drain_failed(cause: &str) -> String {
 
 pub fn deletion_failed(cause: &str) -> String {
     format!("VM deletion failed due to - {cause}. However, will re-try in the next resync.")
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cause.fmt(out)?;
-        self.until.map_or(Ok(()), |until| write!(out, ", until {}", whole_seconds(until)))
-    }
-}
-
-impl Serialize for Cause {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Launch => "waiting for the cloud to make the VM",
-            Self::Initialization => "waiting for the VM to be initialized",
-            Self::NewVmInvisible => "waiting for the cloud to show the new VM",
-            Self::VmDeletion => "waiting for the cloud to delete the VM",
-            Self::LaunchInvisible => {
-                "VM not found, but a recent launch may not be visible yet: looking again"
-            }
-            Self::RateLimit => "waiting for the cloud's rate limit",
-            Self::Retry(error) => return write!(out, "retrying after {error}"),
-            Self::ClassUnready(class) => {
-                return write!(
-                    out,
-                    "waiting for MachineClass {class:?} to be validated and given its finalizer"
-                );
-            }
-            Self::VmOfNode => "looking for the VM of its Node",
-            Self::EarlierLaunch => "looking for a VM from an earlier launch",
-            Self::MachineRefused(error) => {
-                return write!(out, "cannot change the Machine: {error}");
-            }
-            Self::NoNode => "waiting for its Node to join",
-            Self::UnhealthyNode(ailments) => {
-                return write!(out, "waiting for its Node to be healthy ({})", ailments.join(", "));
-            }
-            Self::Taint(key) => return write!(out, "waiting for its Node to lose the taint {key}"),
-            Self::Joined => "its Node has joined",
-            Self::Recovery => "Waiting for it to recover",
-            Self::InPlaceUpdate { machine } => {
-                return write!(out, "Machine {machine} is undergoing an in-place update");
-            }
-            Self::Drain { node, cause } => return write!(out, "Draining node {node}: {cause}"),
-            Self::Deadline => "its time is not up",
-            Self::StaleWatch(kind) => {
-                return write!(out, "the watch on {} is broken", kind.plural());
-            }
-            Self::RepairTurn => "Waiting for its turn: a pool replaces one Machine at a time",
-            Self::UnseenNode => {
-                "Waiting for the watch on Nodes to recover, since it may have one by now"
-            }
-            Self::ReadyNode => "its Node is Ready",
-            Self::Stated(text) => text,
-            Self::Undrained => "its Node is not drained",
-            Self::LiveClaims => "the cache alone must not condemn a VM",
-        })
-    }
-}
-
-impl fmt::Display for DrainCause {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Budget { budget, pod } => {
-                write!(
-                    out,
-                    "waiting for pod disruption budget {budget} to allow the eviction of pod {pod}"
-                )
-            }
-            Self::Eviction { pod } => write!(out, "retrying the eviction of pod {pod}"),
-            Self::Exit { pod } => write!(out, "waiting for pod {pod} to end"),
-            Self::Detachment { volume, pod } => {
-                write!(out, "waiting for volume {volume} of pod {pod} to detach")
-            }
-            Self::Reattachment { volume, pod } => {
-                write!(out, "waiting for volume {volume} of pod {pod} to attach elsewhere")
-            }
-        }
-    }
 }

@@ -46,7 +46,12 @@ pub fn create(
     }
     if set.spec.template.metadata.labels.is_empty() {
         let message = "spec.template.metadata.labels: a Machine needs at least one".to_owned();
-        known.parent.complain(&set.metadata, FAILED_CREATE, format!("Error creating: {message}"), plan);
+        known.parent.complain(
+            &set.metadata,
+            FAILED_CREATE,
+            format!("Error creating: {message}"),
+            plan,
+        );
         known.refusal = Some(Refusal { reason: FAILED_CREATE.to_owned(), message });
         return;
     }
