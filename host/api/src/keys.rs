@@ -89,6 +89,10 @@ pub const UPDATE_CANDIDATE: &str = "CandidateForUpdate";
 pub const UPDATE_SELECTED: &str = "SelectedForUpdate";
 pub const UPDATE_SUCCEEDED: &str = "UpdateSuccessful";
 
+// The Node condition of a deletion, and its reason if the Machine had not failed.
+pub const TERMINATING: &str = "Terminating";
+pub const SCALED_DOWN: &str = "ScaleDown";
+
 // Node taints.
 pub const STARTUP_TAINT: &str = "node.machine.sapcloud.io/instance-not-ready";
 pub const CRITICAL_COMPONENTS_TAINT: &str = "node.gardener.cloud/critical-components-not-ready";

@@ -15,7 +15,7 @@ fn entries<'a>(all: impl IntoIterator<Item = (Index, Option<&'a str>)>) -> Entri
     present.filter(|(_, value)| !value.is_empty()).collect()
 }
 
-pub(super) const NO_OWNER: &str = "-";
+pub const NO_OWNER: &str = "-";
 
 fn owner(meta: &Meta) -> (Index, Option<&str>) {
     (Index::Owner, Some(meta.controller().map_or(NO_OWNER, |owner| &owner.uid)))
@@ -33,6 +33,12 @@ pub(super) fn machines(machine: &Machine) -> Entries {
         (Index::Node, machine.node_name()),
         (Index::Vm, Some(&*vm_key(&machine.spec.provider_id))),
         (Index::Unsettled, pool.filter(|_| unsettled)),
+        (
+            Index::Unsettled,
+            owner(&machine.metadata)
+                .1
+                .filter(|uid| unsettled && (*uid != NO_OWNER || pool.is_none())),
+        ),
     ])
 }
 

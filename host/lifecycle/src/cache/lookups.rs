@@ -26,7 +26,7 @@ lookups! {
     machines_of_vm(provider_id): Machine = machines by Vm &vm_key(provider_id);
     /// By their `node` label, which alone does not make a pair.
     machines_naming_node(name): Machine = machines by Node name;
-    /// Those of a pool that are on their way in or out.
+    /// Those on their way in or out, by their owner's UID or their label `name`.
     unsettled_machines(pool): Machine = machines by Unsettled pool;
     sets_owned_by(uid): MachineSet = sets by Owner uid;
     classes_using_secret(name): MachineClass = classes by Secret name;

@@ -14,6 +14,7 @@ use rootstock_api::{
     VolumeAttachment,
 };
 
+pub use indexes::NO_OWNER;
 pub use store::Store;
 
 use crate::{Kind, Object, Target};

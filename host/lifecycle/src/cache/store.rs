@@ -16,7 +16,7 @@ pub(super) enum Index {
     Secret,
     Namespace,
     Volume,
-    /// By pool, the Machines that are on their way in or out.
+    /// By owner and by pool label, the Machines that are on their way in or out.
     Unsettled,
 }
 

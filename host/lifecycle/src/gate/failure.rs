@@ -1,11 +1,13 @@
 //! Giving a Machine up, after which its set replaces it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Phase, keys};
+use rootstock_api::{Machine, MachineSet, Phase, keys};
 
+use crate::cache::{Cache, NO_OWNER};
 use crate::pairing::is_restored;
 use crate::{Cause, Facts, Wait};
 
@@ -62,21 +64,58 @@ impl Repairs {
         self.0.remove(machine);
     }
 
-    /// A pool replaces one Machine at a time, in case the fault is not theirs.
+    /// A pool replaces one Machine at a time, in case the fault is not theirs. A repair lasts until
+    /// the successor exists and runs.
     fn take_turn(&mut self, Facts { cache, .. }: Facts, machine: &Machine) -> Result<(), Wait> {
-        let Some(pool) = machine.metadata.label(keys::POOL_LABEL) else { return Ok(()) };
-        // A restored Machine replaces nothing, and has no timeout that would ever settle it.
-        let is_exempt = |other: &Machine| {
-            let is_restored = cache.node_of(other).is_some_and(|node| is_restored(other, node));
-            let is_unadopted = matches!(other.phase(), Phase::Unset | Phase::CrashLoopBackOff);
-            other.metadata.uid == machine.metadata.uid
-                || (is_restored && is_unadopted && !other.metadata.is_deleting())
+        let sets = sets_of_pool(cache, machine);
+        let mut groups: Vec<&str> = sets.iter().map(|set| &*set.metadata.uid).collect();
+        if groups.is_empty() {
+            // Beside upstream's other half no sets are known, and only the label spans a rollout.
+            let owner = machine.metadata.controller().map(|owner| &*owner.uid);
+            groups.extend(machine.metadata.label(keys::POOL_LABEL).into_iter().chain(owner));
+        }
+        if groups.is_empty() {
+            groups.push(NO_OWNER);
+        }
+        let is_short = |set: &&Arc<MachineSet>| {
+            let present =
+                cache.machines_owned_by(&set.metadata.uid).filter(|it| !it.metadata.is_deleting());
+            !set.metadata.is_deleting() && (present.count() as i64) < i64::from(set.spec.replicas)
         };
-        let others_are_settled = cache.unsettled_machines(pool).all(|other| is_exempt(other));
-        if !others_are_settled || self.0.values().any(|claimed| claimed == pool) {
+        let mut unsettled = groups.iter().flat_map(|group| cache.unsettled_machines(group));
+        if self.0.values().any(|claimed| groups.contains(&claimed.as_str()))
+            || unsettled.any(|other| {
+                other.metadata.uid != machine.metadata.uid && holds_repairs(cache, other)
+            })
+            || sets.iter().any(is_short)
+        {
             return Err(Cause::RepairTurn.into());
         }
-        self.0.insert(machine.metadata.name.clone(), pool.to_owned());
+        self.0.insert(machine.metadata.name.clone(), groups[0].to_owned());
         Ok(())
     }
+}
+
+/// Its deployment's sets, or else its own.
+fn sets_of_pool<'a>(cache: &'a Cache, machine: &Machine) -> Vec<&'a Arc<MachineSet>> {
+    let owner = machine.metadata.controller();
+    let set = owner
+        .and_then(|owner| cache.sets.get(&owner.name).filter(|set| set.metadata.uid == owner.uid));
+    match set.and_then(|set| set.metadata.controller()) {
+        Some(deployment) => cache.sets_owned_by(&deployment.uid).collect(),
+        None => Vec::from_iter(set),
+    }
+}
+
+/// Whether a Machine that is on its way in or out may be part of a repair.
+fn holds_repairs(cache: &Cache, other: &Machine) -> bool {
+    let Some(node) = cache.node_of(other) else { return true };
+    if other.metadata.is_deleting() {
+        // The drain of a sound Node may be waiting for this very repair.
+        let is_scaled_down =
+            node.condition(keys::TERMINATING).is_some_and(|it| it.reason == keys::SCALED_DOWN);
+        return !(node.is_ready() && is_scaled_down);
+    }
+    // A restored Machine replaces nothing, and has no timeout that would ever settle it.
+    !(is_restored(other, node) && matches!(other.phase(), Phase::Unset | Phase::CrashLoopBackOff))
 }

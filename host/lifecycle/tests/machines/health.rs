@@ -201,7 +201,7 @@ fn a_machine_that_waits_its_turn_says_so_and_goes_as_soon_as_it_comes() {
 }
 
 #[test]
-fn machines_of_different_pools_or_of_none_fail_side_by_side() {
+fn pools_fail_side_by_side_and_machines_of_none_count_as_one() {
     let mut world = World::new();
     for machine in [
         in_pool("a"),
@@ -215,7 +215,7 @@ fn machines_of_different_pools_or_of_none_fail_side_by_side() {
         world.set_condition(node.name(), "Ready", "False");
     }
     world.run(mins(10) + secs(3));
-    assert_eq!(world.count(Phase::Failed), 4);
+    assert_eq!(world.count(Phase::Failed), 3);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod pool;
 mod preservation;
 mod random;
 mod rare_sequences;
+mod repair;
 mod replacement;
 mod rollout;
 mod sets;

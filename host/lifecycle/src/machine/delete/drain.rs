@@ -62,7 +62,7 @@ impl Draining {
 
     fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
         let is_marked =
-            node.condition("Terminating").is_some_and(|condition| condition.status == "True");
+            node.condition(keys::TERMINATING).is_some_and(|condition| condition.status == "True");
         let is_busy =
             draft.plan.arbiter.write_to(&Target::of(Kind::Node, &node.metadata)).is_some();
         if is_marked || is_busy || self.condition_tries >= CONDITION_TRIES {
@@ -72,9 +72,9 @@ impl Draining {
         let (reason, message) = if self.was_failed {
             ("Unhealthy", "Machine Controller is terminating failed machine")
         } else {
-            ("ScaleDown", "Machine Controller is scaling down machine")
+            (keys::SCALED_DOWN, "Machine Controller is scaling down machine")
         };
-        let condition = Condition { kind: "Terminating", holds: true, reason, message };
+        let condition = Condition { kind: keys::TERMINATING, holds: true, reason, message };
         let reason = "its Node is about to go";
         draft.plan.write(node_edit::set_condition(node, &condition, view.facts.now), reason);
     }

@@ -1,0 +1,58 @@
+//! The limit of one repair at a time.
+
+use crate::pool::*;
+
+fn cut_off_all(world: &mut World) {
+    world.cloud.launching = Launching::NeverJoins;
+    for name in world.names(Kind::Machine) {
+        world.cloud.vm_mut(&name).cut_off = true;
+    }
+}
+
+fn lost(world: &World, of: usize) -> usize {
+    world.cloud.vms[..of].iter().filter(|vm| !vm.is_live()).count()
+}
+
+#[test]
+fn a_partition_costs_one_vm_whatever_the_labels() {
+    let labels = json!({"name": null, "app": "worker"});
+    let mut world = pool(
+        5,
+        spec(
+            json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}),
+        ),
+    );
+    assert!(world.machines().iter().all(|it| it.metadata.label(keys::POOL_LABEL).is_none()));
+    cut_off_all(&mut world);
+    world.run(mins(25));
+    assert_eq!(lost(&world, 5), 1);
+}
+
+#[test]
+fn the_next_repair_waits_for_a_successor_that_cannot_be_created() {
+    let mut world = plain_pool(5);
+    world.on(Verb::Create).kind(Kind::Machine).refuse(403, "quota exceeded");
+    cut_off_all(&mut world);
+    world.run(hours(1));
+    assert_eq!(lost(&world, 5), 1);
+
+    world.cloud.launching = Launching::Works;
+    world.clear_rules();
+    world.run_until(hours(1), |world| lost(world, 5) == 5);
+}
+
+#[test]
+fn a_blocked_drain_holds_up_no_repair() {
+    let mut world = plain_pool(2);
+    let leaving = world.machines()[0].metadata.name.clone();
+    let node = world.node_of(&leaving).metadata.name.clone();
+    world.apply(pod("guarded", &node));
+    world.apply(budget("strict", "guarded", 0));
+    world.delete(Kind::Machine, &leaving);
+    world.run_until(mins(5), |world| world.count(Phase::Running) == 2);
+
+    let successor = world.cloud.vms[2].machine_name.clone();
+    world.cloud.vm_mut(&successor).cut_off = true;
+    world.run_until(mins(15), |world| !world.cloud.vms[2].is_live());
+    assert!(world.exists(Kind::Pod, "guarded"));
+}
