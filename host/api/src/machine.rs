@@ -28,6 +28,11 @@ impl Machine {
         Some(self.spec.provider_id.as_str()).filter(|id| !id.is_empty())
     }
 
+    /// Without the domain, as a kubelet that goes by its host name registers it.
+    pub fn short_node_name(&self) -> Option<&str> {
+        Some(self.node_name()?.split_once('.')?.0)
+    }
+
     pub fn node_name(&self) -> Option<&str> {
         self.metadata.label(keys::NODE_LABEL).filter(|name| !name.is_empty())
     }

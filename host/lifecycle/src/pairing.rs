@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use rootstock_api::{Machine, Node, keys};
 
-use crate::{Cache, vm_key};
+use crate::Cache;
+use crate::provider_id::{is_comparable, vm_key};
 
-/// By provider ID where both have one, else by name.
+/// By provider ID where that can tell, else by name.
 pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {
-    match machine.provider_id().filter(|_| !node.spec.provider_id.is_empty()) {
+    match machine.provider_id().filter(|id| is_comparable(id, &node.spec.provider_id)) {
         Some(id) => vm_key(id) == vm_key(&node.spec.provider_id),
         None => machine.node_name() == Some(&node.metadata.name),
     }
@@ -33,9 +34,12 @@ impl Cache {
         let of_vm = || self.nodes_of_vm(id);
         let same_vm = of_vm().find(|node| Some(&*node.metadata.name) == machine.node_name());
         same_vm.or_else(|| of_vm().next()).or_else(|| {
-            let mut candidates = named.into_iter().chain(labelled());
-            candidates
-                .find(|node| node.spec.provider_id.is_empty() && self.is_free_for(node, machine))
+            let guessed = [machine.short_node_name(), Some(&machine.metadata.name)];
+            let guessed = guessed.into_iter().filter_map(|name| self.nodes.get(name?));
+            let mut candidates = named.into_iter().chain(labelled()).chain(guessed);
+            candidates.find(|node| {
+                !is_comparable(id, &node.spec.provider_id) && self.is_free_for(node, machine)
+            })
         })
     }
 
@@ -45,12 +49,24 @@ impl Cache {
             node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
         (self.machines_of_vm(&node.spec.provider_id))
             .chain(self.machines_naming_node(&node.metadata.name))
+            .chain(self.machines.get(&node.metadata.name))
             .chain(labelled)
     }
 
     pub fn machine_of(&self, node: &Node) -> Option<&Arc<Machine>> {
         self.claimants_of(node).find(|machine| {
             self.node_of(machine).is_some_and(|paired| paired.metadata.name == node.metadata.name)
+        })
+    }
+
+    /// A Ready Node that may be on this Machine's VM, although nothing pairs them.
+    pub(crate) fn unpaired_node(&self, machine: &Machine) -> Option<&Arc<Node>> {
+        let id = machine.provider_id().filter(|_| self.node_of(machine).is_none())?;
+        self.nodes.iter().find(|node| {
+            node.is_ready()
+                && !is_restored(machine, node)
+                && !is_comparable(id, &node.spec.provider_id)
+                && self.machine_of(node).is_none()
         })
     }
 

@@ -31,6 +31,7 @@ pub(super) fn machines(machine: &Machine) -> Entries {
         owner(&machine.metadata),
         (Index::Class, Some(&*machine.spec.class.name)),
         (Index::Node, machine.node_name()),
+        (Index::Node, machine.short_node_name()),
         (Index::Vm, Some(&*vm_key(&machine.spec.provider_id))),
         (Index::Unsettled, pool.filter(|_| unsettled)),
         (

@@ -53,6 +53,11 @@ impl Repairs {
         if let Some(kind) = facts.cache.stale.first() {
             return Err(Cause::StaleWatch(*kind).into());
         }
+        if !matches!(why, Failure::NameTaken | Failure::VmEnded)
+            && let Some(node) = facts.cache.unpaired_node(machine)
+        {
+            return Err(Cause::UnpairedNode(node.metadata.name.clone()).into());
+        }
         if matches!(why, Failure::VmAbsent | Failure::Unhealthy { .. }) {
             self.take_turn(facts, machine)?;
         }
@@ -80,7 +85,10 @@ impl Repairs {
         let is_short = |set: &&Arc<MachineSet>| {
             let present =
                 cache.machines_owned_by(&set.metadata.uid).filter(|it| !it.metadata.is_deleting());
-            !set.metadata.is_deleting() && (present.count() as i64) < i64::from(set.spec.replicas)
+            let refills = set.metadata.label(keys::SCALE_UP_DISABLED).is_none();
+            refills
+                && !set.metadata.is_deleting()
+                && (present.count() as i64) < i64::from(set.spec.replicas)
         };
         let mut unsettled = groups.iter().flat_map(|group| cache.unsettled_machines(group));
         if self.0.values().any(|claimed| groups.contains(&claimed.as_str()))

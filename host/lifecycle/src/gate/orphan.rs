@@ -7,6 +7,7 @@ use rootstock_api::Node;
 
 use super::permit::{Permit, VmPermit};
 use crate::driver::ListedVm;
+use crate::provider_id::is_comparable;
 use crate::{Cause, Facts, Wait};
 
 /// How old the live list of Machines may be when a drain or a deletion begins.
@@ -39,8 +40,10 @@ pub fn is_claimed(Facts { cache, .. }: Facts, vm: &ListedVm) -> bool {
 impl Orphan {
     pub fn ready_node<'a>(&self, Facts { cache, .. }: Facts<'a>) -> Option<&'a Node> {
         let labelled = cache.nodes_labelled_for(&self.vm.machine_name);
-        let unowned = labelled
-            .filter(|node| node.spec.provider_id.is_empty() && cache.machine_of(node).is_none());
+        let unowned = labelled.filter(|node| {
+            !is_comparable(&self.vm.provider_id, &node.spec.provider_id)
+                && cache.machine_of(node).is_none()
+        });
         let nodes = cache.nodes_of_vm(&self.vm.provider_id).chain(unowned);
         nodes.map(AsRef::as_ref).find(|node| node.is_ready())
     }

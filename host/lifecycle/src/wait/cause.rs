@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 use jiff::Timestamp;
-use rootstock_api::whole_seconds;
+use rootstock_api::{keys, whole_seconds};
 use serde::Serialize;
 
 use crate::Kind;
@@ -67,6 +67,12 @@ pub enum Cause {
     StaleWatch(Kind),
     #[display("Waiting for its turn: a pool replaces one Machine at a time")]
     RepairTurn,
+    #[display(
+        "the Ready Node {_0} has no Machine and may be on this VM, so the VM is kept. \
+         If it is, label the Node {}=MACHINE; if not, delete this Machine",
+        keys::MACHINE_NAME
+    )]
+    UnpairedNode(String),
     #[display("Waiting for the watch on Nodes to recover, since it may have one by now")]
     UnseenNode,
     #[display("its Node is Ready")]

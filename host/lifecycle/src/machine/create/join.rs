@@ -45,13 +45,19 @@ pub fn holding_taint<'a>(view: &View<'a>) -> Option<&'a str> {
 }
 
 pub fn wait(view: &View, vm: &KnownVm) -> Wait {
+    let deadline = timeout::deadline(view, vm);
+    if view.facts.now >= deadline
+        && let Some(node) = view.facts.cache.unpaired_node(view.machine)
+    {
+        return Cause::UnpairedNode(node.metadata.name.clone()).into();
+    }
     let cause = match (view.ailments(), holding_taint(view)) {
         (None, _) => Cause::NoNode,
         (Some(ailments), _) if !ailments.is_empty() => Cause::UnhealthyNode(ailments),
         (_, Some(taint)) => Cause::Taint(taint.to_owned()),
         _ => Cause::Joined,
     };
-    Wait { cause, until: (!view.is_restored()).then(|| timeout::deadline(view, vm)) }
+    Wait { cause, until: (!view.is_restored()).then_some(deadline) }
 }
 
 /// Lets a Machine whose Node is healthy run. The first time, its token goes before that.

@@ -9,6 +9,7 @@ use crate::driver::{Answer, Error};
 use crate::gate::{self, Deletion};
 use crate::machine::vm::{KnownVm, identity};
 use crate::machine::{Draft, Listings, Shared, StageResult, View};
+use crate::provider_id::is_comparable;
 use crate::wait::text::{self, DeletionStep};
 use crate::{Purpose, Stage, Turn, Wait};
 
@@ -43,11 +44,12 @@ impl Deleting {
         // An ID that could not be stored still leads to a VM, so it must lead to its Node too.
         let unpaired =
             || Some(view.facts.cache.nodes_of_vm(vm.provider_id.as_ref()?).next()?.as_ref());
-        // Likewise the Node's name, while that Node has no ID of its own.
+        // Likewise the Node's name, while that Node has no ID that could tell.
         let named = || {
             let node = view.facts.cache.nodes.get(vm.node_name.as_ref()?)?;
-            (node.spec.provider_id.is_empty() && view.facts.cache.machine_of(node).is_none())
-                .then_some(node.as_ref())
+            (!is_comparable(vm.provider_id.as_ref()?, &node.spec.provider_id)
+                && view.facts.cache.machine_of(node).is_none())
+            .then_some(node.as_ref())
         };
         let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
         if matches!(self.0, Step::EndVm(_)) && identity::store(view, vm, draft) == Turn::Awaited {

@@ -56,7 +56,9 @@ fn await_recovery(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mu
                 );
                 return failures.fail_in_service(view, permit, text, draft);
             }
-            Err(turn) if turn.cause == Cause::RepairTurn => wait = Some(turn),
+            Err(held) if matches!(held.cause, Cause::RepairTurn | Cause::UnpairedNode(_)) => {
+                wait = Some(held)
+            }
             Err(_) => wait = Some(Cause::Recovery.until(deadline)),
         }
     }

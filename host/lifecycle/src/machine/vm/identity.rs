@@ -3,8 +3,9 @@
 use rootstock_api::{Node, keys, whole_seconds};
 
 use super::known::KnownVm;
+use crate::Turn;
 use crate::machine::{Draft, View};
-use crate::{Turn, vm_key};
+use crate::provider_id::{is_comparable, vm_key};
 
 /// Stores the provider ID and the Node's name as soon as they are known.
 pub fn store(view: &View, vm: &KnownVm, draft: &mut Draft) -> Turn {
@@ -34,6 +35,7 @@ pub fn namesake<'a>(view: &View<'a>, vm: &KnownVm) -> Option<&'a Node> {
     let name = vm.node_name.as_deref().or(view.machine.node_name())?;
     let own_id = view.machine.provider_id().or(vm.provider_id.as_deref())?;
     let node = view.facts.cache.nodes.get(name).filter(|_| view.node.is_none())?;
-    (!node.spec.provider_id.is_empty() && vm_key(&node.spec.provider_id) != vm_key(own_id))
-        .then_some(node)
+    (is_comparable(own_id, &node.spec.provider_id)
+        && vm_key(&node.spec.provider_id) != vm_key(own_id))
+    .then_some(node)
 }
