@@ -59,6 +59,25 @@ impl Cache {
         })
     }
 
+    /// The other Machines with this one's VM, as a copy under a new name has.
+    pub(crate) fn rivals_of<'a>(
+        &'a self,
+        machine: &'a Machine,
+    ) -> impl Iterator<Item = &'a Arc<Machine>> {
+        // Two clouds may number their VMs alike.
+        self.machines_of_vm(&machine.spec.provider_id).filter(|other| {
+            other.metadata.name != machine.metadata.name
+                && (other.spec.class.name == machine.spec.class.name
+                    || other.spec.provider_id.eq_ignore_ascii_case(&machine.spec.provider_id))
+        })
+    }
+
+    /// The oldest Machine with a VM is the one that looks after it.
+    pub(crate) fn senior_rival_of<'a>(&'a self, machine: &'a Machine) -> Option<&'a Arc<Machine>> {
+        let age = |it: &'a Machine| (it.metadata.created(), &it.metadata.name);
+        self.rivals_of(machine).find(|other| age(other) < age(machine))
+    }
+
     /// A Ready Node that may be on this Machine's VM, although nothing pairs them.
     pub(crate) fn unpaired_node(&self, machine: &Machine) -> Option<&Arc<Node>> {
         let id = machine.provider_id().filter(|_| self.node_of(machine).is_none())?;

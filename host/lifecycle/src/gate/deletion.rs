@@ -1,5 +1,7 @@
 //! Ending the VM of a deleted Machine, and removing its Node.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use rootstock_api::{Machine, Node};
 
@@ -17,7 +19,17 @@ pub struct Deletion<'a> {
     pub drain_deadline: Timestamp,
 }
 
+/// A wanted Machine with the same VM, to which a deleted one leaves that VM and its Node.
+pub fn heir<'a>(facts: Facts<'a>, machine: &'a Machine) -> Option<&'a Arc<Machine>> {
+    facts.cache.rivals_of(machine).find(|rival| !rival.metadata.is_deleting())
+}
+
 pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
+    if let Some(rival) =
+        facts.cache.senior_rival_of(deletion.machine).or_else(|| heir(facts, deletion.machine))
+    {
+        return Err(Cause::OtherClaimant(rival.metadata.name.clone()).into());
+    }
     if deletion.node.is_none() {
         rule_out_unseen_node(facts, deletion)?;
     }

@@ -1,6 +1,6 @@
 //! What is remembered of one Machine, and the decision that takes it through its stages.
 
-use rootstock_api::keys;
+use rootstock_api::{OperationType, keys};
 
 use super::create::{self, Creating};
 use super::delete::Deleting;
@@ -9,7 +9,7 @@ use super::serve::{self, Upkeep};
 use super::vm::{KnownVm, identity};
 use super::{Draft, Shared, View, limits};
 use crate::gate::Cut;
-use crate::{Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
+use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
 #[derive(Default)]
 pub struct Record {
@@ -119,6 +119,11 @@ impl Record {
         let is_held = view.meta().has_finalizer(keys::FINALIZER);
         if !is_held && create::add_finalizer(view, vm, &mut shared.failures, draft).is_wanted() {
             return;
+        }
+        if let Some(rival) = view.facts.cache.senior_rival_of(view.machine) {
+            let cause = Cause::OtherClaimant(rival.metadata.name.clone()).to_string();
+            draft.warn_once("SecondClaimant", &cause);
+            return draft.show_progress(OperationType::Create, cause);
         }
         if upkeep.was_node_deleted(view) {
             _ = draft.plan.cut(view.facts, Kind::Machine, view.meta(), Cut::NodeDeleted);

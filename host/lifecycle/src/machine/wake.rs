@@ -14,7 +14,9 @@ fn machine(machine: &Arc<Machine>) -> Subject {
 
 pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
     match change {
-        Change::Machine(before, after) => machine_changed(memory, before.as_ref(), after.as_ref()),
+        Change::Machine(before, after) => {
+            machine_changed(cache, memory, before.as_ref(), after.as_ref())
+        }
         Change::Class(before, after) => {
             let states = || before.iter().chain(after);
             let secrets = states().flat_map(|class| class.secret_refs());
@@ -47,11 +49,13 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
 }
 
 fn machine_changed(
+    cache: &Cache,
     memory: &mut Memory,
     before: Option<&Arc<Machine>>,
     after: Option<&Arc<Machine>>,
 ) -> Vec<Subject> {
     let mut subjects = Vec::from_iter(after.or(before).map(machine));
+    subjects.extend(before.into_iter().flat_map(|before| cache.rivals_of(before)).map(machine));
     let classes = [before, after].map(|machine| machine.map(|machine| &machine.spec.class.name));
     if classes[0] != classes[1] {
         subjects.extend(classes.into_iter().flatten().cloned().map(Subject::Class));

@@ -67,6 +67,8 @@ pub enum Cause {
     StaleWatch(Kind),
     #[display("Waiting for its turn: a pool replaces one Machine at a time")]
     RepairTurn,
+    #[display("Machine {_0} has the same VM, so this one leaves it alone")]
+    OtherClaimant(String),
     #[display(
         "the Ready Node {_0} has no Machine and may be on this VM, so the VM is kept. \
          If it is, label the Node {}=MACHINE; if not, delete this Machine",

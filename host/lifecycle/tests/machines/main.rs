@@ -16,6 +16,7 @@ mod initialization;
 mod no_target;
 mod node_upkeep;
 mod one_vm;
+mod own_only;
 mod pairing;
 mod preservation;
 mod rare_sequences;

@@ -104,6 +104,14 @@ impl Rules {
     /// What a launch makes after the driver's last answer is the sweep's to find.
     fn check_release(&self, truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
         let name = machine.name();
+        let is_heir = |other: &Machine| {
+            other.name() != name
+                && machine.provider_id().is_some()
+                && other.provider_id() == machine.provider_id()
+        };
+        if truth.api.machines().any(|other| is_heir(other)) {
+            return Ok(());
+        }
         let ended = self.deletion_ended.get(&machine.metadata.uid).copied();
         ensure(ended.is_some(), AlwaysDeletable, name, || {
             format!("{name} was let go without the driver's last word")

@@ -68,6 +68,9 @@ impl Deleting {
         let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
         let awaits_token = !has_joined && vm.remove_token(view, draft) == Turn::Awaited;
         let (step, result) = match &mut self.0 {
+            Step::EndVm(_) if gate::heir(view.facts, view.machine).is_some() => {
+                (DeletionStep::Finalizer, StageResult::Done)
+            }
             Step::EndVm(draining) => match draining.advance(view, vm, drains, draft) {
                 StageResult::Done => {
                     match gate::end_vm(view.facts, &evidence(view, draining.has_drained())) {
