@@ -61,3 +61,12 @@ fn rule_out_unseen_node(facts: Facts, deletion: &Deletion) -> Result<(), Wait> {
     }
     Ok(())
 }
+
+/// Taking *nothing found* for the end of the VM. A kubelet that speaks shows that the class looks in
+/// the wrong account or place.
+pub fn trust_absence(node: Option<&Node>, forced: bool) -> Result<(), Wait> {
+    if node.is_some_and(Node::is_ready) && !forced {
+        return Err(Cause::LivingNode.into());
+    }
+    Ok(())
+}

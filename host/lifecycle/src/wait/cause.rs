@@ -67,6 +67,11 @@ pub enum Cause {
     StaleWatch(Kind),
     #[display("Waiting for its turn: a pool replaces one Machine at a time")]
     RepairTurn,
+    #[display(
+        "the cloud finds no such VM, but its Node is Ready. Check that the class's keys and region \
+         are those of the VM; the label force-deletion=true lets the Machine go without it"
+    )]
+    LivingNode,
     #[display("Machine {_0} has the same VM, so this one leaves it alone")]
     OtherClaimant(String),
     #[display(

@@ -271,6 +271,7 @@ fn an_old_machine_whose_vm_is_long_gone_needs_no_wait() {
     let mut world = one_running();
     world.run(hours(1));
     world.cloud.vm_mut("m").life = Life::Gone;
+    world.run_until(mins(1), |world| !world.node(NODE).is_ready());
     world.restart();
     world.delete(Kind::Machine, "m");
     world.until_gone(Kind::Machine, "m", secs(5));

@@ -1,5 +1,7 @@
 //! **own-only** and **living-node**: no mistake costs another's VM, or one that works.
 
+use rootstock_lifecycle::driver::{Answer, Deletion};
+
 use crate::scenes::*;
 
 fn with_copy() -> World {
@@ -33,4 +35,35 @@ fn the_last_of_two_claimants_takes_the_vm_with_it() {
         world.run_until(mins(7), |world| world.machines().is_empty());
         assert!(world.cloud.live().count() == 0 && world.nodes().is_empty());
     }
+}
+
+fn deleted_in_another_account() -> World {
+    let mut world = one_running();
+    world.run(hours(2));
+    let nothing = Answer::Deleted { progress: Deletion::NothingFound, state: None };
+    world.on(Verb::DeleteVm).answer(nothing);
+    world.delete(Kind::Machine, "m");
+    world.run_while(hours(3), |world| {
+        world.exists(Kind::Machine, "m") && world.exists(Kind::Node, NODE)
+    });
+    assert_mentions(&world.description("m"), "its Node is Ready");
+    world
+}
+
+#[test]
+fn a_vm_that_is_not_found_while_its_node_is_ready_is_not_gone() {
+    let mut world = deleted_in_another_account();
+    world.clear_rules();
+    world.until_gone(Kind::Machine, "m", secs(30));
+    assert_eq!(world.cloud.live().count(), 0);
+}
+
+#[test]
+fn a_person_can_let_such_a_machine_go() {
+    let mut world = deleted_in_another_account();
+    // That is what the label orders.
+    world.expect_breach(Promise::NoLeak, "while its VM lives");
+    world.expect_breach(Promise::NoLeak, "its VM or NIC is still there");
+    world.patch(Kind::Machine, "m", label(keys::FORCE_DELETION, "true"));
+    world.until_gone(Kind::Machine, "m", secs(30));
 }

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
+use super::drain::is_forced_by_label;
 use crate::Purpose;
 use crate::driver::{Answer, Code, Deletion, Error, Request};
-use crate::gate::VmPermit;
+use crate::gate::{self, VmPermit};
 use crate::machine::vm::{CREATE, DELETE, KnownVm};
 use crate::machine::{Draft, StageResult, View, class};
 use crate::wait::{Cause, text};
@@ -57,6 +58,10 @@ pub fn answered(
 
 /// The answer speaks of the moment at which it was asked for.
 fn found_nothing(view: &View, vm: &mut KnownVm, asked_at: Timestamp) -> Option<Vec<String>> {
+    if let Err(wait) = gate::trust_absence(view.node, is_forced_by_label(view)) {
+        vm.calls.wait(view.facts.now, view.facts.settings.witness_period, wait);
+        return None;
+    }
     let never_launched = vm.launches.begun_here
         && vm.launches.last.is_none()
         && view.machine.provider_id().is_none();
