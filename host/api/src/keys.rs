@@ -60,6 +60,8 @@ pub const REPLICA_FAILURE: &str = "ReplicaFailure";
 pub const FROZEN: &str = "Frozen";
 
 // Class annotations.
+/// The UID of a class that Machines of this cluster have used. Only such a class is swept.
+pub const USED: &str = "rootstock.dev/used";
 /// The most orphans that one sweep may delete when it would otherwise refuse as too many.
 pub const ALLOW_ORPHAN_DELETION: &str = "rootstock.dev/allow-orphan-deletion";
 

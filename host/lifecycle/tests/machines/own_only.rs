@@ -67,3 +67,38 @@ fn a_person_can_let_such_a_machine_go() {
     world.patch(Kind::Machine, "m", label(keys::FORCE_DELETION, "true"));
     world.until_gone(Kind::Machine, "m", secs(30));
 }
+
+#[test]
+fn a_class_that_no_machine_has_used_here_sweeps_nothing() {
+    let mut world = one_running();
+    let copied = world.json(Kind::Class, "small")["metadata"].clone();
+    let kept = json!({"annotations": copied["annotations"], "finalizers": copied["finalizers"]});
+    world.apply(
+        class("theirs").with(json!({"metadata": kept, "providerSpec": {"cluster": "other"}})),
+    );
+    world.run(hours(1));
+    let listings = world.calls(Verb::ListVms);
+    assert!(!listings.is_empty() && listings.iter().all(|call| call.name() == "small"));
+}
+
+#[test]
+fn a_class_that_was_used_is_swept_after_a_restart_too() {
+    let mut world = one_running();
+    world.delete(Kind::Machine, "m");
+    world.run(hours(1));
+    world.restart();
+    world.cloud.add_vm(Flavour::Aws, "late").cut_off = true;
+    world.run_until(mins(32), |world| world.cloud.live().count() == 0);
+}
+
+#[test]
+fn a_period_of_zero_turns_the_sweep_off() {
+    let mut world =
+        World::with_settings(Settings { orphan_sweep_period: secs(0), ..Settings::default() });
+    world.bring_up(machine("m"));
+    world.cloud.add_vm(Flavour::Aws, "orphan").cut_off = true;
+    world.delete(Kind::Machine, "m");
+    world.run(hours(1));
+    assert!(world.calls(Verb::ListVms).is_empty() && world.cloud.vm("orphan").is_live());
+    assert!(world.meta(Kind::Class, "small").finalizers.is_empty());
+}

@@ -15,6 +15,13 @@ fn with_old_orphan() -> World {
     world
 }
 
+/// Its class has had Machines, and has none now.
+fn used(mut world: World) -> World {
+    let uid = world.meta(Kind::Class, "small").uid.clone();
+    world.patch(Kind::Class, "small", annotation(keys::USED, uid));
+    world
+}
+
 fn is_swept(world: &World) -> bool {
     !world.cloud.vm("orphan").is_live()
 }
@@ -34,7 +41,7 @@ fn an_old_orphan_goes_at_the_second_look_by_its_id() {
 
 #[test]
 fn a_young_orphan_waits_until_it_is_ten_minutes_old() {
-    let mut world = World::new();
+    let mut world = used(World::new());
     add_orphan(&mut world, "orphan");
     assert!(world.run_until(mins(17), is_swept) >= mins(10));
 }
@@ -48,8 +55,10 @@ fn without_a_creation_time_age_counts_from_the_first_sighting() {
 
 #[test]
 fn the_sweep_repeats_at_its_period() {
-    let mut world =
-        World::with_settings(Settings { orphan_sweep_period: mins(30), ..Settings::default() });
+    let mut world = used(World::with_settings(Settings {
+        orphan_sweep_period: mins(30),
+        ..Settings::default()
+    }));
     world.run(mins(1));
     add_orphan(&mut world, "orphan");
     assert_about(world.run_until(mins(32), is_swept), mins(30));
@@ -148,7 +157,7 @@ fn a_second_vm_with_a_machines_name_goes_and_the_recorded_one_stays() {
 
 #[test]
 fn several_vms_that_match_a_machine_without_an_id_end_as_one() {
-    let mut world = World::new();
+    let mut world = used(World::new());
     for _ in 0..2 {
         world.cloud.add_vm(Flavour::Aws, "m");
     }
@@ -164,7 +173,7 @@ fn several_vms_that_match_a_machine_without_an_id_end_as_one() {
 
 #[test]
 fn leftovers_and_vms_that_take_several_steps_are_swept() {
-    let mut world = on(Flavour::Azure);
+    let mut world = used(on(Flavour::Azure));
     world.cloud.add_vm(Flavour::Azure, "whole").cut_off = true;
     world.cloud.add_vm(Flavour::Azure, "nic-only").life = Life::Gone;
     world.run_until(mins(17), |world| world.cloud.is_empty());
@@ -172,7 +181,7 @@ fn leftovers_and_vms_that_take_several_steps_are_swept() {
 
 #[test]
 fn an_entry_without_a_machine_name_is_left_alone() {
-    let mut world = World::new();
+    let mut world = used(World::new());
     add_orphan(&mut world, "");
     world.run(hours(2));
     assert_eq!(world.calls(Verb::DeleteVm).len(), 0);
@@ -180,7 +189,7 @@ fn an_entry_without_a_machine_name_is_left_alone() {
 
 #[test]
 fn an_orphan_whose_node_is_ready_waits_an_hour_and_is_drained_first() {
-    let mut world = World::new();
+    let mut world = used(World::new());
     world.stop_host();
     world.cloud.add_vm(Flavour::Aws, "orphan");
     world.run(hours(5));
@@ -212,7 +221,7 @@ fn too_many_orphans_all_stay_until_the_warnings_advice_is_followed() {
 #[test]
 fn two_orphans_or_a_tenth_are_not_too_many() {
     for (machines, orphans) in [(0, 2), (27, 3)] {
-        let mut world = World::new();
+        let mut world = used(World::new());
         for number in 0..machines {
             world.apply(machine(&format!("m{number}")));
         }

@@ -40,13 +40,20 @@ pub fn plan_class(
 
     let in_use = facts.cache.machines_of_class(name).next().is_some();
     state.unused_since.take_if(|_| in_use);
+    state.was_used |= in_use;
+    // While Machines show it, it is not worth a write of its own.
+    let records_use = state.was_used && !(in_use && meta.has_finalizer(keys::FINALIZER));
     let wanted = if meta.has_finalizer(keys::FINALIZER) {
         in_use || awaits_last_sweep(facts, classes, listings, class, &mut plan)
     } else {
         in_use && !meta.is_deleting()
     };
     if wanted || !facts.cache.is_stale() {
-        let change = Edit::new(Kind::Class, meta).finalizer(keys::FINALIZER, wanted).action();
+        let mut edit = Edit::new(Kind::Class, meta);
+        if records_use {
+            edit.annotate(keys::USED, Some(&meta.uid));
+        }
+        let change = edit.finalizer(keys::FINALIZER, wanted).action();
         plan.write(change, if wanted { "a Machine uses it" } else { "no Machine uses it" });
     }
     plan
@@ -60,7 +67,10 @@ fn awaits_last_sweep(
     class: &MachineClass,
     plan: &mut Plan,
 ) -> bool {
-    let Some(state) = classes.get_mut(&class.metadata.name) else { return false };
+    let is_swept = !facts.settings.orphan_sweep_period.is_zero();
+    let Some(state) = classes.get_mut(&class.metadata.name).filter(|_| is_swept) else {
+        return false;
+    };
     let is_first_look = state.unused_since.is_none();
     let since = *state.unused_since.get_or_insert(facts.now);
     let Some(scope) = state.list_scope() else { return state.validation.is_none() };
@@ -68,10 +78,11 @@ fn awaits_last_sweep(
         let other = facts.cache.classes.get(name).filter(|_| name != class.metadata.name);
         other.is_some_and(|other| !other.metadata.is_deleting())
     };
-    if classes
-        .iter()
-        .any(|other| stays(&other.class.name) && other.list_scope().as_ref() == Some(&scope))
-    {
+    if classes.iter().any(|other| {
+        stays(&other.class.name)
+            && other.may_sweep(facts.cache)
+            && other.list_scope().as_ref() == Some(&scope)
+    }) {
         return false;
     }
     let patience = match listings.ownerless_after(&scope, since) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::MachineClass;
+use rootstock_api::{MachineClass, keys};
 
 use crate::Cache;
 use crate::action::Callee;
@@ -34,6 +34,8 @@ pub struct ClassState {
     pub validation: Option<Result<Validation, Error>>,
     pub validation_failures: u32,
     pub validate_again_at: Timestamp,
+    /// This process has seen a Machine use it.
+    pub was_used: bool,
     /// Since when no Machine has used it.
     pub unused_since: Option<Timestamp>,
 }
@@ -95,6 +97,14 @@ impl ClassState {
         let throttle_scope =
             self.validation.as_ref()?.as_ref().map_or("", |valid| &valid.throttle_scope);
         Some(Callee { class: &self.class, throttle_scope })
+    }
+
+    /// Only where Machines of this cluster have been: a class copied from another lists that one's VMs.
+    pub fn may_sweep(&self, cache: &Cache) -> bool {
+        let meta = cache.classes.get(&self.class.name).map(|class| &class.metadata);
+        self.was_used
+            || meta.is_some_and(|meta| meta.annotation(keys::USED) == Some(&meta.uid))
+            || cache.machines_of_class(&self.class.name).next().is_some()
     }
 
     /// Equal for classes that list the same VMs.

@@ -51,7 +51,7 @@ impl Sweep {
         if std::mem::take(&mut listings.machine_vanished) {
             listings.look_by(now + SECOND_LOOK);
         }
-        if view.is_view_sound {
+        if view.is_view_sound && !view.facts.settings.orphan_sweep_period.is_zero() {
             self.0.advance(view, drains, &mut plan);
             look(view, listings, &mut plan);
         }
@@ -72,7 +72,8 @@ fn look(SweepView { facts, classes, .. }: SweepView, listings: &mut Listings, pl
     listings.forget_old_ends(facts.now);
 
     let mut listers = BTreeMap::<String, &ClassState>::new();
-    for (scope, class) in classes.iter().filter_map(|class| Some((class.list_scope()?, class))) {
+    let used = classes.iter().filter(|class| class.may_sweep(facts.cache));
+    for (scope, class) in used.filter_map(|class| Some((class.list_scope()?, class))) {
         let lister = listers.entry(scope).or_insert(class);
         if lister.valid().is_some_and(|valid| !valid.errors.is_empty()) {
             *lister = class;
