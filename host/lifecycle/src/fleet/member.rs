@@ -7,7 +7,7 @@ use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Meta, Phase, keys};
+use rootstock_api::{Machine, Meta, NodeCondition, Phase, keys};
 
 use super::preservation::{self, Wish};
 use crate::Facts;
@@ -100,6 +100,7 @@ impl Rank {
             priority: priority.unwrap_or(DEFAULT_PRIORITY),
             marked: time_annotation(meta, keys::MARKED_FOR_DELETION).unwrap_or(Timestamp::MAX),
             phase: match machine.phase() {
+                Phase::Unset | Phase::CrashLoopBackOff | Phase::Pending if may_serve(machine) => 5,
                 Phase::Failed => 1,
                 Phase::CrashLoopBackOff => 2,
                 Phase::Unknown => 3,
@@ -111,6 +112,15 @@ impl Rank {
             created: meta.created(),
         }
     }
+}
+
+/// Whether a Machine that is not yet `Running` has a Ready Node, or came with a VM, as from a backup.
+fn may_serve(machine: &Machine) -> bool {
+    let is_ready =
+        |condition: &NodeCondition| condition.kind == "Ready" && condition.status == keys::TRUE;
+    let was_begun_here = machine.metadata.annotation(keys::BEGUN) == Some(&machine.metadata.uid);
+    machine.status.conditions.iter().any(is_ready)
+        || (machine.provider_id().is_some() && machine.node_name().is_some() && !was_begun_here)
 }
 
 impl Member {

@@ -49,10 +49,32 @@ fn a_blocked_drain_holds_up_no_repair() {
     world.apply(pod("guarded", &node));
     world.apply(budget("strict", "guarded", 0));
     world.delete(Kind::Machine, &leaving);
-    world.run_until(mins(5), |world| world.count(Phase::Running) == 2);
+    world.run(mins(2));
 
     let successor = world.cloud.vms[2].machine_name.clone();
     world.cloud.vm_mut(&successor).cut_off = true;
     world.run_until(mins(15), |world| !world.cloud.vms[2].is_live());
     assert!(world.exists(Kind::Pod, "guarded"));
+}
+
+#[test]
+fn a_restored_machine_outlasts_one_that_has_never_joined() {
+    let mut world = plain_pool(1);
+    world.cloud.launching = Launching::NeverJoins;
+    world.scale(2);
+    world.run_until(mins(1), |world| world.count(Phase::Pending) == 1);
+    let serving = world.machines().into_iter().find(|it| *it.phase() == Phase::Running).unwrap();
+    let (name, saved) =
+        (&serving.metadata.name, world.json(Kind::Machine, &serving.metadata.name).clone());
+    let meta = &saved["metadata"];
+    world.stop_host();
+    world.erase(Kind::Machine, name);
+    world.run(secs(5));
+    let kept = json!({"labels": meta["labels"], "annotations": meta["annotations"], "ownerReferences": meta["ownerReferences"]});
+    world.apply(machine(name).with(json!({"metadata": kept, "spec": saved["spec"]})));
+    world.on(Verb::InitializeVm).fail(Code::Unavailable, "not now");
+    world.scale(1);
+    world.start_host();
+    world.run(mins(2));
+    assert_eq!(world.names(Kind::Machine), std::slice::from_ref(name));
 }
