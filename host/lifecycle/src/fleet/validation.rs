@@ -19,8 +19,10 @@ pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> 
     let spec = &deployment.spec;
     check_common(&deployment.metadata, spec.replicas, spec.selector.as_ref(), &spec.template)?;
     // Each new set would fail to match, be released, and be followed by another.
-    let fault = "spec.selector: must not name machine-template-hash, which differs from set to set";
-    require(!spec.selector.as_ref().is_some_and(names_the_hash), fault)?;
+    require(
+        !spec.selector.as_ref().is_some_and(|selector| names(selector, keys::TEMPLATE_HASH)),
+        "spec.selector: must not name machine-template-hash, which differs from set to set",
+    )?;
     check_strategy(&spec.strategy, settings)
 }
 
@@ -33,15 +35,27 @@ fn check_common(
     meta.defect.clone().map_or(Ok(()), Err)?;
     require(replicas >= 0, "spec.replicas: must not be negative")?;
     let selector = selector.ok_or("spec.selector: is required")?;
-    let fault = "spec.selector: does not match spec.template.metadata.labels";
-    require(selector.matches(&template.metadata.labels), fault)?;
+    require(
+        selector.matches(&template.metadata.labels),
+        "spec.selector: does not match spec.template.metadata.labels",
+    )?;
+    // Each Machine would stop matching, be released with its VM, and be followed by another.
+    if let Some(label) =
+        [keys::NODE_LABEL, keys::UPDATE_RESULT].iter().find(|label| names(selector, label))
+    {
+        return Err(format!(
+            "spec.selector: must not name the label {label}, which the controller sets on Machines"
+        ));
+    }
+    let fault = "spec.template.spec.providerID: must not be set, as each Machine needs its own VM";
+    require(template.spec.provider_id.is_empty(), fault)?;
     require(!template.spec.class.kind.is_empty(), "spec.template.spec.class.kind: is required")?;
     require(!template.spec.class.name.is_empty(), "spec.template.spec.class.name: is required")
 }
 
-fn names_the_hash(selector: &Selector) -> bool {
+fn names(selector: &Selector, label: &str) -> bool {
     let in_expressions = selector.match_expressions.iter().map(|requirement| &requirement.key);
-    selector.match_labels.keys().chain(in_expressions).any(|key| key == keys::TEMPLATE_HASH)
+    selector.match_labels.keys().chain(in_expressions).any(|key| key == label)
 }
 
 fn check_strategy(strategy: &Strategy, settings: &Settings) -> Result<(), String> {

@@ -29,6 +29,18 @@ fn an_invalid_deployment_is_left_alone_with_a_warning_that_names_the_field() {
         ),
         (spec(json!({"selector": hash})), "spec.selector"),
         (template_spec(json!({"class": {"kind": null}})), "spec.template.spec.class.kind"),
+        (
+            spec(
+                json!({"selector": {"matchLabels": {"node": "x"}}, "template": {"metadata": {"labels": {"node": "x"}}}}),
+            ),
+            "spec.selector: must not name the label node",
+        ),
+        (
+            spec(
+                json!({"selector": {"matchExpressions": [{"key": "node", "operator": "DoesNotExist"}]}}),
+            ),
+            "spec.selector: must not name the label node",
+        ),
         (template_class(""), "spec.template.spec.class.name"),
         (
             spec(json!({"template": {"metadata": {"labels": {"n": 1}}}})),
