@@ -57,7 +57,13 @@ impl Bound {
 /// The name of the strategy's block, and its `maxSurge` and `maxUnavailable`.
 pub fn bounds(strategy: &Strategy) -> Option<(&'static str, [Option<&IntOrString>; 2])> {
     let (name, block) = match strategy.kind {
-        StrategyType::RollingUpdate => (
+        StrategyType::Unset if strategy.rolling_update.is_none() => {
+            return Some((
+                "rollingUpdate",
+                [Some(&IntOrString::Int(1)), Some(&IntOrString::Int(0))],
+            ));
+        }
+        StrategyType::Unset | StrategyType::RollingUpdate => (
             "rollingUpdate",
             strategy.rolling_update.as_ref().map(|it| [&it.max_surge, &it.max_unavailable]),
         ),

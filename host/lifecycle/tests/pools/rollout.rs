@@ -272,3 +272,15 @@ fn a_fleets_whole_life_costs_few_writes() {
     assert!(writes.len() <= 200 * 13 / 2, "{} writes", writes.len());
     assert!(writes.iter().filter(|write| !write.succeeded()).count() < 10);
 }
+
+#[test]
+fn without_a_strategy_one_machine_rolls_at_a_time_surge_first() {
+    let mut world = pool(3, spec(json!({"strategy": null})));
+    world.apply(class("large"));
+    world.edit(template_class("large"));
+    world.run_while(mins(20), |world| {
+        let machines = world.machines();
+        machines.len() <= 4 && machines.iter().filter(|it| is_available(it)).count() >= 3
+    });
+    world.converge("large");
+}

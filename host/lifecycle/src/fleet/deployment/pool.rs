@@ -66,7 +66,10 @@ impl<'a> Pool<'a> {
     }
 
     pub fn strategy(&self) -> &StrategyType {
-        &self.deployment.spec.strategy.kind
+        match &self.deployment.spec.strategy.kind {
+            StrategyType::Unset => &StrategyType::RollingUpdate,
+            kind => kind,
+        }
     }
 
     pub fn is_paused(&self) -> bool {
