@@ -217,3 +217,22 @@ fn a_deleted_node_whose_machine_was_removed_by_force_is_let_go() {
     world.delete(Kind::Node, NODE);
     world.until_gone(Kind::Node, NODE, mins(36));
 }
+
+#[test]
+fn an_invalid_label_keeps_no_taint_from_the_node() {
+    let mut world = running(machine("m").with(template(json!({
+        "metadata": {"labels": {"team": "x".repeat(64)}},
+        "spec": {"taints": [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]},
+    }))));
+    assert_eq!(taints(&world), ["gpu=yes:NoSchedule"]);
+    world.assert_silent_for(hours(1));
+}
+
+#[test]
+fn a_refusal_that_names_no_field_of_the_template_stops_nothing() {
+    let mut world = dressed();
+    world.on(Verb::Patch).kind(Kind::Node).times(2).refuse(422, "denied by a policy");
+    world.patch(Kind::Node, NODE, label("tier", "tin"));
+    world.run(secs(30));
+    assert_eq!(world.meta(Kind::Node, NODE).label("tier"), Some("gold"));
+}

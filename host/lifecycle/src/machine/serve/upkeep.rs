@@ -16,17 +16,28 @@ type Capacity = BTreeMap<String, IntOrString>;
 pub struct Upkeep {
     /// The watch has shown the deletion of a Node that had joined.
     pub node_vanished: bool,
-    /// The Machine's generation and the class's version for which the Node refused an edit.
-    refused_template: Option<(i64, u64)>,
+    /// The parts that the Node has refused, with the Machine's generation and the class's version then.
+    refused: BTreeMap<TemplatePart, (i64, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum TemplatePart {
+    Metadata,
+    Taints,
+    Capacity,
 }
 
 impl Upkeep {
     /// A `startup_taint` of `None` is left as it is.
     pub fn advance(&self, view: &View, startup_taint: Option<bool>, plan: &mut Plan) {
         let Some(node) = view.node else { return };
-        let may_apply =
-            self.refused_template != Some(template_version(view)) && view.meta().defect.is_none();
-        let capacity = wanted_capacity(view).filter(|_| may_apply);
+        let may_apply = |part| {
+            self.refused.get(&part) != Some(&template_version(view)) && view.meta().defect.is_none()
+        };
+        // Pods stay off a Node that cannot have its taints.
+        let has_taints = self.refused.get(&TemplatePart::Taints) != Some(&template_version(view));
+        let startup_taint = startup_taint.filter(|wanted| *wanted || has_taints);
+        let capacity = wanted_capacity(view).filter(|_| may_apply(TemplatePart::Capacity));
         let capacity_change = capacity.as_ref().and_then(|wanted| {
             let applied: Capacity = last_applied(node, keys::LAST_APPLIED_CAPACITY);
             node_edit::edit_status(node, |status| {
@@ -38,9 +49,15 @@ impl Upkeep {
             if let Some(wanted) = startup_taint {
                 node_edit::set_taint(node, keys::STARTUP_TAINT, wanted, view.facts.now);
             }
-            if may_apply {
-                apply_template(node, &view.machine.spec.node_template);
+            let applied: NodeTemplate = last_applied(node, keys::LAST_APPLIED_TEMPLATE);
+            let mut wanted = view.machine.spec.node_template.clone();
+            if !may_apply(TemplatePart::Metadata) {
+                wanted.metadata.clone_from(&applied.metadata);
             }
+            if !may_apply(TemplatePart::Taints) {
+                wanted.spec.clone_from(&applied.spec);
+            }
+            apply_template(node, &applied, &wanted);
             // The record follows the change, or a resource that is still to be removed would be forgotten.
             if let (Some(wanted), None) = (&capacity, &capacity_change) {
                 record_capacity(node, wanted);
@@ -55,11 +72,18 @@ impl Upkeep {
         }
     }
 
-    /// An invalid label or taint must not keep the rest of the upkeep from the Node.
+    /// What is invalid must not keep the rest from the Node. The API server names the field.
     pub fn refused(&mut self, view: &View, error: &ApiError) {
-        if error.status == 422 {
-            self.refused_template = Some(template_version(view));
-        }
+        let fields = [
+            ("metadata.labels", TemplatePart::Metadata),
+            ("metadata.annotations", TemplatePart::Metadata),
+            (".taints", TemplatePart::Taints),
+            ("status.capacity", TemplatePart::Capacity),
+        ];
+        let named = fields
+            .into_iter()
+            .filter(|(field, _)| error.status == 422 && error.message.contains(field));
+        self.refused.extend(named.map(|(_, part)| (part, template_version(view))));
     }
 
     pub fn was_node_deleted(&self, view: &View) -> bool {
@@ -113,8 +137,7 @@ fn last_applied<T: DeserializeOwned + Default>(node: &Node, key: &str) -> T {
         .unwrap_or_default()
 }
 
-fn apply_template(node: &mut Node, wanted: &NodeTemplate) {
-    let applied: NodeTemplate = last_applied(node, keys::LAST_APPLIED_TEMPLATE);
+fn apply_template(node: &mut Node, applied: &NodeTemplate, wanted: &NodeTemplate) {
     apply_map(&mut node.metadata.labels, &applied.metadata.labels, &wanted.metadata.labels);
     apply_map(
         &mut node.metadata.annotations,
