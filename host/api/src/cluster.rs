@@ -39,6 +39,19 @@ impl<'de> Deserialize<'de> for SecretBytes {
 pub struct Pod {
     pub metadata: Meta,
     pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+impl Pod {
+    pub fn has_finished(&self) -> bool {
+        matches!(&*self.status.phase, "Succeeded" | "Failed")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PodStatus {
+    pub phase: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -36,7 +36,7 @@ fn pods_are_evicted_side_by_side_after_the_cordon_and_awaited() {
 }
 
 #[test]
-fn daemon_and_mirror_pods_stay_and_all_others_go() {
+fn daemon_mirror_and_finished_pods_stay_and_all_others_go() {
     for force in ["True", "False"] {
         let mut world = running(machine("m").with(label(keys::FORCE_DELETION, force)));
         world.apply(pod("daemon", NODE).with(controlled_by("DaemonSet")));
@@ -49,7 +49,7 @@ fn daemon_and_mirror_pods_stay_and_all_others_go() {
         world.apply(pod("finished", NODE).with(json!({"status": {"phase": "Succeeded"}})));
         world.delete(Kind::Machine, "m");
         world.until_gone(Kind::Machine, "m", secs(5));
-        assert_eq!(world.names(Kind::Pod), ["daemon", "mirror", "neighbour"]);
+        assert_eq!(world.names(Kind::Pod), ["daemon", "finished", "mirror", "neighbour"]);
     }
 }
 
@@ -285,4 +285,38 @@ fn many_blocked_drains_cost_a_bounded_rate_and_hold_up_nothing_else() {
         assert_mentions(&world.description(name), part);
     }
     world.bring_up(machine("newcomer"));
+}
+
+#[test]
+fn every_wave_of_newcomers_is_evicted() {
+    let mut world = one_running();
+    for wave in 0..8 {
+        let newcomer = pod(&format!("p{wave}"), NODE).with(annotation("stops-in", "20"));
+        world.after(secs(15 * wave), |world| world.apply(newcomer));
+    }
+    world.run(secs(1));
+    world.delete(Kind::Machine, "m");
+    world.until_gone(Kind::Machine, "m", mins(10));
+    assert_eq!(world.calls(Verb::Evict).len(), 8);
+}
+
+#[test]
+fn a_finished_pod_holds_no_drain() {
+    let mut world = one_running();
+    let finished = json!({"metadata": {"finalizers": ["example.test/logs"]}, "status": {"phase": "Succeeded"}});
+    world.apply(pod("done", NODE).with(finished));
+    world.delete(Kind::Machine, "m");
+    world.until_gone(Kind::Machine, "m", secs(10));
+}
+
+#[test]
+fn the_api_servers_throttling_uses_up_no_retries_of_a_pod_with_a_budget() {
+    let mut world = running(machine("m").with(spec(json!({"maxEvictRetries": 2}))));
+    world.apply(pod("guarded", NODE));
+    world.apply(budget("loose", "guarded", 1));
+    world.on(Verb::Evict).refuse(429, "Too many requests, please try again later.");
+    world.delete(Kind::Machine, "m");
+    world.run_while(mins(30), |world| world.exists(Kind::Pod, "guarded"));
+    world.clear_rules();
+    world.until_gone(Kind::Machine, "m", mins(1));
 }

@@ -115,6 +115,15 @@ fn a_volume_that_two_pods_share_is_not_waited_for() {
 }
 
 #[test]
+fn the_last_pod_of_a_shared_claim_waits_for_it_to_detach() {
+    let mut world = two_nodes();
+    add_stateful(&mut world, "first", &["shared"], priority(9));
+    add_stateful(&mut world, "second", &["shared"], priority(1));
+    world.cluster.detach_time = secs(100);
+    assert!(drain(&mut world, mins(5)) >= secs(100));
+}
+
+#[test]
 fn a_pod_whose_volume_cannot_be_tracked_is_still_awaited() {
     let troubles: [fn(&mut World); 4] = [
         |world| world.erase(Kind::Claim, "a"),

@@ -161,6 +161,7 @@ fn is_broken(truth: Truth, node: &Node) -> bool {
 }
 
 fn must_go(pod: &Pod) -> bool {
-    pod.metadata.controller().is_none_or(|owner| owner.kind != "DaemonSet")
+    !matches!(&*pod.status.phase, "Succeeded" | "Failed")
+        && pod.metadata.controller().is_none_or(|owner| owner.kind != "DaemonSet")
         && pod.metadata.annotation(keys::MIRROR_POD).is_none()
 }

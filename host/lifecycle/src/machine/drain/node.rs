@@ -19,8 +19,6 @@ use crate::{Action, DrainStep, Edit, Facts, Kind, Object, Outcome, Plan, Target}
 const FORCED_PATIENCE: Duration = Duration::from_mins(1);
 /// In case the pod watch has missed something.
 const RELIST_PERIOD: Duration = Duration::from_mins(1);
-/// A pod that tolerates the cordon comes back as often as it is evicted.
-const WAVES_OF_NEWCOMERS: u32 = 3;
 
 #[derive(Default)]
 pub struct Drain {
@@ -33,7 +31,6 @@ pub struct Drain {
     listed_at: Option<Timestamp>,
     /// The last list showed nothing left to do, so no pod slipped in before the cordon took hold.
     confirmed_empty: bool,
-    waves: u32,
     forced_at: Option<Timestamp>,
     /// Of a request other than an eviction.
     error: Option<String>,
@@ -170,13 +167,11 @@ impl Drain {
                 None => known.vanished(),
             }
         }
-        let known = self.pods.len();
-        if self.waves <= WAVES_OF_NEWCOMERS {
-            for (uid, pod) in pods {
-                self.pods.entry(uid.to_owned()).or_insert_with(|| DrainedPod::new(pod));
-            }
+        // A pod that tolerates the cordon comes back as often as it is evicted.
+        self.pods.retain(|_, known| !known.has_left());
+        for (uid, pod) in pods {
+            self.pods.entry(uid.to_owned()).or_insert_with(|| DrainedPod::new(pod));
         }
-        self.waves += u32::from(self.pods.len() > known);
         self.confirmed_empty = self.pods.values().all(DrainedPod::has_left);
         self.listed_at = Some(now);
         self.gone_unlisted.clear();
@@ -185,7 +180,7 @@ impl Drain {
     /// Returns whether the change matters to the drain.
     pub fn pod_changed(&mut self, pod: &Arc<Pod>, is_gone: bool) -> bool {
         match self.pods.get_mut(&pod.metadata.uid) {
-            Some(known) if is_gone => known.vanished(),
+            Some(known) if is_gone || pod.has_finished() => known.vanished(),
             Some(known) => known.update(pod),
             None if is_gone => return !self.gone_unlisted.insert(pod.metadata.uid.clone()),
             None => return false,
@@ -205,5 +200,8 @@ impl Drain {
 
 fn must_leave(pod: &Pod) -> bool {
     let of_daemon_set = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
-    !of_daemon_set && !pod.metadata.annotations.contains_key(keys::MIRROR_POD)
+    // A finished pod runs nothing, and its finalizers or claims could hold the drain for ever.
+    !of_daemon_set
+        && !pod.has_finished()
+        && !pod.metadata.annotations.contains_key(keys::MIRROR_POD)
 }

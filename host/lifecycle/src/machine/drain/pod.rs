@@ -127,10 +127,7 @@ impl DrainedPod {
         match outcome {
             Outcome::Withheld => {}
             Outcome::Failed(error) if error.is_not_found() => self.vanished(),
-            // Without a budget, 429 is the API server's own throttling and must not use up retries.
-            Outcome::Failed(error)
-                if error.status == 429 && self.budgets(facts).next().is_some() =>
-            {
+            Outcome::Failed(error) if is_budgets_refusal(error) => {
                 if now >= self.round_ends {
                     self.refused_rounds += u32::from(self.misconfigured_budget(facts).is_none());
                     self.round_ends = now + ROUND;
@@ -198,28 +195,36 @@ impl DrainedPod {
         let budgets = self.budget_names(facts);
         let cause = if budgets.len() > 1 {
             format!("it is under several pod disruption budgets: {}", budgets.join(", "))
-        } else if error.status == 429 {
+        } else if is_budgets_refusal(error) {
             self.misconfigured_budget(facts)?;
             format!(
                 "pod disruption budget {} is misconfigured and requires zero voluntary evictions",
                 budgets.concat()
             )
         } else {
-            (self.errors > 1).then(|| error.to_string())?
+            (self.errors > 1 && error.status != 429).then(|| error.to_string())?
         };
         Some(format!("error while evicting pod {:?}: {cause}", self.object.metadata.name))
     }
 
     pub fn refusal(&self, facts: Facts) -> Option<DrainCause> {
         let (error, pod) = (self.open_error()?, self.label());
-        Some(match self.budget_names(facts).into_iter().next().filter(|_| error.status == 429) {
-            Some(budget) => DrainCause::Budget { budget, pod },
-            None => DrainCause::Eviction { pod },
-        })
+        Some(
+            match self.budget_names(facts).into_iter().next().filter(|_| is_budgets_refusal(error))
+            {
+                Some(budget) => DrainCause::Budget { budget, pod },
+                None => DrainCause::Eviction { pod },
+            },
+        )
     }
 
     pub fn await_exit(&self, now: Timestamp, plan: &mut Plan) -> Option<DrainCause> {
         let slow_from = self.leaving_since.filter(|_| !self.is_gone)? + QUICK_EXIT;
         (!plan.defer_until(slow_from, now)).then(|| DrainCause::Exit { pod: self.label() })
     }
+}
+
+/// Any other 429 is the API server's own throttling, and must not use up retries.
+fn is_budgets_refusal(error: &ApiError) -> bool {
+    error.status == 429 && error.message.contains("disruption budget")
 }

@@ -53,10 +53,13 @@ impl Volumes {
         let mut queue: Vec<&mut DrainedPod> =
             pods.values_mut().filter(|pod| !pod.volumes_settled).collect();
         queue.sort_by_key(|pod| (Reverse(pod.object.spec.priority.unwrap_or(0)), pod.label()));
+        queue.iter_mut().for_each(|pod| pod.notice_exit(now));
+        // A shared volume stays attached until its last pod has gone, so only that one waits for it.
+        let staying = queue.iter().filter(|pod| pod.leaving_since.is_none());
+        let in_use: Vec<ClaimName> = staying.flat_map(|pod| claims_of(&pod.object)).collect();
         let mut waiting = None;
         for pod in &mut queue {
-            pod.notice_exit(now);
-            waiting = waiting.or(self.follow(view, pod, plan));
+            waiting = waiting.or(self.follow(view, pod, &in_use, plan));
         }
         if waiting.is_none() {
             queue.iter_mut().any(|pod| pod.evict_if_due(view, plan));
@@ -71,17 +74,8 @@ impl Volumes {
         pods: &BTreeMap<String, DrainedPod>,
         plan: &mut Plan,
     ) -> bool {
-        let mut users = BTreeMap::<ClaimName, usize>::new();
         for claim in pods.values().flat_map(|pod| claims_of(&pod.object)) {
-            *users.entry(claim).or_default() += 1;
-        }
-        for (claim, users) in users {
-            // A shared volume stays attached until its last pod has gone.
-            self.claims.entry(claim).or_insert(if users > 1 {
-                Lookup::Untracked
-            } else {
-                Lookup::Claim
-            });
+            self.claims.entry(claim).or_insert(Lookup::Claim);
         }
         let before = plan.steps().len();
         let mut specs = Vec::new();
@@ -172,12 +166,13 @@ impl Volumes {
         &self,
         view: &DrainView,
         pod: &mut DrainedPod,
+        in_use: &[ClaimName],
         plan: &mut Plan,
     ) -> Option<DrainCause> {
         let (facts, node) = (view.facts, view.node);
         let object = pod.object.clone();
         let mut tracked = claims_of(&object).filter_map(|claim| match self.claims.get(&claim)? {
-            Lookup::Tracked { name, id } => Some((name, id)),
+            Lookup::Tracked { name, id } if !in_use.contains(&claim) => Some((name, id)),
             _ => None,
         });
         let detach_by = pod.leaving_since? + pod.grace_period() + facts.settings.pv_detach_timeout;
@@ -204,7 +199,7 @@ impl Volumes {
             (Some(DrainCause::Exit { pod: pod.label() }), detach_by)
         } else {
             pod.detached_at = Some(facts.now);
-            return self.follow(view, pod, plan);
+            return self.follow(view, pod, in_use, plan);
         };
         pod.volumes_settled = cause.is_none() || facts.now >= deadline;
         if pod.volumes_settled {
