@@ -320,3 +320,18 @@ fn the_api_servers_throttling_uses_up_no_retries_of_a_pod_with_a_budget() {
     world.clear_rules();
     world.until_gone(Kind::Machine, "m", mins(1));
 }
+
+#[test]
+fn a_cut_off_pod_keeps_its_name_until_its_vm_has_ended() {
+    let mut world = one_running();
+    world.apply(pod("db-0", NODE).with(controlled_by("StatefulSet")));
+    world.cloud.vm_mut("m").cut_off = true;
+    world.run(mins(7));
+    world.on(Verb::DeleteVm).fail(Code::Unavailable, "try later");
+    world.delete(Kind::Machine, "m");
+    world.run_while(mins(10), |world| world.exists(Kind::Pod, "db-0"));
+    world.restart();
+    world.clear_rules();
+    world.until_gone(Kind::Machine, "m", mins(1));
+    assert_eq!(world.requests_on(Verb::Delete, Kind::Pod).len(), 1);
+}

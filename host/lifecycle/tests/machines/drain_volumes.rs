@@ -170,7 +170,7 @@ fn a_restart_does_not_move_two_pods_at_once() {
 }
 
 #[test]
-fn the_deadline_turns_the_drain_forced_and_attachments_go_before_the_vm() {
+fn the_deadline_turns_the_drain_forced_and_attachments_go_after_the_vm() {
     let mut world = two_nodes();
     world.patch(Kind::Machine, "m", spec(json!({"drainTimeout": "1m"})));
     add_stateful(&mut world, "first", &["a"], priority(9));
@@ -179,9 +179,10 @@ fn the_deadline_turns_the_drain_forced_and_attachments_go_before_the_vm() {
     world.cluster.detach_time = hours(9);
     world.cloud.vm_mut("m").cut_off = true;
     assert_about(drain(&mut world, mins(5)), mins(1));
+    world.until_gone(Kind::Machine, "m", secs(5));
     let deletions = world.requests_on(Verb::Delete, Kind::Attachment);
     assert_eq!(deletions.len(), 3);
-    assert!(deletions.iter().all(|request| Some(request.at) < world.cloud.vm("m").deleted));
+    assert!(deletions.iter().all(|request| Some(request.at) > world.cloud.vm("m").deleted));
     assert_eq!(world.requests_on(Verb::Delete, Kind::Pod).len(), 2);
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Node, OperationType, Phase, keys};
 
+use crate::gate::DrainLimit;
 use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 use crate::wait::text::DeletionStep;
@@ -13,13 +14,20 @@ const CONDITION_TRIES: u8 = 3;
 pub struct Draining {
     /// The UID of the Node that has been drained.
     drained: Option<String>,
+    /// That drain was not forced, and so has left no pod behind.
+    is_empty: bool,
     was_failed: bool,
     condition_tries: u8,
 }
 
 impl Draining {
     pub fn new(view: &View) -> Self {
-        Self { drained: None, was_failed: *view.phase() == Phase::Failed, condition_tries: 0 }
+        Self {
+            drained: None,
+            is_empty: false,
+            was_failed: *view.phase() == Phase::Failed,
+            condition_tries: 0,
+        }
     }
 
     pub fn has_drained(&self) -> bool {
@@ -50,13 +58,31 @@ impl Draining {
             return StageResult::Done;
         }
         let forced = is_forced_by_label(view) || resumed == DeletionStep::Attachments;
+        let forced = forced.then_some(DrainLimit::Ordered);
         let terms = Terms { began, forced, cordon: true, for_deletion: true };
         let result = drains.advance_for_machine(view, node, terms, vm, draft);
         self.mark_terminating(view, node, draft);
         if matches!(result, StageResult::Done) {
             self.drained = Some(node.metadata.uid.clone());
+            self.is_empty = !drains.is_forced(&node.metadata.name);
             draft.report_stage(Stage::Drain, began);
         }
+        result
+    }
+
+    /// Once the VM has ended, removes the pods and attachments that a forced drain has left.
+    pub fn clear(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        drains: &mut Drains,
+        draft: &mut Draft,
+    ) -> StageResult {
+        let Some(node) = view.node.filter(|_| !self.is_empty) else { return StageResult::Done };
+        let forced = Some(DrainLimit::VmEnded);
+        let terms = Terms { began: began(view), forced, cordon: false, for_deletion: true };
+        let result = drains.advance_for_machine(view, node, terms, vm, draft);
+        self.is_empty = matches!(result, StageResult::Done);
         result
     }
 

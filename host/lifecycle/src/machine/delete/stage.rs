@@ -13,13 +13,16 @@ use crate::provider_id::is_comparable;
 use crate::wait::text::{self, DeletionStep};
 use crate::{Purpose, Stage, Turn, Wait};
 
-pub struct Deleting(Step);
+pub struct Deleting {
+    step: Step,
+    draining: Draining,
+}
 
 enum Step {
     /// The drain, and then the VM. A Node that surfaces late sends it back to the drain.
-    EndVm(Draining),
-    /// `ended` has the provider IDs of the VMs that the driver has deleted.
-    RemoveNode { ended: Vec<String>, drained: bool },
+    EndVm,
+    /// What a forced drain has left, and then the Node. `ended` has the IDs of the deleted VMs.
+    RemoveNode { ended: Vec<String> },
 }
 
 impl Deleting {
@@ -27,7 +30,7 @@ impl Deleting {
     pub fn begin(view: &View, vm: &mut KnownVm) -> Self {
         vm.calls.succeed();
         vm.token.forget_failures();
-        Self(Step::EndVm(Draining::new(view)))
+        Self { step: Step::EndVm, draining: Draining::new(view) }
     }
 
     pub fn advance(
@@ -52,7 +55,7 @@ impl Deleting {
             .then_some(node.as_ref())
         };
         let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
-        if matches!(self.0, Step::EndVm(_)) && identity::store(view, vm, draft) == Turn::Awaited {
+        if matches!(self.step, Step::EndVm) && identity::store(view, vm, draft) == Turn::Awaited {
             return;
         }
         if *view.phase() != Phase::Terminating {
@@ -67,11 +70,12 @@ impl Deleting {
         }
         let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
         let awaits_token = !has_joined && vm.remove_token(view, draft) == Turn::Awaited;
-        let (step, result) = match &mut self.0 {
-            Step::EndVm(_) if gate::heir(view.facts, view.machine).is_some() => {
+        let draining = &mut self.draining;
+        let (step, result) = match &self.step {
+            Step::EndVm if gate::heir(view.facts, view.machine).is_some() => {
                 (DeletionStep::Finalizer, StageResult::Done)
             }
-            Step::EndVm(draining) => match draining.advance(view, vm, drains, draft) {
+            Step::EndVm => match draining.advance(view, vm, drains, draft) {
                 StageResult::Done => {
                     match gate::end_vm(view.facts, &evidence(view, draining.has_drained())) {
                         Ok(permit) => (DeletionStep::Vm, vm::end(view, vm, permit, draft)),
@@ -80,9 +84,13 @@ impl Deleting {
                 }
                 result => (DeletionStep::Drain, result),
             },
-            Step::RemoveNode { ended, drained } => {
-                (DeletionStep::Node, remove_node(view, ended, *drained, listings, draft))
-            }
+            Step::RemoveNode { ended } => match draining.clear(view, vm, drains, draft) {
+                StageResult::Done => (
+                    DeletionStep::Node,
+                    remove_node(view, ended, draining.has_drained(), listings, draft),
+                ),
+                result => (DeletionStep::Node, result),
+            },
         };
         match result {
             StageResult::Done if !awaits_token => {
@@ -107,10 +115,8 @@ impl Deleting {
         asked_at: Timestamp,
         answer: Result<Answer, Error>,
     ) {
-        if let Step::EndVm(draining) = &self.0
-            && let Some(ended) = vm::answered(view, vm, asked_at, answer)
-        {
-            self.0 = Step::RemoveNode { ended, drained: draining.has_drained() };
+        if let Some(ended) = vm::answered(view, vm, asked_at, answer) {
+            self.step = Step::RemoveNode { ended };
         }
     }
 }

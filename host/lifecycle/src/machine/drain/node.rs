@@ -10,7 +10,7 @@ use rootstock_api::{Budget, Node, Pod, keys};
 use super::pod::DrainedPod;
 use super::view::DrainView;
 use super::volumes::Volumes;
-use crate::gate::{self, ForcePermit};
+use crate::gate::{self, DrainLimit, ForcePermit};
 use crate::machine::StageResult;
 use crate::wait::{Cause, Wait, text};
 use crate::{Action, DrainStep, Edit, Facts, Kind, Object, Outcome, Plan, Target};
@@ -31,7 +31,7 @@ pub struct Drain {
     listed_at: Option<Timestamp>,
     /// The last list showed nothing left to do, so no pod slipped in before the cordon took hold.
     confirmed_empty: bool,
-    forced_at: Option<Timestamp>,
+    pub forced_at: Option<Timestamp>,
     /// Of a request other than an eviction.
     error: Option<String>,
 }
@@ -61,6 +61,9 @@ impl Drain {
             self.listed_at = None;
             plan.act(view.purpose(DrainStep::Cordon), cordon, "no pod may land on a draining Node");
             StageResult::Busy
+        } else if force.is_ok() && view.for_deletion && !matches!(view.limit, DrainLimit::VmEnded) {
+            // A pod's name and volumes must not be freed while it may still run. The VM ends first.
+            StageResult::Done
         } else if self.needs_list(now) {
             let list = Action::ListPods { node: node.metadata.name.clone() };
             plan.act(view.purpose(DrainStep::ListPods), list, "the Node is being drained");

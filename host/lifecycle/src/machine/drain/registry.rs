@@ -24,7 +24,7 @@ pub struct Drains {
 pub struct Terms {
     /// The drain timeout counts from here.
     pub began: Timestamp,
-    pub forced: bool,
+    pub forced: Option<DrainLimit>,
     pub cordon: bool,
     pub for_deletion: bool,
 }
@@ -55,8 +55,8 @@ impl Drains {
             self.by_node.remove(&earlier);
         }
         let limit = match vm.evidence.verdict(view) {
-            _ if terms.forced => DrainLimit::Ordered,
             Some(Verdict::Terminal { .. }) => DrainLimit::VmEnded,
+            _ if let Some(limit) = terms.forced => limit,
             _ => DrainLimit::Deadline(terms.began + view.limits.drain),
         };
         let (View { facts, class, limits, .. }, Terms { cordon, for_deletion, .. }) =
@@ -93,6 +93,10 @@ impl Drains {
         {
             drain.absorb(facts, step, action.target(), outcome);
         }
+    }
+
+    pub fn is_forced(&self, node: &str) -> bool {
+        self.by_node.get(node).is_some_and(|(_, drain)| drain.forced_at.is_some())
     }
 
     pub fn owner_of(&self, node: &str) -> Option<Subject> {

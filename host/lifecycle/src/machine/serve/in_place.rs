@@ -3,6 +3,7 @@
 use rootstock_api::{Node, OperationType, Phase, duration, keys};
 
 use crate::Cause;
+use crate::gate::DrainLimit;
 use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 use crate::wait::text::DeletionStep;
@@ -86,7 +87,8 @@ fn drain(
 ) -> StageResult {
     let selected_at =
         node.condition(CONDITION).and_then(|condition| condition.last_transition_time);
-    let forced = view.meta().label(keys::FORCE_DRAIN) == Some("True");
+    let forced =
+        (view.meta().label(keys::FORCE_DRAIN) == Some("True")).then_some(DrainLimit::Ordered);
     let terms = Terms {
         began: selected_at.unwrap_or(view.facts.now),
         forced,

@@ -3,6 +3,7 @@
 use rootstock_api::{Node, Phase, keys, whole_seconds};
 
 use crate::Action;
+use crate::gate::DrainLimit;
 use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 
@@ -102,7 +103,8 @@ fn drain(
     if message.starts_with(DRAINED) {
         return DRAINED;
     }
-    let forced = view.meta().label(keys::FORCE_DRAIN) == Some("True");
+    let forced =
+        (view.meta().label(keys::FORCE_DRAIN) == Some("True")).then_some(DrainLimit::Ordered);
     let terms = Terms { began: view.phase_since(), forced, cordon: false, for_deletion: false };
     match drains.advance_for_machine(view, node, terms, vm, draft) {
         StageResult::Done => DRAINED,
