@@ -21,6 +21,8 @@ pub struct Parent {
     /// The last plan read this object live, and found it fit to adopt.
     pub confirmed: bool,
     last_complaint: Option<(i64, String)>,
+    /// An Event has told of the watch that is broken now.
+    pub told_of_outage: bool,
     status_due: Option<Timestamp>,
 }
 
@@ -31,6 +33,7 @@ impl Parent {
             doubts: BTreeSet::new(),
             confirmed: false,
             last_complaint: None,
+            told_of_outage: false,
             status_due: None,
         }
     }
@@ -98,8 +101,14 @@ impl Parent {
     }
 
     /// Says why the gate lets no Machine go.
-    pub fn explain_wait(&mut self, meta: &Meta, wait: &Wait, plan: &mut Plan) {
-        self.complain(meta, "WatchStale", format!("No Machine is given up while {wait}"), plan);
+    pub fn explain_wait(&mut self, wait: &Wait, plan: &mut Plan) {
+        if !std::mem::replace(&mut self.told_of_outage, true) {
+            plan.warn(
+                self.target.clone(),
+                "WatchStale",
+                format!("No Machine is given up while {wait}"),
+            );
+        }
     }
 
     /// Whether to write a status that `differs`. Unless it is `urgent`, changes gather for a while.

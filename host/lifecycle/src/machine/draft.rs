@@ -1,6 +1,6 @@
 //! All that comes out of a decision about one Machine: its next status, requests and Events.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,7 +23,15 @@ const WAIT_WORTH_AN_EVENT: Duration = Duration::from_mins(1);
 pub struct Told {
     waiting_since: Option<Timestamp>,
     wait: Option<String>,
-    warnings: BTreeSet<String>,
+    /// The reason of each, by its message.
+    warnings: BTreeMap<String, &'static str>,
+}
+
+impl Told {
+    /// So that the next outage raises its Events again.
+    pub fn forget_outage(&mut self) {
+        self.warnings.retain(|_, reason| !matches!(*reason, "Frozen" | "WatchStale"));
+    }
 }
 
 pub struct Draft<'a> {
@@ -164,7 +172,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn warn_once(&mut self, reason: &'static str, message: &str) {
-        if self.told.warnings.insert(message.to_owned()) {
+        if self.told.warnings.insert(message.to_owned(), reason).is_none() {
             self.plan.warn(self.view.target(), reason, message);
         }
     }

@@ -40,6 +40,9 @@ impl Record {
     ) -> Plan {
         self.uid.clone_from(&view.meta().uid);
         let mut told = std::mem::take(&mut self.told);
+        if !is_frozen && !view.facts.cache.is_stale() {
+            told.forget_outage();
+        }
         let mut draft = Draft::new(view, Plan::after(&finished), &mut told);
         self.vm.begin_pass(view, shared.capacity(view));
         for finished in finished {

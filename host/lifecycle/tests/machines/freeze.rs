@@ -104,3 +104,17 @@ fn a_stale_node_watch_fails_no_machine_that_has_recovered_unseen() {
     world.relist(Kind::Node);
     world.until_phase("m", Phase::Running, secs(1));
 }
+
+#[test]
+fn a_second_outage_raises_its_event_again() {
+    let mut world = World::new();
+    world.on(Verb::CreateVm).throttle();
+    world.apply(machine("m"));
+    for outages in 1..=2 {
+        world.stop_api(Cluster::Target);
+        world.run(mins(3));
+        world.start_api(Cluster::Target);
+        world.run(mins(3));
+        assert_eq!(world.events().iter().filter(|event| event.reason == "Frozen").count(), outages);
+    }
+}

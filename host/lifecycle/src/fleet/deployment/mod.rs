@@ -40,6 +40,7 @@ pub fn plan_deployment(
         }
         None => DeploymentMemory::new(&deployment.metadata),
     };
+    known.parent.told_of_outage &= facts.cache.is_stale();
     if !lost_resize::void(facts, &mut known, &mut plan)
         && !known.parent.resolve_doubts(Cluster::Control, &mut plan)
     {
@@ -93,7 +94,7 @@ fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
         let sizes = sizes::next(pool);
         let gives_up = sizes.shrinks_a_set() || in_place::is_running(pool);
         if gives_up && let Err(wait) = gate::shrink(pool.facts) {
-            known.parent.explain_wait(&pool.deployment.metadata, &wait, plan);
+            known.parent.explain_wait(&wait, plan);
         } else {
             set_upkeep::apply(pool, &sizes, plan);
             found.sets_are_sized = plan.steps().is_empty();

@@ -27,6 +27,7 @@ pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Fin
         }
         None => SetMemory::new(set),
     };
+    known.parent.told_of_outage &= facts.cache.is_stale();
     if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {
         known.condemned.clear();
         let scaler_time = time_annotation(&set.metadata, keys::SCALER_TIME);

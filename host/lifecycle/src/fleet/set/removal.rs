@@ -33,7 +33,7 @@ pub fn remove(known: &mut SetMemory, view: &SetView, plan: &mut Plan) -> Option<
         let meta = &member.machine.metadata;
         match plan.cut(facts, Kind::Machine, meta, cause(member)) {
             Ok(_) => _ = known.condemned.insert(Target::of(Kind::Machine, meta)),
-            Err(wait) => known.parent.explain_wait(&view.set.metadata, &wait, plan),
+            Err(wait) => known.parent.explain_wait(&wait, plan),
         }
     }
     if known.condemned.is_empty() {
