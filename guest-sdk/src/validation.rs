@@ -24,11 +24,12 @@ impl Validation {
         Self::default()
     }
 
-    /// Reads `providerSpec` as far as it can, noting every value of the wrong type as an error and
-    /// every unknown field as a warning. Give `T` `#[serde(default)]` and check required fields
-    /// with [`require`](Self::require), so that users see all errors at once.
+    /// Reads `providerSpec` as far as it can. A value of the wrong type is an error, and so is an
+    /// unknown field that is a near miss of an unset one; other unknown fields are warnings. Give
+    /// `T` `#[serde(default)]` and check required fields with [`require`](Self::require), so that
+    /// users see all errors at once.
     pub fn read_spec<T: DeserializeOwned>(&mut self, class: &Class) -> Option<T> {
-        let reading = json::read(class.provider_spec.as_bytes(), "providerSpec");
+        let reading = json::read_whole(class.provider_spec.as_bytes(), "providerSpec");
         self.unreadable.extend(reading.errors.iter().map(|problem| problem.path.clone()));
         self.errors.extend(reading.errors);
         self.warnings.extend(reading.warnings);

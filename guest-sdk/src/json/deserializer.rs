@@ -64,13 +64,19 @@ impl<'a> Lenient<'a> {
     fn fields(&self, known: &'static [&'static str]) -> Children<'a> {
         let object = self.expect("an object", self.value.as_object());
         let is_set = |name: &str| object.and_then(|o| o.get(name)).is_some_and(|v| !v.is_null());
+        let is_set_in_any_case = |name: &str| {
+            object
+                .into_iter()
+                .flatten()
+                .any(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
+        };
         let mut fields: Vec<(&str, Self)> = Vec::new();
         for (key, value) in object.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             let exact = known.iter().find(|name| *name == key);
             let name = exact.or_else(|| known.iter().find(|name| name.eq_ignore_ascii_case(key)));
             let path = format!("{}.{key}", self.path);
             match name.copied() {
-                None => self.notes.unknown_field(&path, key, known),
+                None => self.notes.unknown_field(&path, key, known, &is_set_in_any_case),
                 Some(name)
                     if exact.is_none()
                         && (is_set(name) || fields.iter().any(|(taken, _)| *taken == name)) =>

@@ -35,15 +35,28 @@ impl<T> Reading<T> {
 
 /// Reads a document. Paths begin with `root`.
 pub fn read<T: DeserializeOwned>(json: &[u8], root: &str) -> Reading<T> {
-    match parse(json, root) {
-        Ok(value) => read_value(&value, root),
-        Err(problem) => Reading { value: None, errors: vec![problem], warnings: Vec::new() },
-    }
+    read_with(json, root, Notes::default())
+}
+
+/// Like [`read`], for a `T` that has every field. An unknown field that is a near miss of an unset
+/// one is then an error, since what it asks for would silently not happen.
+pub(crate) fn read_whole<T: DeserializeOwned>(json: &[u8], root: &str) -> Reading<T> {
+    read_with(json, root, Notes::refusing_near_misses())
 }
 
 /// Like [`read`], for a document that is already parsed.
 pub fn read_value<T: DeserializeOwned>(json: &Value, root: &str) -> Reading<T> {
-    let notes = Notes::default();
+    read_value_with(json, root, Notes::default())
+}
+
+fn read_with<T: DeserializeOwned>(json: &[u8], root: &str, notes: Notes) -> Reading<T> {
+    match parse(json, root) {
+        Ok(value) => read_value_with(&value, root, notes),
+        Err(problem) => Reading { value: None, errors: vec![problem], warnings: Vec::new() },
+    }
+}
+
+fn read_value_with<T: DeserializeOwned>(json: &Value, root: &str, notes: Notes) -> Reading<T> {
     let value = T::deserialize(Lenient::new(json, root.to_owned(), &notes));
     let value = value.map_err(|failure| notes.fail(failure, root)).ok();
     let (errors, warnings) = notes.into_lists();

@@ -10,15 +10,21 @@ use crate::Problem;
 const MOST_PROBLEMS: usize = 100;
 /// Names that are less alike than this, from 0 to 1, are not suggested.
 const LEAST_LIKENESS: f64 = 0.75;
+const MOST_SLIPS: usize = 3;
 const LONGEST_COMPARED_NAME: usize = 100;
 
 #[derive(Default)]
 pub struct Notes {
+    refuses_near_misses: bool,
     errors: RefCell<Vec<Problem>>,
     warnings: RefCell<Vec<Problem>>,
 }
 
 impl Notes {
+    pub fn refusing_near_misses() -> Self {
+        Self { refuses_near_misses: true, ..Self::default() }
+    }
+
     pub fn wrong_type(&self, path: &str, expected: &str, found: &Value) {
         let found = match found {
             Value::Null => return,
@@ -30,7 +36,18 @@ impl Notes {
         push(&self.errors, path, format!("must be {expected}, not {found}"));
     }
 
-    pub fn unknown_field(&self, path: &str, name: &str, known: &[&str]) {
+    pub fn unknown_field(
+        &self,
+        path: &str,
+        name: &str,
+        known: &[&str],
+        is_set: &dyn Fn(&str) -> bool,
+    ) {
+        let unset = known.iter().filter(|other| self.refuses_near_misses && !is_set(other));
+        if let Some((_, meant)) = unset.filter_map(|other| Some((slips(name, other)?, other))).min()
+        {
+            return push(&self.errors, path, format!("unknown field; did you mean {meant}?"));
+        }
         let message = match nearest(name, known) {
             Some(nearest) => format!("unknown field, ignored; did you mean {nearest}?"),
             None => "unknown field, ignored".into(),
@@ -68,6 +85,16 @@ fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let ranked = known.iter().map(|other| (likeness(other), *other));
     let (likeness, nearest) = ranked.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (likeness >= LEAST_LIKENESS).then_some(nearest)
+}
+
+/// How many letters are wrong, missing, extra or swapped, if that is few enough for a slip.
+fn slips(name: &str, known: &str) -> Option<usize> {
+    if name.len() > LONGEST_COMPARED_NAME {
+        return None;
+    }
+    let [name, known] = [name, known].map(|it| it.to_ascii_lowercase().replace(['_', '-'], ""));
+    let most = (name.len().max(known.len()) / 3).clamp(1, MOST_SLIPS);
+    Some(strsim::osa_distance(&name, &known)).filter(|slips| *slips <= most)
 }
 
 /// Ends a reading. Boxed, since every field of every type passes one on.

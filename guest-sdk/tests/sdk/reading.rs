@@ -126,3 +126,30 @@ fn state_of_another_step_or_shape_is_no_state() {
     assert_eq!(machine.state_from::<Vec<i32>>(Operation::Delete), None);
     assert_eq!(machine.state_from::<Disk>(Operation::Create), None);
 }
+
+#[test]
+fn a_near_miss_of_an_unset_field_is_an_error_of_the_class_and_of_nothing_else() {
+    let judge = |spec: Value| {
+        let (class, mut validation) = (Class::new("c", spec), Validation::new());
+        assert!(validation.read_spec::<Spec>(&class).is_some() && class.spec::<Spec>().is_ok());
+        (lines(&validation.errors), validation.warnings.len())
+    };
+    for (slip, meant) in [
+        ("pubilc", "public"),
+        ("Publik", "public"),
+        ("disk", "disks"),
+        ("machine_type", "machineType"),
+        ("machinTyp", "machineType"),
+    ] {
+        let error = format!("providerSpec.{slip}: unknown field; did you mean {meant}?");
+        assert_eq!(judge(json!({slip: true, meant: null})), (vec![error], 0));
+    }
+    assert_eq!(judge(json!({"disks": [{"size": 1}, {"szie": 1}]})).0.len(), 1);
+    for harmless in [
+        json!({"pubilc": true, "PUBLIC": false}),
+        json!({"machineImage": "a"}),
+        json!({"kind": "a"}),
+    ] {
+        assert_eq!(judge(harmless), (vec![], 1));
+    }
+}

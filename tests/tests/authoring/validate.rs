@@ -80,7 +80,7 @@ async fn files_are_read_as_people_save_them() {
 
 #[tokio::test]
 async fn warnings_alone_leave_the_status_at_zero() {
-    let mut class = class("one", json!({"keyNme": "k", "monitoring": true}));
+    let mut class = class("one", json!({"keyName": "k", "keyNme": "k", "monitoring": true}));
     class["nodeTemplat"] = json!({});
     class["secretRef"]["namespace"] = Value::Null;
     let expected = "\

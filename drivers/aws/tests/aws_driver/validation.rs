@@ -47,7 +47,7 @@ fn each_broken_rule_is_one_error_at_its_field_and_launches_nothing() {
         ["capacityReservation", {"capacityReservationPreference": "open", "capacityReservationId": "x"}],
         ["instanceMarketOptions.marketType", "free"], ["instanceMarketOptions.marketType", null],
         ["placement.tenancy", "shared"], ["placement.affinity", "rack"], ["placement.hostId", "h"],
-        ["placement.partitionNumber", 0],
+        ["placement.partitionNumber", 0], ["blockDevices[0].ebs.encrytped", true], ["keyNme", "k"],
     ]);
     for case in cases.as_array().unwrap() {
         let path = case[0].as_str().unwrap();
@@ -93,7 +93,7 @@ fn unknown_and_inert_fields_are_only_warned_of() {
         ["blockDevices[0].virtualName", "x"],
         ["blockDevices[0].ebs.kmsKeyID", "x"],
         ["networkInterfaces[0].primaryIpv6", true],
-        ["keyNme", "x"],
+        ["keyPairToUse", "x"],
     ]);
     for case in cases.as_array().unwrap() {
         let path = case[0].as_str().unwrap();

@@ -30,6 +30,7 @@ fn each_broken_rule_is_one_error_at_its_path() {
         ("cloudConfiguration", json!({}), ".name"),
         ("cloudConfiguration.name", json!("azurepublic"), ""),
         ("properties.zone", Value::Null, ""),
+        ("properties.securityProfile.uefiSettings.secureBootEnable", json!(true), ""),
         ("properties.hardwareProfile.vmSize", json!(""), ""),
         ("properties.osProfile.adminUsername", json!(""), ""),
         ("properties.osProfile.linuxConfiguration.ssh.publicKeys", json!([]), ""),
