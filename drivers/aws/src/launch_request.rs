@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::{
     ec2::Params,
-    spec::{BlockDevice, NetworkInterface, ROOT_DEVICE, Spec},
+    spec::{Backing, BlockDevice, Ebs, NetworkInterface, ROOT_DEVICE, Spec},
 };
 
 const PLACEMENT_ANNOTATION: &str = "machine.sapcloud.io/awsPlacement";
@@ -22,6 +22,8 @@ pub fn params(
     params.put("ImageId", &spec.ami);
     params.put("InstanceType", &spec.machine_type);
     params.put("UserData", encoding::base64(user_data));
+    params.put_some("EbsOptimized", spec.ebs_optimized.then_some(true));
+    params.put_some("Monitoring.Enabled", spec.monitoring.then_some(true));
     params.put_unless_empty("KeyName", &spec.key_name);
     params.put_unless_empty("IamInstanceProfile.Name", &spec.iam.name);
     params.put_unless_empty("IamInstanceProfile.Arn", &spec.iam.arn);
@@ -56,15 +58,26 @@ fn tags(spec: &Spec, name: &str, resource: &str) -> Params {
     params
 }
 
-fn block_device(BlockDevice { ebs, .. }: &BlockDevice, name: &str) -> Params {
+fn block_device(device: &BlockDevice, name: &str) -> Params {
     let mut params = Params::of("DeviceName", name);
-    params.put("Ebs.VolumeType", &ebs.volume_type);
-    params.put("Ebs.VolumeSize", ebs.volume_size);
-    params.put("Ebs.Encrypted", ebs.encrypted);
-    params.put("Ebs.DeleteOnTermination", ebs.delete_on_termination.unwrap_or(true));
-    params.put_some("Ebs.Iops", Some(ebs.iops).filter(|iops| *iops > 0));
-    params.put_some("Ebs.Throughput", ebs.throughput);
-    params.put_unless_empty("Ebs.SnapshotId", &ebs.snapshot_id);
+    match device.backing() {
+        Some(Backing::Nothing) => params.put("NoDevice", ""),
+        Some(Backing::InstanceStore(name)) => params.put("VirtualName", name),
+        Some(Backing::Ebs(ebs)) => params.nest("Ebs", volume(ebs)),
+        None => {}
+    }
+    params
+}
+
+fn volume(ebs: &Ebs) -> Params {
+    let mut params = Params::of("VolumeType", &ebs.volume_type);
+    params.put("VolumeSize", ebs.volume_size);
+    params.put("Encrypted", ebs.encrypted.unwrap_or(!ebs.kms_key_id.is_empty()));
+    params.put_unless_empty("KmsKeyId", &ebs.kms_key_id);
+    params.put("DeleteOnTermination", ebs.delete_on_termination.unwrap_or(true));
+    params.put_some("Iops", Some(ebs.iops).filter(|iops| *iops > 0));
+    params.put_some("Throughput", ebs.throughput);
+    params.put_unless_empty("SnapshotId", &ebs.snapshot_id);
     params
 }
 

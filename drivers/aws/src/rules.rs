@@ -5,10 +5,9 @@ use rootstock_guest_sdk::{Class, Validation};
 use crate::{
     ec2::{credentials, endpoint::region_fault},
     identity::{CLUSTER_KEY, ROLE_KEY},
-    spec::{BlockDevice, Ebs, NetworkInterface, Placement, ROOT_DEVICE, Spec},
+    spec::{Backing, BlockDevice, Ebs, NetworkInterface, Placement, ROOT_DEVICE, Spec},
 };
 
-const INERT: &str = "has no effect: it is accepted but never sent to EC2";
 const SWITCH: &[&str] = &["enabled", "disabled"];
 const VOLUME_TYPES: &[&str] = &["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"];
 
@@ -84,8 +83,6 @@ fn check_spec(spec: &Spec, validation: &mut Validation) {
     if let Some(options) = &spec.placement {
         placement(&mut fields.within("placement"), options);
     }
-    fields.warn_if(spec.ebs_optimized, "ebsOptimized", INERT);
-    fields.warn_if(spec.monitoring, "monitoring", INERT);
 }
 
 fn block_devices(fields: &mut Fields, devices: &[BlockDevice]) {
@@ -96,13 +93,25 @@ fn block_devices(fields: &mut Fields, devices: &[BlockDevice]) {
     for (index, device) in devices.iter().enumerate() {
         let fields = &mut fields.within(&format!("blockDevices[{index}]"));
         let name = device.device_name.as_str();
-        let fits = devices.len() == 1 || name == ROOT_DEVICE || is_data_device(name);
+        let is_root = devices.len() == 1 || name == ROOT_DEVICE;
+        let fits = is_root || is_data_device(name);
         let shapes = "must be /root, /dev/sd[a-z] or /dev/xvd[a-c][a-z]?";
         fields.check(fits, "deviceName", shapes);
         fields.check(!fits || names.insert(name), "deviceName", "is used twice");
-        fields.warn_if(!device.no_device.is_empty(), "noDevice", INERT);
-        fields.warn_if(!device.virtual_name.is_empty(), "virtualName", INERT);
-        ebs(&mut fields.within("ebs"), &device.ebs);
+        let rival = match device.backing() {
+            Some(Backing::Ebs(volume)) => {
+                ebs(&mut fields.within("ebs"), volume);
+                continue;
+            }
+            None => {
+                fields.check(false, "ebs", "is required");
+                continue;
+            }
+            Some(Backing::Nothing) => "noDevice",
+            Some(Backing::InstanceStore(_)) => "virtualName",
+        };
+        fields.check(!is_root, rival, "cannot be set for the root disk");
+        fields.warn_if(device.ebs.is_some(), "ebs", &format!("has no effect beside {rival}"));
     }
 }
 
@@ -124,7 +133,8 @@ fn ebs(fields: &mut Fields, ebs: &Ebs) {
     let needs_iops = matches!(ebs.volume_type.as_str(), "io1" | "io2");
     fields.at_least("iops", Some(ebs.iops), needs_iops.into());
     fields.at_least("throughput", ebs.throughput, 1);
-    fields.warn_if(!ebs.kms_key_id.is_empty(), "kmsKeyID", INERT);
+    let key_fits = ebs.kms_key_id.is_empty() || ebs.encrypted != Some(false);
+    fields.check(key_fits, "encrypted", "cannot be false beside kmsKeyID");
 }
 
 fn network_interface(fields: &mut Fields, interface: &NetworkInterface) {

@@ -46,9 +46,30 @@ pub struct Iam {
 #[serde(default, rename_all = "camelCase")]
 pub struct BlockDevice {
     pub device_name: String,
-    pub ebs: Ebs,
-    pub no_device: String,
-    pub virtual_name: String,
+    pub ebs: Option<Ebs>,
+    no_device: Option<String>,
+    virtual_name: String,
+}
+
+/// What a block device's name stands for.
+pub enum Backing<'a> {
+    /// The image's device of that name is left out.
+    Nothing,
+    InstanceStore(&'a str),
+    Ebs(&'a Ebs),
+}
+
+impl BlockDevice {
+    /// Gardener's provider demands `ebs` of every entry, so that yields to the others. Its Go type
+    /// writes an unset `noDevice` as an empty one, so that counts only alone.
+    pub fn backing(&self) -> Option<Backing<'_>> {
+        match (self.no_device.as_deref(), self.virtual_name.as_str(), &self.ebs) {
+            (Some(text), ..) if !text.is_empty() => Some(Backing::Nothing),
+            (_, "", Some(ebs)) => Some(Backing::Ebs(ebs)),
+            (no_device, "", None) => no_device.map(|_| Backing::Nothing),
+            (_, name, _) => Some(Backing::InstanceStore(name)),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -60,7 +81,7 @@ pub struct Ebs {
     pub throughput: Option<i32>,
     #[serde(rename = "snapshotID")]
     pub snapshot_id: String,
-    pub encrypted: bool,
+    pub encrypted: Option<bool>,
     pub delete_on_termination: Option<bool>,
     #[serde(rename = "kmsKeyID")]
     pub kms_key_id: String,

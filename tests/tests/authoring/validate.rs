@@ -80,14 +80,13 @@ async fn files_are_read_as_people_save_them() {
 
 #[tokio::test]
 async fn warnings_alone_leave_the_status_at_zero() {
-    let mut class = class("one", json!({"keyName": "k", "keyNme": "k", "monitoring": true}));
+    let mut class = class("one", json!({"keyName": "k", "keyNme": "k"}));
     class["nodeTemplat"] = json!({});
     class["secretRef"]["namespace"] = Value::Null;
     let expected = "\
 a.json: MachineClass one: warning: nodeTemplat: unknown field, ignored; did you mean nodeTemplate?
 a.json: MachineClass one: warning: providerSpec.keyNme: unknown field, ignored; did you mean keyName?
-a.json: MachineClass one: warning: providerSpec.monitoring: has no effect: it is accepted but never sent to EC2
-1 class checked: 0 errors, 3 warnings
+1 class checked: 0 errors, 2 warnings
 The Secrets of 1 class are not among the files, and were not checked.
 ";
     assert_eq!(validate(&[json_file("a.json", class)]).await.success(), expected);

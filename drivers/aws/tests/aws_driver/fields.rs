@@ -185,10 +185,40 @@ fn a_broken_placement_annotation_launches_nothing() {
 }
 
 #[test]
-fn inert_fields_are_never_sent() {
-    let ebs = json!({"volumeType": "gp3", "volumeSize": 20, "kmsKeyID": "k"});
-    let device = json!({"noDevice": "x", "virtualName": "v", "ebs": ebs});
-    let changes = json!({"apiVersion": "v1", "ebsOptimized": true, "monitoring": true,
-                         "srcAndDstChecksEnabled": false, "blockDevices": [device]});
-    assert_sends(changes, "", "");
+fn ebs_optimization_and_monitoring_are_sent_if_they_are_on() {
+    assert_sends(
+        json!({"ebsOptimized": true, "monitoring": true}),
+        "",
+        "EbsOptimized=true Monitoring.Enabled=true",
+    );
+    let idle = json!({"apiVersion": "v1", "ebsOptimized": false, "monitoring": false, "srcAndDstChecksEnabled": false});
+    assert_sends(idle, "", "");
+}
+
+#[test]
+fn a_key_encrypts_its_disk() {
+    let ebs = json!({"volumeType": "gp3", "volumeSize": 20, "kmsKeyID": "alias/k"});
+    assert_sends(
+        json!({"blockDevices": [{"ebs": ebs}]}),
+        "BlockDeviceMapping.1.Ebs.",
+        "Encrypted=true KmsKeyId=alias/k",
+    );
+}
+
+#[test]
+fn a_device_is_left_out_or_an_instance_store_but_no_disk_is_lost_to_an_empty_field() {
+    let ebs = json!({"volumeType": "gp3", "volumeSize": 20});
+    let disk =
+        "Ebs.VolumeType=gp3 Ebs.VolumeSize=20 Ebs.Encrypted=false Ebs.DeleteOnTermination=true";
+    for (mut device, expected) in [
+        (json!({"noDevice": ""}), "NoDevice="),
+        (json!({"noDevice": "true", "ebs": ebs}), "NoDevice="),
+        (json!({"noDevice": "", "virtualName": "ephemeral0"}), "VirtualName=ephemeral0"),
+        (json!({"virtualName": "ephemeral0", "ebs": ebs}), "VirtualName=ephemeral0"),
+        (json!({"noDevice": "", "virtualName": "", "ebs": ebs}), disk),
+    ] {
+        device["deviceName"] = json!("/dev/sdb");
+        let devices = json!({"blockDevices": [{"deviceName": "/root", "ebs": ebs}, device]});
+        assert_sends(devices, "BlockDeviceMapping.2.", &format!("DeviceName=/dev/sdb {expected}"));
+    }
 }

@@ -48,6 +48,8 @@ fn each_broken_rule_is_one_error_at_its_field_and_launches_nothing() {
         ["instanceMarketOptions.marketType", "free"], ["instanceMarketOptions.marketType", null],
         ["placement.tenancy", "shared"], ["placement.affinity", "rack"], ["placement.hostId", "h"],
         ["placement.partitionNumber", 0], ["blockDevices[0].ebs.encrytped", true], ["keyNme", "k"],
+        ["blockDevices[0].noDevice", "x"], ["blockDevices[0].virtualName", "ephemeral0"],
+        ["blockDevices[0].ebs", null],
     ]);
     for case in cases.as_array().unwrap() {
         let path = case[0].as_str().unwrap();
@@ -65,7 +67,11 @@ fn rules_that_span_fields() {
             |name| json!({"deviceName": name, "ebs": {"volumeType": "gp3", "volumeSize": 1}});
         json!({"blockDevices": names.iter().map(disk).collect::<Value>()})
     };
-    let cases: [(Value, &[&str]); 6] = [
+    let cases: [(Value, &[&str]); 7] = [
+        (
+            json!({"blockDevices": [{"ebs": {"volumeType": "gp3", "volumeSize": 4, "kmsKeyID": "k", "encrypted": false}}]}),
+            &["blockDevices[0].ebs.encrypted"],
+        ),
         (disks(&["/dev/sdb", "/root", "/dev/xvdc", "/dev/xvdba"]), &[]),
         (disks(&["/dev/sdb", "/dev/sdc"]), &["blockDevices"]),
         (disks(&["/root", "/root"]), &["blockDevices[1].deviceName"]),
@@ -86,15 +92,7 @@ fn rules_that_span_fields() {
 
 #[test]
 fn unknown_and_inert_fields_are_only_warned_of() {
-    let cases = json!([
-        ["ebsOptimized", true],
-        ["monitoring", true],
-        ["blockDevices[0].noDevice", "x"],
-        ["blockDevices[0].virtualName", "x"],
-        ["blockDevices[0].ebs.kmsKeyID", "x"],
-        ["networkInterfaces[0].primaryIpv6", true],
-        ["keyPairToUse", "x"],
-    ]);
+    let cases = json!([["networkInterfaces[0].primaryIpv6", true], ["keyPairToUse", "x"],]);
     for case in cases.as_array().unwrap() {
         let path = case[0].as_str().unwrap();
         let validation = validate(&class_with(path, case[1].clone()));
