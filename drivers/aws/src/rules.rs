@@ -9,7 +9,8 @@ use crate::{
 };
 
 const SWITCH: &[&str] = &["enabled", "disabled"];
-const VOLUME_TYPES: &[&str] = &["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"];
+const VOLUME_TYPES: &[&str] =
+    &["gp2", "gp3", "gp3a", "io1", "io2", "io2a", "st1", "sc1", "standard"];
 
 /// The rules for the fields of one object.
 struct Fields<'a> {
@@ -34,8 +35,10 @@ impl Fields<'_> {
         self.validation.require(&self.path_of(field), value);
     }
 
-    fn one_of(&mut self, field: &str, value: &str, allowed: &[&str]) {
-        self.validation.one_of(&self.path_of(field), value, allowed);
+    /// EC2 gains values faster than drivers are replaced, and refuses a wrong one itself.
+    fn expect_one_of(&mut self, field: &str, value: &str, known: &[&str]) {
+        let message = format!("\"{value}\" is not one of {}; EC2 will judge it", known.join(", "));
+        self.warn_if(!value.is_empty() && !known.contains(&value), field, &message);
     }
 
     fn at_least(&mut self, field: &str, value: Option<i32>, least: i32) {
@@ -128,9 +131,9 @@ fn is_data_device(name: &str) -> bool {
 
 fn ebs(fields: &mut Fields, ebs: &Ebs) {
     fields.require("volumeType", &ebs.volume_type);
-    fields.one_of("volumeType", &ebs.volume_type, VOLUME_TYPES);
+    fields.expect_one_of("volumeType", &ebs.volume_type, VOLUME_TYPES);
     fields.at_least("volumeSize", Some(ebs.volume_size), 1);
-    let needs_iops = matches!(ebs.volume_type.as_str(), "io1" | "io2");
+    let needs_iops = matches!(ebs.volume_type.as_str(), "io1" | "io2" | "io2a");
     fields.at_least("iops", Some(ebs.iops), needs_iops.into());
     fields.at_least("throughput", ebs.throughput, 1);
     let key_fits = ebs.kms_key_id.is_empty() || ebs.encrypted != Some(false);
@@ -145,7 +148,11 @@ fn network_interface(fields: &mut Fields, interface: &NetworkInterface) {
     }
     fields.at_least("deviceIndex", interface.device_index, 0);
     fields.at_least("networkCardIndex", interface.network_card_index, 0);
-    fields.one_of("interfaceType", &interface.interface_type, &["interface", "efa", "efa-only"]);
+    fields.expect_one_of(
+        "interfaceType",
+        &interface.interface_type,
+        &["interface", "efa", "efa-only"],
+    );
     let is_inert = interface.primary_ipv6.is_some() && interface.ipv6_address_count.is_none();
     fields.warn_if(is_inert, "primaryIpv6", "has no effect without ipv6AddressCount");
     fields.warn_if(interface.ipv6_prefix_count < 0, "ipv6PrefixCount", "has no effect below 1");
@@ -153,9 +160,9 @@ fn network_interface(fields: &mut Fields, interface: &NetworkInterface) {
 
 fn metadata_options(fields: &mut Fields, spec: &Spec) {
     let options = &spec.instance_metadata_options;
-    fields.one_of("httpEndpoint", &options.http_endpoint, SWITCH);
-    fields.one_of("httpProtocolIpv6", &options.http_protocol_ipv6, SWITCH);
-    fields.one_of("httpTokens", &options.http_tokens, &["required", "optional"]);
+    fields.expect_one_of("httpEndpoint", &options.http_endpoint, SWITCH);
+    fields.expect_one_of("httpProtocolIpv6", &options.http_protocol_ipv6, SWITCH);
+    fields.expect_one_of("httpTokens", &options.http_tokens, &["required", "optional"]);
     let hops = options.http_put_response_hop_limit.unwrap_or(1);
     fields.check((0..=64).contains(&hops), "httpPutResponseHopLimit", "must be from 1 to 64");
     fields.warn_if(hops == 0, "httpPutResponseHopLimit", "is sent, but EC2 documents 1 to 64");
@@ -167,30 +174,45 @@ fn cpu_options(fields: &mut Fields, spec: &Spec) {
     fields.check(paired, "cpuOptions", "needs both coreCount and threadsPerCore, or neither");
     let threads_fit = matches!(options.threads_per_core, None | Some(1 | 2));
     fields.check(threads_fit, "cpuOptions.threadsPerCore", "must be 1 or 2");
-    fields.one_of("cpuOptions.amdSevSnp", &options.amd_sev_snp, SWITCH);
+    fields.expect_one_of("cpuOptions.amdSevSnp", &options.amd_sev_snp, SWITCH);
 }
 
 fn purchase(fields: &mut Fields, spec: &Spec) {
     let reservation = &spec.capacity_reservation;
-    let choices = [&reservation.preference, &reservation.id, &reservation.resource_group_arn];
+    let targets = [&reservation.id, &reservation.resource_group_arn]
+        .iter()
+        .filter(|it| !it.is_empty())
+        .count();
     fields.check(
-        choices.iter().filter(|choice| !choice.is_empty()).count() < 2,
+        targets < 2,
         "capacityReservation",
-        "takes only one of a preference, an ID and a resource group",
+        "takes only one of an ID and a resource group",
+    );
+    let fits = targets == 0 || !matches!(reservation.preference.as_str(), "open" | "none");
+    fields.check(
+        fits,
+        "capacityReservation",
+        "takes a target with no preference but capacity-reservations-only",
+    );
+    let preferences = ["open", "none", "capacity-reservations-only"];
+    fields.expect_one_of(
+        "capacityReservation.capacityReservationPreference",
+        &reservation.preference,
+        &preferences,
     );
     if let Some(options) = &spec.instance_market_options {
         let field = "instanceMarketOptions.marketType";
-        let types = ["spot", "capacity-block", "interruptible-capacity-reservation"];
+        let types = ["on-demand", "spot", "capacity-block", "interruptible-capacity-reservation"];
         fields.require(field, &options.market_type);
-        fields.one_of(field, &options.market_type, &types);
+        fields.expect_one_of(field, &options.market_type, &types);
         let overridden = "has no effect beside instanceMarketOptions";
         fields.warn_if(spec.spot_price.is_some(), "spotPrice", overridden);
     }
 }
 
 fn placement(fields: &mut Fields, placement: &Placement) {
-    fields.one_of("tenancy", &placement.tenancy, &["default", "dedicated", "host"]);
-    fields.one_of("affinity", &placement.affinity, &["default", "host"]);
+    fields.expect_one_of("tenancy", &placement.tenancy, &["default", "dedicated", "host"]);
+    fields.expect_one_of("affinity", &placement.affinity, &["default", "host"]);
     let host_fits = placement.host_id.is_empty() || placement.tenancy == "host";
     fields.check(host_fits, "hostId", "needs tenancy host");
     fields.at_least("partitionNumber", placement.partition_number, 1);

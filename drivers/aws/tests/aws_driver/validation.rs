@@ -33,20 +33,18 @@ fn each_broken_rule_is_one_error_at_its_field_and_launches_nothing() {
         ["ami", ""], ["machineType", null], ["machineType", 5], ["region", ""],
         ["region", "a.example/"], ["iam", {}], ["iam", {"name": "a", "arn": "b"}],
         ["tags", {CLUSTER: "1"}], ["tags", {ROLE: "1"}], ["blockDevices", []],
-        ["blockDevices[0].ebs.volumeType", "gp9"], ["blockDevices[0].ebs.volumeType", ""],
+        ["blockDevices[0].ebs.volumeType", ""],
         ["blockDevices[0].ebs.volumeSize", 0], ["blockDevices[0].ebs.volumeSize", "20"],
         ["blockDevices[0].ebs.iops", -1], ["blockDevices[0].ebs.throughput", 0],
         ["networkInterfaces", []], ["networkInterfaces[0].subnetID", ""],
         ["networkInterfaces[0].securityGroupIDs", []], ["networkInterfaces[0].securityGroupIDs[0]", ""],
         ["networkInterfaces[0].deviceIndex", -1], ["networkInterfaces[0].networkCardIndex", -1],
-        ["networkInterfaces[0].interfaceType", "trunk"], ["srcAndDstChecksEnabled", "no"],
-        ["instanceMetadataOptions.httpEndpoint", "on"], ["instanceMetadataOptions.httpTokens", "v2"],
-        ["instanceMetadataOptions.httpProtocolIpv6", "on"],
+        ["srcAndDstChecksEnabled", "no"],
         ["instanceMetadataOptions.httpPutResponseHopLimit", 65],
-        ["cpuOptions", {"coreCount": 2}], ["cpuOptions.amdSevSnp", "on"],
+        ["cpuOptions", {"coreCount": 2}],
         ["capacityReservation", {"capacityReservationPreference": "open", "capacityReservationId": "x"}],
-        ["instanceMarketOptions.marketType", "free"], ["instanceMarketOptions.marketType", null],
-        ["placement.tenancy", "shared"], ["placement.affinity", "rack"], ["placement.hostId", "h"],
+        ["instanceMarketOptions.marketType", null],
+        ["placement.hostId", "h"],
         ["placement.partitionNumber", 0], ["blockDevices[0].ebs.encrytped", true], ["keyNme", "k"],
         ["blockDevices[0].noDevice", "x"], ["blockDevices[0].virtualName", "ephemeral0"],
         ["blockDevices[0].ebs", null],
@@ -98,6 +96,45 @@ fn unknown_and_inert_fields_are_only_warned_of() {
         let validation = validate(&class_with(path, case[1].clone()));
         assert_eq!((paths(&validation.errors), paths(&validation.warnings)), (vec![], vec![path]));
     }
+}
+
+#[test]
+fn an_unknown_value_is_warned_of_and_left_to_ec2() {
+    for path in [
+        "blockDevices[0].ebs.volumeType",
+        "networkInterfaces[0].interfaceType",
+        "instanceMetadataOptions.httpEndpoint",
+        "instanceMetadataOptions.httpTokens",
+        "instanceMetadataOptions.httpProtocolIpv6",
+        "cpuOptions.amdSevSnp",
+        "instanceMarketOptions.marketType",
+        "capacityReservation.capacityReservationPreference",
+        "placement.tenancy",
+        "placement.affinity",
+    ] {
+        let (host, class) = (TestHost::new(), class_with(path, json!("novel")));
+        let validation = validate(&class);
+        assert_eq!((paths(&validation.errors), paths(&validation.warnings)), (vec![], vec![path]));
+        host.image().reply("RunInstances", &instance("i-1", "m", ""));
+        host.launch(&class, &Machine::new("m")).unwrap();
+        assert!(host.forms()[1].values().any(|value| value == "novel"), "{path}");
+    }
+}
+
+#[test]
+fn ec2s_newer_values_are_known() {
+    let disk = |kind, iops| json!({"blockDevices": [{"ebs": {"volumeType": kind, "volumeSize": 4, "iops": iops}}]});
+    let reservation = json!({"capacityReservationPreference": "capacity-reservations-only", "capacityReservationId": "cr-1"});
+    for changes in [
+        disk("gp3a", 0),
+        disk("io2a", 100),
+        json!({"instanceMarketOptions": {"marketType": "on-demand"}}),
+        json!({"capacityReservation": reservation}),
+    ] {
+        let validation = validate(&class(changes));
+        assert_eq!((validation.errors, validation.warnings), (vec![], vec![]));
+    }
+    assert_eq!(paths(&validate(&class(disk("io2a", 0))).errors), ["blockDevices[0].ebs.iops"]);
 }
 
 #[test]
