@@ -60,10 +60,15 @@ impl Failure {
         // EC2's shape, then that of STS.
         let detail = document.and_then(|root| root.find("Errors/Error").or(root.find("Error")));
         let aws_code = detail.map_or("", |detail| detail.text("Code").trim());
-        let message = match detail {
+        let mut message = match detail {
             Some(detail) => format!("{action}: {aws_code}: {}", detail.text("Message").trim()),
             None => format!("{action}: not a reply of AWS: {}", response.error().message),
         };
+        // AWS's support asks for it. EC2 and STS spell it differently.
+        let in_body = document.and_then(|root| root.find("RequestID").or(root.find("RequestId")));
+        if let Some(id) = in_body.map(Element::own_text).or(response.header("x-amzn-requestid")) {
+            message += &format!(" (request ID {})", id.trim());
+        }
         let throttled = THROTTLED.contains(&aws_code) || response.status == 429;
         let code =
             if throttled { Code::Unavailable } else { code(action, aws_code, response.status) };

@@ -20,9 +20,13 @@ impl Element {
         })
     }
 
+    pub fn own_text(&self) -> &str {
+        &self.text
+    }
+
     /// Empty if there is no such element.
     pub fn text(&self, path: &str) -> &str {
-        self.find(path).map_or("", |element| &element.text)
+        self.find(path).map_or("", Self::own_text)
     }
 
     /// The members of the list at `path`.

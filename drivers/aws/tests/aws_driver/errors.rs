@@ -104,3 +104,26 @@ fn a_failed_initialization_is_uninitialized_unless_it_was_throttled() {
     host.refuse(503, "RequestLimitExceeded");
     assert!(initialize().throttled);
 }
+
+#[test]
+fn an_error_keeps_its_request_id() {
+    let error = "<Error><Code>AuthFailure</Code><Message>no</Message></Error>";
+    for response in [
+        Response::new(
+            401,
+            format!("<Response><Errors>{error}</Errors><RequestID>r-1</RequestID></Response>"),
+        ),
+        Response::new(
+            401,
+            format!("<ErrorResponse>{error}<RequestId>r-1</RequestId></ErrorResponse>"),
+        ),
+        Response::new(401, format!("<ErrorResponse>{error}</ErrorResponse>"))
+            .with_header("x-amzn-RequestId", "r-1"),
+    ] {
+        let host = TestHost::new();
+        let error =
+            Aws::list(&host.expect(Method::Post, "", response).context(), &class(json!({})))
+                .unwrap_err();
+        assert_eq!(error.message, "DescribeInstances: AuthFailure: no (request ID r-1)");
+    }
+}
