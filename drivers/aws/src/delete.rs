@@ -46,12 +46,7 @@ fn ids_without_provider_id(ec2: &Ec2, class: &Class, machine: &Machine) -> Resul
 fn terminate(ec2: &Ec2, id: &str) -> Result<bool> {
     match ec2.call("TerminateInstances", Params::of("InstanceId.1", id)) {
         Ok(_) => Ok(true),
-        Err(failure)
-            if failure.is("InvalidInstanceID.NotFound")
-                || failure.is("InvalidInstanceID.Malformed") =>
-        {
-            Ok(false)
-        }
+        Err(failure) if failure.is_unknown_instance() => Ok(false),
         Err(failure) => Err(Error::from(failure)),
     }
 }

@@ -26,10 +26,10 @@ pub fn of_all(
         }
     }
     let by_id = ec2.with_ids(&ids)?;
-    // A class without its tags can still answer for the Machines that have IDs.
-    let by_name = match Ownership::of(class) {
-        Ok(ownership) => Ok(ownership.named(&ec2, &names)?),
-        Err(error) => Err(error),
+    // Without the class's tags, or in a zone's outage, the Machines that have IDs are still answered.
+    let by_name = match Ownership::of(class).map(|ownership| ownership.named(&ec2, &names)) {
+        Ok(Err(error)) if error.throttled || ids.is_empty() => return Err(error),
+        outcome => outcome.flatten(),
     };
     let setup = class.spec().ok();
     let answer = |machine: &Machine| {

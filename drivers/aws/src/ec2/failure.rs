@@ -86,8 +86,14 @@ impl Failure {
             .contains(&self.aws_code.as_str())
     }
 
-    pub fn is(&self, aws_code: &str) -> bool {
-        self.aws_code == aws_code
+    /// AWS itself says that it cannot answer.
+    pub fn is_outage(&self) -> bool {
+        !self.aws_code.is_empty() && self.error.code == Code::Unavailable && !self.error.throttled
+    }
+
+    pub fn is_unknown_instance(&self) -> bool {
+        ["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]
+            .contains(&self.aws_code.as_str())
     }
 
     /// The client token has launched an instance before.

@@ -79,7 +79,7 @@ impl<'a> Ec2<'a> {
     }
 
     /// Every page of the instances that pass all filters, or an error.
-    pub fn describe(&self, filters: &[Filter]) -> Result<Vec<Instance>> {
+    pub fn describe(&self, filters: &[Filter]) -> Result<Vec<Instance>, Failure> {
         let mut query = Params::default();
         for (number, (name, values)) in (1..).zip(filters) {
             query.put(&format!("Filter.{number}.Name"), name);
@@ -100,7 +100,7 @@ impl<'a> Ec2<'a> {
                 return Ok(instances);
             }
             if !tokens.insert(token.to_owned()) {
-                return Err(Error::internal("DescribeInstances: a page token came twice"));
+                return Err(Error::internal("DescribeInstances: a page token came twice").into());
             }
             params = query.clone();
             params.put("NextToken", token);
@@ -124,9 +124,34 @@ impl<'a> Ec2<'a> {
 
     /// A filter, unlike `InstanceId.N`, does not fail the whole request for one unknown ID.
     pub fn with_ids(&self, ids: &[&str]) -> Result<Vec<Instance>> {
-        let mut found = self.describe_any("instance-id", ids, &[])?;
+        let mut found = Vec::new();
+        for chunk in ids.chunks(MAX_FILTER_VALUES) {
+            found.extend(match self.describe(&[("instance-id", chunk.to_vec())]) {
+                Err(failure) if failure.is_outage() => self.with_ids_unfiltered(chunk)?,
+                outcome => outcome?,
+            });
+        }
         found.retain(|instance| ids.contains(&instance.id.as_str()));
         Ok(found)
+    }
+
+    /// While any zone is down, EC2 answers only requests that name instances of other zones.
+    fn with_ids_unfiltered(&self, ids: &[&str]) -> Result<Vec<Instance>> {
+        let mut params = Params::default();
+        for (number, id) in (1..).zip(ids) {
+            params.put(&format!("InstanceId.{number}"), id);
+        }
+        match self.call("DescribeInstances", params) {
+            Ok(page) => Instance::all_on(&page),
+            Err(failure) if !failure.is_unknown_instance() => Err(failure.into()),
+            Err(_) if ids.len() == 1 => Ok(Vec::new()),
+            Err(_) => {
+                let (first, second) = ids.split_at(ids.len() / 2);
+                let mut found = self.with_ids_unfiltered(first)?;
+                found.extend(self.with_ids_unfiltered(second)?);
+                Ok(found)
+            }
+        }
     }
 
     pub fn with_client_token(&self, token: &str) -> Result<Vec<Instance>> {

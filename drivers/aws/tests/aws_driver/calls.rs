@@ -169,6 +169,34 @@ fn each_machine_of_a_batch_gets_its_own_answer() {
 }
 
 #[test]
+fn a_zones_outage_leaves_only_its_own_instances_and_names_in_doubt() {
+    let (host, class) = (TestHost::new(), class(json!({})));
+    let [a, c] = ["i-1", "i-3"].map(|id| [instance(id, "m", "")]);
+    host.refuse(503, "Unavailable").refuse(400, "InvalidInstanceID.NotFound").page(&a, "");
+    host.refuse(400, "InvalidInstanceID.NotFound").refuse(400, "InvalidInstanceID.NotFound");
+    host.page(&c, "").refuse(503, "Unavailable");
+    let machines = [with_id("i-1"), with_id("i-2"), with_id("i-3"), Machine::new("new")];
+    let answers = Aws::statuses(&host.context(), &class, &machines).unwrap();
+    let brief: Vec<_> = answers
+        .into_iter()
+        .map(|it| it.map(|vm| vm.is_some()).map_err(|error| error.code))
+        .collect();
+    assert_eq!(brief, [Ok(true), Ok(false), Ok(true), Err(Code::Unavailable)]);
+    let asked = |form: &std::collections::BTreeMap<String, String>| {
+        assert_eq!(form.get("MaxResults"), None);
+        form.values().filter(|value| value.starts_with("i-")).cloned().collect::<String>()
+    };
+    assert_eq!(
+        host.forms()[1..6].iter().map(asked).collect::<Vec<_>>(),
+        ["i-1i-2i-3", "i-1", "i-2i-3", "i-2", "i-3"]
+    );
+
+    host.refuse(503, "Unavailable").refuse(503, "Unavailable").refuse(503, "RequestLimitExceeded");
+    let status = || Aws::status(&host.context(), &class, &with_id("i-4")).unwrap_err();
+    assert_eq!([status().throttled, status().throttled], [false, true]);
+}
+
+#[test]
 fn status_and_delete_by_id_need_only_region_and_credentials() {
     let host = TestHost::new();
     let mut class = class(json!({})).with_secret("userData", "");
