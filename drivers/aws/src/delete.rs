@@ -1,6 +1,6 @@
 //! Terminates a Machine's instances. Their interfaces and disks go with them.
 
-use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result};
+use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result, VmState};
 
 use crate::{
     ec2::{Ec2, Params},
@@ -47,6 +47,19 @@ fn terminate(ec2: &Ec2, id: &str) -> Result<bool> {
     match ec2.call("TerminateInstances", Params::of("InstanceId.1", id)) {
         Ok(_) => Ok(true),
         Err(failure) if failure.is_unknown_instance() => Ok(false),
-        Err(failure) => Err(Error::from(failure)),
+        Err(failure) => unless_gone(ec2, id, failure.into()),
+    }
+}
+
+/// A policy that goes by tags also denies the end of an instance that EC2 has forgotten.
+fn unless_gone(ec2: &Ec2, id: &str, refusal: Error) -> Result<bool> {
+    if !refusal.nothing_done || refusal.throttled {
+        return Err(refusal);
+    }
+    match ec2.with_ids(&[id]).as_deref() {
+        Ok([]) => Ok(false),
+        Ok([instance]) if instance.state == VmState::Terminal => Ok(true),
+        Err(error) if error.throttled => Err(error.clone()),
+        _ => Err(refusal),
     }
 }

@@ -230,6 +230,27 @@ fn an_instance_of_another_region_is_never_taken_for_gone() {
 }
 
 #[test]
+fn a_refused_termination_stands_only_if_a_lookup_does_not_show_the_instance_gone() {
+    let (host, class) = (TestHost::new(), class(json!({})));
+    let deny = || host.refuse(403, "UnauthorizedOperation");
+    let delete =
+        || Aws::delete(&host.context(), &class, &with_id("i-1")).map_err(|error| error.code);
+    deny().page(&[], "");
+    assert_eq!(delete(), Ok(DeleteStep::nothing_found()));
+    deny().page(
+        &[instance("i-1", "m", "<instanceState><name>terminated</name></instanceState>")],
+        "",
+    );
+    assert_eq!(delete(), Ok(deleted(&["i-1"])));
+    deny().page(&[instance("i-1", "m", "")], "");
+    assert_eq!(delete(), Err(Code::PermissionDenied));
+    deny().refuse(403, "UnauthorizedOperation");
+    assert_eq!(delete(), Err(Code::PermissionDenied));
+    host.refuse(503, "RequestLimitExceeded");
+    assert_eq!(delete(), Err(Code::Unavailable));
+}
+
+#[test]
 fn delete_without_an_id_ends_every_instance_of_the_name_or_else_of_the_token() {
     let (host, machine) = (TestHost::new(), Machine::new("m"));
     let class = class(json!({"tags": {CLUSTER: 1, ROLE: true}}));
