@@ -5,6 +5,7 @@ use std::time::Duration;
 use rootstock_guest_sdk::{Class, Context, CreateStep, Error, Launch, Machine, Result};
 
 use crate::{
+    client_token,
     ec2::{Ec2, Instance, Params},
     initialize::{Handover, VISIBILITY_POLL},
     launch_request, rules, status,
@@ -42,37 +43,12 @@ pub fn step(
     }
     let root_device = root_device(&ec2, &spec.ami).map_err(Error::nothing_done)?;
     let params = launch_request::params(&spec, machine, &launch.user_data, &root_device)?;
-    Ok(done(&ec2, class, run(&ec2, machine, params)?))
+    Ok(done(&ec2, class, client_token::run_instance(&ec2, class, machine, launch, &params)?))
 }
 
 fn done(ec2: &Ec2, class: &Class, instance: Instance) -> CreateStep {
     CreateStep::done(status::report(ec2, class, &instance))
         .with_state(&Handover { instance: instance.id, interfaces: instance.interfaces })
-}
-
-fn run(ec2: &Ec2, machine: &Machine, params: Params) -> Result<Instance> {
-    match ec2.call("RunInstances", params) {
-        Ok(reply) => match reply.items("instancesSet").first() {
-            Some(item) => Instance::read(item),
-            None => Err(Error::internal("RunInstances: the reply names no instance")),
-        },
-        Err(failure) if failure.is_token_spent() => {
-            earlier_launch(ec2, machine).map_err(|mut error| {
-                error.nothing_done = false;
-                error.context("this Machine's instance was launched before")
-            })
-        }
-        Err(failure) => Err(failure.into()),
-    }
-}
-
-fn earlier_launch(ec2: &Ec2, machine: &Machine) -> Result<Instance> {
-    let mut found = ec2.with_client_token(&machine.idempotency_key)?;
-    let hidden =
-        || Error::unavailable("EC2 does not show it yet").with_retry_after(VISIBILITY_POLL);
-    // A token that was used in two zones has two instances; a live one matters more.
-    let live = found.iter().position(|each| each.state != rootstock_guest_sdk::VmState::Terminal);
-    live.map(|index| found.swap_remove(index)).or_else(|| found.pop()).ok_or_else(hidden)
 }
 
 fn root_device(ec2: &Ec2, ami: &str) -> Result<String> {

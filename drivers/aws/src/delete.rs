@@ -3,6 +3,7 @@
 use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result, VmState};
 
 use crate::{
+    client_token,
     ec2::{Ec2, Params},
     identity::Ownership,
     initialize::VISIBILITY_POLL,
@@ -37,7 +38,7 @@ pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<Delet
 fn ids_without_provider_id(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<Vec<String>> {
     let mut found = Ownership::of(class)?.named(ec2, &[&machine.name])?;
     if found.is_empty() && !machine.idempotency_key.is_empty() {
-        found = ec2.with_client_token(&machine.idempotency_key)?;
+        found = client_token::instances(ec2, machine)?;
     }
     Ok(found.into_iter().map(|instance| instance.id).collect())
 }

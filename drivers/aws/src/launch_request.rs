@@ -16,7 +16,7 @@ pub fn params(
     user_data: &[u8],
     root_device: &str,
 ) -> Result<Params> {
-    let mut params = Params::of("ClientToken", &machine.idempotency_key);
+    let mut params = Params::default();
     params.put("MinCount", 1);
     params.put("MaxCount", 1);
     params.put("ImageId", &spec.ami);

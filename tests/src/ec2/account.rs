@@ -113,6 +113,8 @@ pub struct Account {
     pub instances: BTreeMap<String, Instance>,
     /// Instance IDs by client token.
     pub tokens: HashMap<String, String>,
+    /// By client token, the requests that were refused for lack of capacity.
+    pub refused: HashMap<String, Query>,
     /// Instance IDs by their `Name` tag.
     pub by_name: HashMap<String, Vec<String>>,
     /// Session tokens by the key ID that STS gave with them.
@@ -124,8 +126,8 @@ pub struct Account {
 
 impl Account {
     pub fn new(audit: Audit) -> Self {
-        let (instances, tokens, by_name, sessions, peers) = Default::default();
-        Self { instances, tokens, by_name, sessions, peers, page_size: usize::MAX, audit }
+        let (instances, tokens, refused, by_name, sessions, peers) = Default::default();
+        Self { instances, tokens, refused, by_name, sessions, peers, page_size: usize::MAX, audit }
     }
 
     pub fn launch(&mut self, instance: Instance, change: Change) {

@@ -14,12 +14,23 @@ pub const ASSUME_ROLE: &str = "AssumeRoleWithWebIdentity";
 
 type Outcome = Result<String, Refusal>;
 
-pub fn perform(account: &mut Account, action: &str, query: &Query, lag: Duration) -> Outcome {
+pub fn perform(
+    account: &mut Account,
+    action: &str,
+    query: &Query,
+    lag: Result<Duration, Refusal>,
+) -> Outcome {
+    let lag = match lag {
+        Err(shortage) if shortage.code == no_capacity().code => {
+            return run(account, query, Some(shortage));
+        }
+        other => other?,
+    };
     match action {
         ASSUME_ROLE => assume_role(account, query),
         "DescribeImages" => describe_images(query),
         "DescribeInstances" => describe::instances(account, query, lag),
-        "RunInstances" => run(account, query),
+        "RunInstances" => run(account, query, None),
         "TerminateInstances" => terminate(account, query, lag),
         "ModifyNetworkInterfaceAttribute" => {
             let enabled = query.required("SourceDestCheck.Value")? == "true";
@@ -65,13 +76,21 @@ fn describe_images(query: &Query) -> Outcome {
     Ok(xml::list("imagesSet", [image]))
 }
 
-fn run(account: &mut Account, query: &Query) -> Outcome {
+/// Even a launch that meets a `shortage` binds its client token to its parameters.
+fn run(account: &mut Account, query: &Query, shortage: Option<Refusal>) -> Outcome {
     let token = query.get("ClientToken");
     if token.is_some_and(|token| token.len() > 64) {
         return Err(bad_request("InvalidParameterValue", "ClientToken is too long"));
     }
     if let Some(id) = token.and_then(|token| account.tokens.get(token)) {
         return replay(&account.instances[id], query);
+    }
+    if token.and_then(|token| account.refused.get(token)).is_some_and(|earlier| earlier != query) {
+        return Err(mismatch());
+    }
+    if let Some(shortage) = shortage {
+        account.refused.extend(token.map(|token| (token.to_owned(), query.clone())));
+        return Err(shortage);
     }
     let instance = requested(query)?;
     account.tokens.extend(token.map(|token| (token.to_owned(), instance.id.clone())));
@@ -80,9 +99,17 @@ fn run(account: &mut Account, query: &Query) -> Outcome {
     Ok(reply)
 }
 
+pub fn no_capacity() -> Refusal {
+    Refusal::new(500, "InsufficientInstanceCapacity", "none of this type is left")
+}
+
+fn mismatch() -> Refusal {
+    bad_request("IdempotentParameterMismatch", "the token came with other parameters")
+}
+
 fn replay(earlier: &Instance, query: &Query) -> Outcome {
     if earlier.request != *query {
-        Err(bad_request("IdempotentParameterMismatch", "the token came with other parameters"))
+        Err(mismatch())
     } else if !earlier.is_live() {
         Err(bad_request("IdempotentInstanceTerminated", "the token's instance is terminated"))
     } else {

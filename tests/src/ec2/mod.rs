@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 use account::Account;
 pub use account::{ACCESS_KEY_ID, Instance, Interface, REGION, ROLE_ARN, WEB_IDENTITY_TOKEN, ZONE};
+pub use actions::no_capacity;
 use parking_lot::Mutex;
 pub use query::Query;
 use rootstock_devcluster::simulator::{Change, Refusal, Server, Simulator, Vm};

@@ -24,11 +24,11 @@ pub async fn answer(
     let query = Query::parse(&body);
     let call = classify(&query);
     let (action, is_sts) = (call.name.clone(), call.name == ASSUME_ROLE);
-    let perform = move |lag: Result<_, _>| {
+    let perform = move |lag| {
         let account = &mut *account.lock();
         account.peers.insert(peer);
         authenticate(account, &action, &headers)?;
-        let content = actions::perform(account, &action, &query, lag?)?;
+        let content = actions::perform(account, &action, &query, lag)?;
         Ok(xml::element(&format!("{action}Response"), &content).into_response())
     };
     let refuse = |refusal: Refusal| {

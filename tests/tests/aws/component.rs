@@ -4,7 +4,7 @@ use std::io::Write;
 
 use futures::StreamExt;
 use rootstock_devcluster::simulator::{Call, Refusal};
-use rootstock_sandbox::types::{Deletion, MachineStatus, Progress, VmState};
+use rootstock_sandbox::types::{Deletion, MachineStatus, Progress, StepState, VmState};
 use rootstock_tests::ec2::{self, Ec2, Instance, STATIC_KEYS, provider_spec};
 use rootstock_tests::harness::*;
 
@@ -46,6 +46,34 @@ async fn a_lost_reply_and_lagging_tags_make_no_second_instance() {
     ec2.mend();
     assert_eq!(aws.create(&machine("m"), "other user data").await.unwrap().provider_id, id);
     assert_eq!(ec2.instance_count(), 1);
+}
+
+#[tokio::test]
+async fn a_mended_class_whose_launch_is_lost_makes_one_instance_whatever_state_is_left() {
+    let (ec2, mut aws) = start(json!({})).await;
+    ec2.inject_times(1, Operation::Launch, Fault::Refuse(ec2::no_capacity()));
+    let with_state = |data: Option<String>| {
+        let mut machine = machine("m");
+        machine.state =
+            data.map(|data| StepState { operation: "create".into(), data, extensions: Vec::new() });
+        machine
+    };
+    let refused = refusal(aws.create(&machine("m"), "data").await).state;
+
+    aws.class.provider_spec = provider_spec(json!({"machineType": "m6i.large"})).to_string();
+    ec2.inject(Operation::List, Fault::Lag(secs(3600)));
+    // The instance is made, but the host never hears of that.
+    let id = aws.create(&with_state(refused.clone()), "data").await.unwrap().provider_id;
+    assert_eq!(aws.create(&with_state(refused.clone()), "data").await.unwrap().provider_id, id);
+    for (state, user_data) in [(refused, "other data"), (None, "data"), (None, "other data")] {
+        assert!(!refusal(aws.create(&with_state(state), user_data).await).nothing_done);
+    }
+    assert_eq!(ec2.instance_count(), 1);
+
+    ec2.mend();
+    let tags = json!({"kubernetes.io/cluster/renamed": "1", "kubernetes.io/role/node": "1"});
+    aws.class.provider_spec = provider_spec(json!({"tags": tags})).to_string();
+    assert_eq!(aws.delete(&machine("m")).await, Deletion::Deleted(vec![id]));
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Fleets on the simulator, under the real host and a real API server.
 
 use rootstock_devcluster::simulator::{Call, Refusal};
-use rootstock_tests::ec2::Ec2;
+use rootstock_tests::ec2::{Ec2, no_capacity};
 use rootstock_tests::harness::*;
 
 async fn world() -> (World, Ec2) {
@@ -85,8 +85,7 @@ async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
     const SIZE: usize = 200;
     let (world, ec2) = world().await;
     world.kubelets.configure(|settings| settings.joining = false);
-    let shortage = Refusal::new(500, "InsufficientInstanceCapacity", "none of this type is left");
-    ec2.inject(Operation::Launch, Fault::Refuse(shortage));
+    ec2.inject(Operation::Launch, Fault::Refuse(no_capacity()));
     world.deployment("pool", "small", SIZE).await;
     let _host = unhurried(&world).start().await;
 
@@ -101,6 +100,29 @@ async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
 
     ec2.mend();
     until("all are launched", async || ec2.audit.live_count() == SIZE).await;
+    assert_eq!(ec2.instance_count(), SIZE);
+}
+
+#[tokio::test]
+async fn a_class_that_is_mended_after_a_shortage_launches_one_instance_for_each_machine() {
+    const SIZE: usize = 3;
+    let (world, ec2) = world().await;
+    ec2.inject(Operation::Launch, Fault::Refuse(no_capacity()));
+    world.deployment("pool", "small", SIZE).await;
+    let _host = world.start_host().await;
+    let is_refused = |machine: &Value| last_operation(machine, "errorCode") == "ResourceExhausted";
+    let before = world
+        .until_machines("all are refused", |all| all.len() == SIZE && all.iter().all(is_refused))
+        .await;
+
+    ec2.class(&world, "small", json!({"machineType": "m6i.large"})).await;
+    let is_mismatch = |call: &Call| {
+        call.refusal.as_ref().is_some_and(|it| it.code == "IdempotentParameterMismatch")
+    };
+    until("a token is found to be spent", async || ec2.count(is_mismatch) > 0).await;
+    ec2.mend();
+    let after = world.until_running(SIZE).await;
+    assert!(before.iter().map(name).eq(after.iter().map(name)));
     assert_eq!(ec2.instance_count(), SIZE);
 }
 

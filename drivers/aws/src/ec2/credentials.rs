@@ -95,7 +95,7 @@ pub fn fingerprint(class: &Class) -> String {
         true => [class.secret.text(ROLE), class.secret.text(TOKEN_FILE)],
         false => [class.secret.first(KEY_ID), class.secret.first(SECRET_KEY)],
     };
-    digest(&parts.map(Option::unwrap_or_default).join("\n"))
+    digest(parts.map(Option::unwrap_or_default).join("\n"))
 }
 
 /// As near to the account as can be told without a request. A role's ARN names it; a key does not.
@@ -105,6 +105,6 @@ pub fn account(class: &Class) -> String {
     digest(account.or(role).or(class.secret.first(KEY_ID)).unwrap_or_default())
 }
 
-fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..16])
+pub fn digest(data: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(data)[..16])
 }

@@ -96,9 +96,13 @@ impl Failure {
             .contains(&self.aws_code.as_str())
     }
 
-    /// The client token has launched an instance before.
+    /// The client token has been used before.
     pub fn is_token_spent(&self) -> bool {
         TOKEN_SPENT.contains(&self.aws_code.as_str())
+    }
+
+    pub fn is_parameter_mismatch(&self) -> bool {
+        self.aws_code == "IdempotentParameterMismatch"
     }
 
     pub fn refuses_credentials(&self) -> bool {

@@ -43,7 +43,15 @@ impl Instance {
         reservations.flat_map(|each| each.items("instancesSet")).map(Self::read).collect()
     }
 
-    pub fn read(item: &Element) -> Result<Self> {
+    /// The reply to `RunInstances`.
+    pub fn launched(reservation: &Element) -> Result<Self> {
+        match reservation.items("instancesSet").first() {
+            Some(item) => Self::read(item),
+            None => Err(Error::internal("RunInstances: the reply names no instance")),
+        }
+    }
+
+    fn read(item: &Element) -> Result<Self> {
         let text = |path| item.text(path).trim().to_owned();
         if text("instanceId").is_empty() {
             return Err(Error::internal("EC2 described an instance without an ID"));

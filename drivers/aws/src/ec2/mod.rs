@@ -154,9 +154,9 @@ impl<'a> Ec2<'a> {
         }
     }
 
-    pub fn with_client_token(&self, token: &str) -> Result<Vec<Instance>> {
-        let mut found = self.describe_any("client-token", &[token], &[])?;
-        found.retain(|instance| instance.client_token == token);
+    pub fn with_client_tokens(&self, tokens: &[&str]) -> Result<Vec<Instance>> {
+        let mut found = self.describe_any("client-token", tokens, &[])?;
+        found.retain(|instance| tokens.contains(&instance.client_token.as_str()));
         Ok(found)
     }
 }

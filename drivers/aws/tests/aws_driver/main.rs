@@ -2,6 +2,7 @@
 
 mod access;
 mod calls;
+mod client_tokens;
 mod errors;
 mod fields;
 mod script;
