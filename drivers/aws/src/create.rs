@@ -5,6 +5,7 @@ use std::time::Duration;
 use rootstock_guest_sdk::{Class, Context, CreateStep, Error, Launch, Machine, Result};
 
 use crate::{
+    account::{self, Account},
     client_token,
     ec2::{Ec2, Instance, Params},
     initialize::{Handover, VISIBILITY_POLL},
@@ -25,7 +26,7 @@ pub fn step(
         let ec2 = Ec2::new(context, class)?;
         return Ok(match status::find(&ec2, class, machine).map_err(Error::nothing_done)? {
             Some(instance) => done(&ec2, class, instance),
-            None => CreateStep::again(VISIBILITY_POLL),
+            None => CreateStep::again(VISIBILITY_POLL).with_state(&account::remembered(machine)),
         });
     }
     let (spec, mut validation) = rules::check(class);
@@ -47,8 +48,12 @@ pub fn step(
 }
 
 fn done(ec2: &Ec2, class: &Class, instance: Instance) -> CreateStep {
-    CreateStep::done(status::report(ec2, class, &instance))
-        .with_state(&Handover { instance: instance.id, interfaces: instance.interfaces })
+    let (vm, account) = (status::report(ec2, class, &instance), Account::of(&instance, class));
+    CreateStep::done(vm).with_state(&Handover {
+        instance: instance.id,
+        interfaces: instance.interfaces,
+        account,
+    })
 }
 
 fn root_device(ec2: &Ec2, ami: &str) -> Result<String> {

@@ -3,7 +3,7 @@
 use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result, VmState};
 
 use crate::{
-    client_token,
+    account, client_token,
     ec2::{Ec2, Params},
     identity::Ownership,
     initialize::VISIBILITY_POLL,
@@ -15,7 +15,9 @@ pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<Delet
     if let Some(id) = machine.vm_id()? {
         return match terminate(&ec2, id)? {
             true => Ok(DeleteStep::deleted(vec![ec2.provider_id(id)])),
-            false => ec2.check_region_of(machine).map(|()| DeleteStep::nothing_found()),
+            false => {
+                account::check_absence(&ec2, class, machine).map(|()| DeleteStep::nothing_found())
+            }
         };
     }
     let ids = ids_without_provider_id(&ec2, class, machine)?;

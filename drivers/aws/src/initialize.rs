@@ -8,6 +8,7 @@ use rootstock_guest_sdk::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    account::{self, Account},
     ec2::{Ec2, Interface, Params},
     setup::{Setup, Task, has_settled},
     status,
@@ -20,13 +21,15 @@ pub const VISIBILITY_POLL: Duration = Duration::from_secs(2);
 pub struct Handover {
     pub instance: String,
     pub interfaces: Vec<Interface>,
+    pub account: Option<Account>,
 }
 
 pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<InitializeStep> {
-    attempt(context, class, machine).map_err(|mut error| {
+    let step = attempt(context, class, machine).map_err(|mut error| {
         error.nothing_done = false;
         if error.throttled { error } else { error.with_code(Code::Uninitialized) }
-    })
+    })?;
+    Ok(step.with_state(&account::remembered(machine)))
 }
 
 fn attempt(context: &Context, class: &Class, machine: &Machine) -> Result<InitializeStep> {

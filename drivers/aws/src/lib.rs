@@ -1,5 +1,6 @@
 //! The AWS driver: EC2 instances for Gardener's `provider: AWS` classes.
 
+mod account;
 mod client_token;
 mod create;
 mod delete;

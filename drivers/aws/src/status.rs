@@ -3,6 +3,7 @@
 use rootstock_guest_sdk::{Class, Context, Error, Machine, Result, Vm};
 
 use crate::{
+    account,
     ec2::{Ec2, Instance},
     identity::Ownership,
     setup::Setup,
@@ -43,7 +44,7 @@ pub fn of_all(
             }
         };
         if found.is_none() {
-            ec2.check_region_of(machine)?;
+            account::check_absence(&ec2, class, machine)?;
         }
         Ok(found.map(|instance| vm(&ec2, setup.as_ref(), instance)))
     };
@@ -57,7 +58,7 @@ pub fn find(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<Option<Instan
     };
     at_most_one(ec2, hits.iter())?;
     if hits.is_empty() {
-        ec2.check_region_of(machine)?;
+        account::check_absence(ec2, class, machine)?;
     }
     Ok(hits.pop())
 }

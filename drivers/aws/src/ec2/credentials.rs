@@ -72,7 +72,8 @@ fn assume_role(context: &Context, class: &Class, region: &str) -> Result<(Creden
     let mut params = Params::of("RoleArn", class.secret.require(&[ROLE])?);
     params.put("RoleSessionName", "rootstock");
     params.put("WebIdentityToken", context.read_token_file(TOKEN_FILE)?);
-    let request = query::form(endpoint::url(context, "sts", region), ACTION, "2011-06-15", params);
+    let request =
+        query::form(endpoint::url(context, "sts", region), ACTION, query::STS_VERSION, params);
     let reply = query::exchange(context, ACTION, &request)?;
     let field = |name: &str| {
         let text = reply.text(&format!("{ACTION}Result/Credentials/{name}")).trim();

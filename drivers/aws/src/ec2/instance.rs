@@ -9,6 +9,8 @@ use super::Element;
 
 pub struct Instance {
     pub id: String,
+    /// The account's ID.
+    pub owner: String,
     pub client_token: String,
     pub state: VmState,
     /// The last start, which is never before the launch.
@@ -40,18 +42,20 @@ impl Instance {
             return Err(Error::internal("DescribeInstances: the reply lacks reservationSet"));
         }
         let reservations = page.items("reservationSet").iter();
-        reservations.flat_map(|each| each.items("instancesSet")).map(Self::read).collect()
+        reservations
+            .flat_map(|each| each.items("instancesSet").iter().map(|item| Self::read(item, each)))
+            .collect()
     }
 
     /// The reply to `RunInstances`.
     pub fn launched(reservation: &Element) -> Result<Self> {
         match reservation.items("instancesSet").first() {
-            Some(item) => Self::read(item),
+            Some(item) => Self::read(item, reservation),
             None => Err(Error::internal("RunInstances: the reply names no instance")),
         }
     }
 
-    fn read(item: &Element) -> Result<Self> {
+    fn read(item: &Element, reservation: &Element) -> Result<Self> {
         let text = |path| item.text(path).trim().to_owned();
         if text("instanceId").is_empty() {
             return Err(Error::internal("EC2 described an instance without an ID"));
@@ -59,6 +63,7 @@ impl Instance {
         let tag = |tag: &Element| (tag.text("key").into(), tag.text("value").into());
         Ok(Self {
             id: text("instanceId"),
+            owner: reservation.text("ownerId").trim().into(),
             client_token: text("clientToken"),
             state: match text("instanceState/name").as_str() {
                 "pending" => VmState::Starting,

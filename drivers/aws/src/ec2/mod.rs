@@ -9,7 +9,7 @@ mod query;
 mod signing;
 mod xml;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use rootstock_guest_sdk::{Class, Context, Error, Machine, Result};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 pub use failure::Failure;
 pub use instance::{Instance, Interface};
 pub use params::Params;
-use query::{exchange, form};
+use query::{STS_VERSION, exchange, form};
 pub use xml::Element;
 
 const VERSION: &str = "2016-11-15";
@@ -66,11 +66,35 @@ impl<'a> Ec2<'a> {
     }
 
     pub fn call(&self, action: &str, params: Params) -> Result<Element, Failure> {
+        self.call_service("ec2", VERSION, action, params)
+    }
+
+    /// Asks STS, which needs no permission for that.
+    pub fn account_id(&self) -> Result<String> {
+        const ACTION: &str = "GetCallerIdentity";
+        let key = format!("account/{}", credentials::fingerprint(self.class));
+        self.context.cached(&key, Duration::from_hours(24), || {
+            let reply = self.call_service("sts", STS_VERSION, ACTION, Params::default())?;
+            match reply.text("GetCallerIdentityResult/Account").trim() {
+                "" => Err(Error::internal(format!("{ACTION}: the reply names no account"))),
+                id => Ok(id.to_owned()),
+            }
+        })
+    }
+
+    fn call_service(
+        &self,
+        service: &str,
+        version: &str,
+        action: &str,
+        params: Params,
+    ) -> Result<Element, Failure> {
         let credentials = credentials::get(self.context, self.class, &self.region)
             .map_err(Error::nothing_done)?;
         let request =
-            form(endpoint::url(self.context, "ec2", &self.region), action, VERSION, params);
-        let request = signing::sign(request, &credentials, &self.region, self.context.now());
+            form(endpoint::url(self.context, service, &self.region), action, version, params);
+        let request =
+            signing::sign(request, &credentials, service, &self.region, self.context.now());
         exchange(self.context, action, &request).inspect_err(|failure| {
             if failure.refuses_credentials() {
                 credentials::forget(self.context, self.class, &self.region);

@@ -4,6 +4,8 @@ use rootstock_guest_sdk::{Context, Request, Response, Result};
 
 use super::{Element, Failure, Params, xml};
 
+pub const STS_VERSION: &str = "2011-06-15";
+
 pub fn form(url: String, action: &str, version: &str, params: Params) -> Request {
     let head = [("Action".into(), action.into()), ("Version".into(), version.into())];
     Request::post(url).with_form(head.into_iter().chain(params.into_pairs()))

@@ -14,7 +14,13 @@ use super::credentials::Credentials;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
-pub fn sign(request: Request, credentials: &Credentials, region: &str, now: SystemTime) -> Request {
+pub fn sign(
+    request: Request,
+    credentials: &Credentials,
+    service: &str,
+    region: &str,
+    now: SystemTime,
+) -> Request {
     let (date, timestamp) = date_and_timestamp(now);
     let mut request = request.with_header("x-amz-date", &timestamp);
     if let Some(token) = &credentials.session_token {
@@ -29,9 +35,9 @@ pub fn sign(request: Request, credentials: &Credentials, region: &str, now: Syst
         }
     }
     let canonical = format!("POST\n{path}\n\n{headers}\n{names}\n{}", sha256(&request.body));
-    let scope = format!("{date}/{region}/ec2/aws4_request");
+    let scope = format!("{date}/{region}/{service}/aws4_request");
     let text = format!("{ALGORITHM}\n{timestamp}\n{scope}\n{}", sha256(canonical.as_bytes()));
-    let key = generate_signing_key(&credentials.secret, now, region, "ec2");
+    let key = generate_signing_key(&credentials.secret, now, region, service);
     let signature = calculate_signature(key, text.as_bytes());
     let credential = format!("Credential={}/{scope}", credentials.key_id);
     let value = format!("{ALGORITHM} {credential}, SignedHeaders={names}, Signature={signature}");

@@ -1,6 +1,7 @@
 //! The AWS driver, natively, against scripted replies.
 
 mod access;
+mod accounts;
 mod calls;
 mod client_tokens;
 mod errors;
