@@ -2,15 +2,15 @@
 
 use rootstock_guest_sdk::Context;
 
-/// Region prefixes and their partitions' domains. The first that fits counts.
-const PARTITIONS: [(&str, &str); 7] = [
-    ("cn-", "amazonaws.com.cn"),
-    ("eusc-de-", "amazonaws.eu"),
-    ("us-iso-", "c2s.ic.gov"),
-    ("us-isob-", "sc2s.sgov.gov"),
-    ("eu-isoe-", "cloud.adc-e.uk"),
-    ("us-isof-", "csp.hci.ic.gov"),
-    ("", "amazonaws.com"),
+/// Region prefixes, and their partitions' usual and dual-stack domains. The first that fits counts.
+const PARTITIONS: [(&str, [&str; 2]); 7] = [
+    ("cn-", ["amazonaws.com.cn", "api.amazonwebservices.com.cn"]),
+    ("eusc-de-", ["amazonaws.eu", "api.amazonwebservices.eu"]),
+    ("us-iso-", ["c2s.ic.gov", "api.aws.ic.gov"]),
+    ("us-isob-", ["sc2s.sgov.gov", "api.aws.scloud"]),
+    ("eu-isoe-", ["cloud.adc-e.uk", "api.cloud-aws.adc-e.uk"]),
+    ("us-isof-", ["csp.hci.ic.gov", "api.aws.hci.ic.gov"]),
+    ("", ["amazonaws.com", "api.aws"]),
 ];
 
 /// The region becomes a label of a host name.
@@ -23,8 +23,11 @@ pub fn region_fault(region: &str) -> Option<&'static str> {
 }
 
 pub fn all_hosts() -> Vec<String> {
-    let hosts = |(_, domain)| ["ec2", "sts"].map(|service| format!("https://{service}.*.{domain}"));
-    PARTITIONS.into_iter().rev().flat_map(hosts).collect()
+    let hosts = |domain| {
+        ["ec2", "sts", "ec2-fips", "sts-fips"]
+            .map(|service| format!("https://{service}.*.{domain}"))
+    };
+    PARTITIONS.into_iter().rev().flat_map(|(_, domains)| domains).flat_map(hosts).collect()
 }
 
 /// The operator's overrides have the names that AWS's own SDKs use.
@@ -33,6 +36,13 @@ pub fn url(context: &Context, service: &str, region: &str) -> String {
     if let Some(url) = context.env(&own).or_else(|| context.env("AWS_ENDPOINT_URL")) {
         return format!("{}/", url.trim().trim_end_matches('/'));
     }
+    let is_on = |name| context.env(name).is_some_and(|it| it.trim().eq_ignore_ascii_case("true"));
+    let is_dual_stack = is_on("AWS_USE_DUALSTACK_ENDPOINT");
+    // GovCloud's usual endpoints meet FIPS under their plain names.
+    let is_plain =
+        !is_on("AWS_USE_FIPS_ENDPOINT") || (region.starts_with("us-gov-") && !is_dual_stack);
+    let fips = if is_plain { "" } else { "-fips" };
     let partition = PARTITIONS.iter().find(|(prefix, _)| region.starts_with(prefix));
-    format!("https://{service}.{region}.{}/", partition.map_or("", |(_, domain)| domain))
+    let domain = partition.map_or("", |(_, domains)| domains[usize::from(is_dual_stack)]);
+    format!("https://{service}{fips}.{region}.{domain}/")
 }

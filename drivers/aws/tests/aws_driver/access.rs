@@ -60,6 +60,24 @@ fn each_partition_has_its_endpoints_and_they_are_asked_for() {
 }
 
 #[test]
+fn fips_and_dual_stack_choose_the_endpoints_that_awss_sdks_do() {
+    for (fips, dual_stack, region, expected) in [
+        ("true", "", "us-east-1", "-fips.*.amazonaws.com"),
+        ("TRUE", "false", "us-gov-west-1", ".*.amazonaws.com"),
+        ("true", "true", "us-gov-west-1", "-fips.*.api.aws"),
+        ("false", "true", "cn-north-1", ".*.api.amazonwebservices.com.cn"),
+    ] {
+        let host = TestHost::new();
+        host.set_env("AWS_USE_FIPS_ENDPOINT", fips)
+            .set_env("AWS_USE_DUALSTACK_ENDPOINT", dual_stack);
+        list(expect_exchange(&host, "web"), &federated(region));
+        let patterns = ["sts", "ec2"].map(|service| format!("https://{service}{expected}"));
+        assert!(patterns.iter().all(|pattern| Aws::describe().hosts.contains(pattern)));
+        assert_eq!(urls(&host), patterns.map(|pattern| pattern.replace('*', region) + "/"));
+    }
+}
+
+#[test]
 fn the_operator_can_set_one_endpoint_or_both() {
     let host = TestHost::new();
     host.set_env("AWS_ENDPOINT_URL", "http://both.invalid/");
