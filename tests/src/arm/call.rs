@@ -31,6 +31,7 @@ pub enum Call {
     /// A look at a long operation.
     Poll,
     GetImage,
+    ListImageVersions,
     GetAgreement,
     PutAgreement,
     /// One page of a Resource Graph query.
@@ -91,6 +92,7 @@ impl Call {
         };
         match method {
             "GET" if fits(IMAGE) => Self::GetImage,
+            "GET" if fits(IMAGE.trim_end_matches("/*")) => Self::ListImageVersions,
             "GET" if fits(AGREEMENT) => Self::GetAgreement,
             "PUT" if fits(AGREEMENT) => Self::PutAgreement,
             _ => Self::Unknown,

@@ -10,6 +10,9 @@ impl Account {
     pub(super) fn get_image(&self, request: &Request) -> Outcome {
         let [location, publisher, offer, sku, version] =
             [5, 7, 11, 13, 15].map(|at| &request.segments[at]);
+        if version == "latest" {
+            return Err(Refusal::new(400, "InvalidParameter", "The value of version is invalid."));
+        }
         if version == "0.0.0" {
             return Err(Refusal::new(404, "NotFound", "Artifact: VMImage was not found."));
         }
@@ -20,6 +23,12 @@ impl Account {
                 json!({"publisher": publisher, "product": offer, "name": sku});
         }
         Ok(Reply::new(200, image))
+    }
+
+    /// In ARM's order, which is that of text.
+    pub(super) fn list_image_versions(&self, request: &Request) -> Reply {
+        let entry = |name| json!({"id": format!("{}/{name}", request.path()), "name": name, "location": request.segments[5]});
+        Reply::new(200, json!(["1.10.0", "1.10.2", "1.9.30"].map(entry)))
     }
 
     pub(super) fn get_agreement(&self, request: &Request) -> Reply {

@@ -78,6 +78,7 @@ fn perform(account: &mut Account, request: &Request, lag: Result<Duration, Refus
         Call::Delete(_) => account.delete(request),
         Call::Poll => account.poll(request),
         Call::GetImage => account.get_image(request),
+        Call::ListImageVersions => Ok(account.list_image_versions(request)),
         Call::GetAgreement => Ok(account.get_agreement(request)),
         Call::PutAgreement => account.put_agreement(request),
         Call::Query => account.query(request, lag),

@@ -26,6 +26,22 @@ async fn a_vm_is_made_with_one_token_and_one_put_per_resource() {
 }
 
 #[tokio::test]
+async fn latest_in_a_urn_is_the_highest_version() {
+    let mut account = Account::with_data_disks().await;
+    let storage = &mut account.spec["properties"]["storageProfile"];
+    storage["imageReference"] = json!({"urn": "sap:linux:a:latest"});
+    storage["dataDisks"][1]["imageRef"] = json!({"urn": "debian:debian:13:Latest"});
+    account.create().await.unwrap();
+    let vm = account.arm.requests(Call::Put(Kind::Vm)).remove(0).body;
+    assert_eq!(vm["properties"]["storageProfile"]["imageReference"]["version"], "latest");
+    assert_eq!(vm["plan"], json!({"publisher": "sap", "product": "linux", "name": "a"}));
+    let disk = account.arm.requests(Call::Put(Kind::Disk)).remove(0).body;
+    let source = text(&disk["properties"]["creationData"]["imageReference"]["id"]);
+    assert!(source.ends_with("/skus/13/versions/1.10.2"), "{source}");
+    assert_eq!(account.arm.count(Call::ListImageVersions), 2);
+}
+
+#[tokio::test]
 async fn the_provider_id_comes_as_soon_as_the_launch_is_accepted() {
     let mut account = Account::new().await;
     account.arm.configure(|settings| settings.poll_interval = 17);
