@@ -41,6 +41,9 @@ impl Bodies<'_> {
 
     /// `resolved_id` is that of an image given by URN.
     pub fn disk(&self, disk: &DataDisk, image: &Image, resolved_id: &str) -> Value {
+        let id = image.id.get().unwrap_or(resolved_id);
+        let is_in_gallery = id.to_ascii_lowercase().contains("/microsoft.compute/galleries/");
+        let (plain_id, gallery_id) = if is_in_gallery { ("", id) } else { (id, "") };
         self.finish(json!({
             "zones": self.zones(),
             "sku": {"name": disk.storage_account_type},
@@ -49,8 +52,9 @@ impl Bodies<'_> {
                 "osType": "Linux",
                 "creationData": {
                     "createOption": "FromImage",
-                    "imageReference": {"id": image.id.get().unwrap_or(resolved_id)},
+                    "imageReference": {"id": plain_id},
                     "galleryImageReference": {
+                        "id": gallery_id,
                         "sharedGalleryImageId": image.shared_gallery_image_id,
                         "communityGalleryImageId": image.community_gallery_image_id,
                     },

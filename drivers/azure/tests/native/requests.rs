@@ -133,7 +133,10 @@ fn the_nic_names_the_subnet_without_looking_it_up() {
 
 #[test]
 fn data_disks_are_empty_or_made_first_from_each_kind_of_image() {
+    let in_gallery =
+        json!({"id": format!("{GROUP}/Microsoft.Compute/galleries/g/images/i/versions/1.0.0")});
     let cases = [
+        (in_gallery.clone(), "galleryImageReference", in_gallery),
         (json!({"id": "i"}), "imageReference", json!({"id": "i"})),
         (json!({"urn": "p:o:s:v"}), "imageReference", json!({"id": "resolved-id"})),
         (
