@@ -1,7 +1,8 @@
 //! Reading Azure's replies, and tidying what is sent.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hasher;
 
+use fnv::FnvHasher;
 use serde_json::Value;
 
 /// Empty if there is no string at `pointer`.
@@ -14,10 +15,10 @@ pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// Tells values apart without showing them.
+/// Tells values apart without showing them. It is stored, so it must never change.
 pub fn fingerprint(value: &Value) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.to_string().hash(&mut hasher);
+    let mut hasher = FnvHasher::default();
+    hasher.write(value.to_string().as_bytes());
     format!("{:016x}", hasher.finish())
 }
 

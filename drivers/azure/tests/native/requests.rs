@@ -326,3 +326,13 @@ fn volumes_are_named_as_nodes_name_them() {
     assert_eq!(id(json!({"csi": {"driver": "disk.csi.azure.com", "volumeHandle": " "}})), None);
     assert_eq!(id(json!({"csi": {"driver": "file.csi.azure.com", "volumeHandle": "h"}})), None);
 }
+
+#[test]
+fn the_stored_fingerprint_of_a_request_is_its_fnv_1a() {
+    let host = azure(|_| None);
+    let state = create(&host, &class(&spec())).unwrap().state.unwrap();
+    let body = sent(&host, Method::Put, "/networkInterfaces/").remove(0).body;
+    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let hash = body.into_iter().fold(0xcbf2_9ce4_8422_2325, mix);
+    assert_eq!(state.parse::<Value>().unwrap()["made"]["vm-nic"], format!("{hash:016x}"));
+}
