@@ -8,6 +8,7 @@ use rootstock_guest_sdk::{
 use serde_json::Value;
 
 use crate::{
+    budget,
     cloud::Cloud,
     credentials::{Credentials, SUBSCRIPTION},
     json::text,
@@ -76,6 +77,8 @@ pub struct Arm<'a> {
     group: &'a str,
     credentials: Credentials<'a>,
     may_have_changed: Cell<bool>,
+    /// Those of this call, by their weight.
+    pub reads: Cell<u64>,
 }
 
 impl<'a> Arm<'a> {
@@ -93,6 +96,7 @@ impl<'a> Arm<'a> {
             subscription: class.secret.require(SUBSCRIPTION)?,
             origin: endpoint("AZURE_RESOURCE_MANAGER_ENDPOINT", cloud.resource_manager),
             may_have_changed: Cell::new(false),
+            reads: Cell::new(0),
         })
     }
 
@@ -129,6 +133,9 @@ impl<'a> Arm<'a> {
     fn send_once(&self, request: &Request) -> Result<Response> {
         let token = self.credentials.token(self.context)?;
         let outcome = self.context.send(&request.clone().with_bearer(&token));
+        if let (Method::Get, Ok(response)) = (request.method, &outcome) {
+            self.reads.set(self.reads.get() + budget::weight(response));
+        }
         let refused = match &outcome {
             Ok(response) => (400..500).contains(&response.status) && response.status != 408,
             Err(error) => error.nothing_done,

@@ -2,6 +2,7 @@
 
 mod arm;
 mod bodies;
+mod budget;
 mod cloud;
 mod create;
 mod credentials;
@@ -20,8 +21,8 @@ mod vm;
 use std::time::Duration;
 
 use rootstock_guest_sdk::{
-    Class, Context, CreateStep, DeleteStep, Description, Driver, Launch, ListedMachine, Machine,
-    Result, Validation, Vm,
+    Class, Context, CreateStep, DeleteStep, Deletion, Description, Driver, Launch, ListedMachine,
+    Machine, Progress, Result, Validation, Vm,
 };
 use serde_json::Value;
 
@@ -58,21 +59,36 @@ impl Driver for Azure {
         launch: &Launch,
     ) -> Result<CreateStep> {
         let spec = Spec::lenient(class);
-        create::step(&Arm::new(context, class, &spec)?, class, &spec, machine, launch)
+        let arm = Arm::new(context, class, &spec)?;
+        let mut step = create::step(&arm, class, &spec, machine, launch);
+        let least = budget::after_step(context, arm.reads.get());
+        if let Ok(CreateStep { progress: Progress::Again(wait), .. }) = &mut step {
+            *wait = least.max(*wait);
+        }
+        step
     }
 
     fn status(context: &Context, class: &Class, machine: &Machine) -> Result<Option<Vm>> {
         let spec = Spec::lenient(class);
         let names = Names::of(&spec, machine)?;
-        let found = Arm::new(context, class, &spec)?.get(Kind::Vm, &names.vm)?;
+        let arm = Arm::new(context, class, &spec)?;
+        budget::before_lookup(context)?;
+        let found = arm.get(Kind::Vm, &names.vm);
+        budget::after_lookup(context, arm.reads.get());
         let has_joined =
             machine.annotations.contains_key("node.machine.sapcloud.io/machine-join-duration");
-        Ok(found.map(|found| vm::report(&names, has_joined, &found, None)))
+        Ok(found?.map(|found| vm::report(&names, has_joined, &found, None)))
     }
 
     fn delete(context: &Context, class: &Class, machine: &Machine) -> Result<DeleteStep> {
         let spec = Spec::lenient(class);
-        delete::step(&Arm::new(context, class, &spec)?, &spec, machine)
+        let arm = Arm::new(context, class, &spec)?;
+        let mut step = delete::step(&arm, &spec, machine);
+        let least = budget::after_step(context, arm.reads.get());
+        if let Ok(DeleteStep { progress: Deletion::Again(wait), .. }) = &mut step {
+            *wait = least.max(*wait);
+        }
+        step
     }
 
     fn list(context: &Context, class: &Class) -> Result<Vec<ListedMachine>> {

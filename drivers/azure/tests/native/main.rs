@@ -1,5 +1,6 @@
 //! The driver against scripted HTTP. `tests/tests/azure` runs it against a simulator.
 
+mod budget;
 mod errors;
 mod requests;
 mod states;
