@@ -5,13 +5,13 @@ use std::cell::Cell;
 use rootstock_guest_sdk::{
     Class, Context, Error, Method, Request, Response, Result, encoding::escape,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     budget,
     cloud::Cloud,
     credentials::{Credentials, SUBSCRIPTION},
-    json::text,
+    json::{fingerprint, text},
     refusal::{Refusal, Stage},
     spec::Spec,
 };
@@ -74,6 +74,7 @@ pub struct Arm<'a> {
     pub context: &'a Context,
     pub subscription: &'a str,
     pub origin: String,
+    cloud: &'static str,
     group: &'a str,
     credentials: Credentials<'a>,
     may_have_changed: Cell<bool>,
@@ -91,6 +92,7 @@ impl<'a> Arm<'a> {
         let login = endpoint("AZURE_AUTHORITY_HOST", cloud.login);
         Ok(Self {
             context,
+            cloud: cloud.name,
             group: spec.resource_group.get().ok_or_else(no_group)?,
             credentials: Credentials::new(class, &login, cloud.scope)?,
             subscription: class.secret.require(SUBSCRIPTION)?,
@@ -98,6 +100,13 @@ impl<'a> Arm<'a> {
             may_have_changed: Cell::new(false),
             reads: Cell::new(0),
         })
+    }
+
+    /// A fingerprint of where it looks for VMs.
+    pub fn place(&self) -> String {
+        fingerprint(&json!(
+            [self.cloud, self.subscription, self.group].map(str::to_ascii_lowercase)
+        ))
     }
 
     pub fn id(&self, kind: Kind, name: &str) -> String {

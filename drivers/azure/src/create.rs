@@ -5,7 +5,7 @@ use std::time::Duration;
 use rootstock_guest_sdk::{
     Class, Code, CreateStep, Error, Launch, Machine, Method, Operation, Progress, Result, VmState,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     arm::{Arm, Kind, Resource},
@@ -13,7 +13,7 @@ use crate::{
     delete,
     json::{fingerprint, text},
     marketplace,
-    memo::{Memo, PAUSE, Polled},
+    memo::{self, Memo, PAUSE, Polled},
     names::{self, Names},
     refusal::{Refusal, Stage},
     spec::Spec,
@@ -31,6 +31,7 @@ pub fn step(
     machine: &Machine,
     launch: &Launch,
 ) -> Result<CreateStep> {
+    memo::check_place(arm, machine)?;
     let names = &Names::of(spec, machine)?;
     let memo = machine.state_from(Operation::Create).unwrap_or_default();
     let mut creation = Creation { arm, spec, names, bodies: Bodies { arm, spec, names }, memo };
@@ -41,7 +42,13 @@ pub fn step(
         creation.work_towards_vm(class, launch).map_err(|error| error.with_state(&creation.memo))
     };
     let step = outcome.map_err(|error| arm.account_for(error))?;
-    Ok(if step.progress == Progress::Done { step } else { step.with_state(&creation.memo) })
+    if step.vm.is_some() {
+        creation.memo.place = Some(arm.place());
+    }
+    Ok(match step.progress {
+        Progress::Done => step.with_state(&json!({"place": creation.memo.place})),
+        Progress::Again(_) => step.with_state(&creation.memo),
+    })
 }
 
 struct Creation<'a> {

@@ -7,17 +7,18 @@ use rootstock_guest_sdk::{DeleteStep, Level, Machine, Method, Operation, Result}
 use crate::{
     arm::{Arm, Kind, Resource},
     json::{items, text},
-    memo::{Memo, PAUSE, Polled},
+    memo::{self, Memo, PAUSE, Polled},
     names::{Names, is_data_disk_of},
     refusal::Stage,
     spec::Spec,
 };
 
 pub fn step(arm: &Arm, spec: &Spec, machine: &Machine) -> Result<DeleteStep> {
+    memo::check_place(arm, machine)?;
     let names = Names::of(spec, machine)?;
     let mut memo: Memo = machine.state_from(Operation::Delete).unwrap_or_default();
     if let Some(creation) = machine.state_from::<Memo>(Operation::Create) {
-        memo.disks = creation.disks;
+        (memo.disks, memo.place) = (creation.disks, creation.place);
     }
     memo.disks.retain(|disk| is_data_disk_of(&names.vm, disk));
     let mut removal = Removal { arm, spec, names, memo };

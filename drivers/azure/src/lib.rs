@@ -72,6 +72,7 @@ impl Driver for Azure {
         let spec = Spec::lenient(class);
         let names = Names::of(&spec, machine)?;
         let arm = Arm::new(context, class, &spec)?;
+        memo::check_place(&arm, machine)?;
         budget::before_lookup(context)?;
         let found = arm.get(Kind::Vm, &names.vm);
         budget::after_lookup(context, arm.reads.get());

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use rootstock_guest_sdk::{Request, Response, Result};
+use rootstock_guest_sdk::{Code, Error, Machine, Operation, Request, Response, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -33,6 +33,8 @@ pub struct Memo {
     pub disks: Vec<String>,
     /// For each NIC and disk, a fingerprint of the request that made it.
     pub made: BTreeMap<String, String>,
+    /// Where the VM is, once Azure has accepted it. This alone outlasts the creation.
+    pub place: Option<String>,
 }
 
 pub enum Polled {
@@ -40,6 +42,17 @@ pub enum Polled {
     Failed(Refusal),
     /// Or unknown. Either way the resource itself tells the rest.
     Over,
+}
+
+/// Anywhere else its absence means nothing, and a VM of its name is somebody else's.
+pub fn check_place(arm: &Arm, machine: &Machine) -> Result<()> {
+    let operations = [Operation::Create, Operation::Delete];
+    let memo = operations.into_iter().find_map(|operation| machine.state_from::<Memo>(operation));
+    if memo.and_then(|memo| memo.place).is_none_or(|place| place == arm.place()) {
+        return Ok(());
+    }
+    let message = "the class now names another subscription, cloud or resourceGroup than the one that holds the VM";
+    Err(Error::new(Code::FailedPrecondition, message).nothing_done())
 }
 
 impl Memo {

@@ -1,5 +1,5 @@
 use rootstock_sandbox::types::Deletion;
-use rootstock_tests::arm::{Arm, Call, Kind, Refusal, internal_error, not_found};
+use rootstock_tests::arm::{Arm, Call, GROUP, Kind, Refusal, internal_error, not_found};
 use rootstock_tests::harness::{Fault, json, until};
 
 use crate::account::{Account, forget_delete_options};
@@ -110,4 +110,26 @@ async fn a_missing_group_is_nothing_found_but_a_missing_subscription_is_doubt() 
     assert_eq!(account.delete().await.unwrap(), Deletion::NothingFound);
     account.secret[0].1 = "another-subscription".into();
     assert!(account.delete().await.unwrap_err().message.contains("SubscriptionNotFound"));
+}
+
+#[tokio::test]
+async fn a_class_that_looks_elsewhere_neither_misses_the_vm_nor_deletes_its_namesake() {
+    let mut account = Account::new().await;
+    account.create().await.unwrap();
+    let first = std::mem::take(&mut account.machine);
+    account.spec["resourceGroup"] = json!(format!("{GROUP}-2"));
+    account.turn_to("vm");
+    account.create().await.unwrap();
+
+    account.machine = first;
+    assert!(account.delete().await.unwrap_err().message.contains("resourceGroup"));
+    account.spec["resourceGroup"] = json!(GROUP.to_uppercase());
+    let subscription = std::mem::replace(&mut account.secret[0].1, "other".into());
+    assert!(account.delete().await.unwrap_err().message.contains("another subscription"));
+    assert!(account.arm.requests(Call::Delete(Kind::Vm)).is_empty());
+
+    account.secret[0].1 = subscription;
+    account.delete().await.unwrap();
+    let [left] = &account.arm.all(Kind::Vm)[..] else { panic!("not one VM") };
+    assert_eq!(left.group(), format!("{GROUP}-2"));
 }

@@ -3,7 +3,9 @@
 use rootstock_devcluster::simulator;
 use rootstock_tests::arm::{self, Arm, Call, internal_error, no_capacity};
 use rootstock_tests::cloud::Cloud;
-use rootstock_tests::harness::{Fault, Host, Kind, World, holds, json, name, secs, until};
+use rootstock_tests::harness::{
+    Fault, Host, Kind, Value, World, holds, json, name, secs, text, until,
+};
 
 use crate::account::{CLUSTER, forget_delete_options, with_data_disks};
 
@@ -105,6 +107,30 @@ async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
         assert_eq!(arm.all(arm::Kind::Nic).len(), 1);
     }
     world.delete(Kind::Machine, &machine).await;
+    until_nothing_is_left(&world, &arm).await;
+}
+
+#[tokio::test]
+async fn a_deletion_waits_while_the_class_names_another_group() {
+    let (world, arm) = azure().await;
+    let machine = world.machine("moved", "old").await;
+    let mut host = world.start_host().await;
+    world.until_running(1).await;
+    host.kill().await;
+
+    let move_to = async |group: &str| {
+        world
+            .patch(Kind::MachineClass, "old", json!({"providerSpec": {"resourceGroup": group}}))
+            .await;
+    };
+    move_to("elsewhere").await;
+    world.delete(Kind::Machine, &machine).await;
+    host.restart().await;
+    let says_why = |machine: &Value| {
+        text(&machine["status"]["lastOperation"]["description"]).contains("resourceGroup")
+    };
+    world.until_object(Kind::Machine, &machine, "says why", says_why).await;
+    move_to(arm::GROUP).await;
     until_nothing_is_left(&world, &arm).await;
 }
 
