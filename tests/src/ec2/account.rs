@@ -13,6 +13,7 @@ use super::query::Query;
 
 pub const REGION: &str = "eu-west-1";
 pub const ZONE: &str = "eu-west-1a";
+/// Every key ID that begins like this is accepted.
 pub const ACCESS_KEY_ID: &str = "simulated-key-id";
 /// What STS wants.
 pub const ROLE_ARN: &str = "arn:aws:iam::000000000000:role/simulated";
@@ -35,6 +36,7 @@ pub struct Interface {
 pub struct Instance {
     /// IDs sort in the order of launch.
     pub id: String,
+    pub owner: String,
     pub address: String,
     pub tags: BTreeMap<String, String>,
     /// As EC2 names it, such as `running` or `terminated`.
@@ -57,6 +59,7 @@ impl Instance {
         let mut instance = Self {
             id: format!("i-{serial:017x}"),
             address: std::net::Ipv4Addr::from_bits(10 << 24 | serial).to_string(),
+            owner: String::new(),
             tags,
             state: "running",
             state_reason: None,
@@ -110,6 +113,7 @@ impl Instance {
 }
 
 pub struct Account {
+    pub id: String,
     pub instances: BTreeMap<String, Instance>,
     /// Instance IDs by client token.
     pub tokens: HashMap<String, String>,
@@ -126,8 +130,19 @@ pub struct Account {
 
 impl Account {
     pub fn new(audit: Audit) -> Self {
+        let id = format!("{:012}", SERIAL.fetch_add(1, Ordering::Relaxed));
         let (instances, tokens, refused, by_name, sessions, peers) = Default::default();
-        Self { instances, tokens, refused, by_name, sessions, peers, page_size: usize::MAX, audit }
+        Self {
+            id,
+            instances,
+            tokens,
+            refused,
+            by_name,
+            sessions,
+            peers,
+            page_size: usize::MAX,
+            audit,
+        }
     }
 
     pub fn launch(&mut self, instance: Instance, change: Change) {

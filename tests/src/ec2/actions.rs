@@ -28,6 +28,9 @@ pub fn perform(
     };
     match action {
         ASSUME_ROLE => assume_role(account, query),
+        "GetCallerIdentity" => {
+            Ok(xml::element("GetCallerIdentityResult", &xml::text("Account", &account.id)))
+        }
         "DescribeImages" => describe_images(query),
         "DescribeInstances" => describe::instances(account, query, lag),
         "RunInstances" => run(account, query, None),
@@ -92,7 +95,7 @@ fn run(account: &mut Account, query: &Query, shortage: Option<Refusal>) -> Outco
         account.refused.extend(token.map(|token| (token.to_owned(), query.clone())));
         return Err(shortage);
     }
-    let instance = requested(query)?;
+    let instance = Instance { owner: account.id.clone(), ..requested(query)? };
     account.tokens.extend(token.map(|token| (token.to_owned(), instance.id.clone())));
     let reply = xml::reservation(&Instance { state: "pending", ..instance.clone() });
     account.launch(instance, Change::Launched);

@@ -42,7 +42,7 @@ fn classify(query: &Query) -> Call {
     let action = query.get("Action").unwrap_or_default();
     let by_id = query.members("Filter").iter().any(|it| it.get("Name") == Some("instance-id"));
     let operation = match action {
-        ASSUME_ROLE => Operation::SignIn,
+        ASSUME_ROLE | "GetCallerIdentity" => Operation::SignIn,
         "RunInstances" => Operation::Launch,
         "TerminateInstances" => Operation::Terminate,
         "DescribeInstances" if !by_id => Operation::List,
@@ -59,10 +59,12 @@ fn authenticate(account: &Account, action: &str, headers: &HeaderMap) -> Result<
     let credential = header("authorization").and_then(|value| value.split(['=', ',']).nth(1));
     let is_known = match credential.map(|text| text.split('/').collect::<Vec<_>>()).as_deref() {
         None => action == ASSUME_ROLE,
-        Some([key_id, _, REGION, "ec2", "aws4_request"]) => match header("x-amz-security-token") {
-            None => *key_id == ACCESS_KEY_ID,
-            Some(token) => account.sessions.get(*key_id).is_some_and(|known| known == token),
-        },
+        Some([key_id, _, REGION, "ec2" | "sts", "aws4_request"]) => {
+            match header("x-amz-security-token") {
+                None => key_id.starts_with(ACCESS_KEY_ID),
+                Some(token) => account.sessions.get(*key_id).is_some_and(|known| known == token),
+            }
+        }
         Some(_) => false,
     };
     is_known.then_some(()).ok_or_else(|| Refusal::new(401, "AuthFailure", "unknown credentials"))

@@ -45,7 +45,7 @@ pub fn reservation(instance: &Instance) -> String {
         let reason = text("code", code) + &text("message", format!("{code}: simulated"));
         fields.push(element("stateReason", &reason));
     }
-    list("instancesSet", [fields.concat()])
+    text("ownerId", &instance.owner) + &list("instancesSet", [fields.concat()])
 }
 
 fn interface(interface: &Interface) -> String {

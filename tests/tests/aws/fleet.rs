@@ -1,7 +1,8 @@
 //! Fleets on the simulator, under the real host and a real API server.
 
 use rootstock_devcluster::simulator::{Call, Refusal};
-use rootstock_tests::ec2::{Ec2, no_capacity};
+use rootstock_tests::cloud::Cloud;
+use rootstock_tests::ec2::{ACCESS_KEY_ID, Ec2, STATIC_KEYS, no_capacity};
 use rootstock_tests::harness::*;
 
 async fn world() -> (World, Ec2) {
@@ -124,6 +125,33 @@ async fn a_class_that_is_mended_after_a_shortage_launches_one_instance_for_each_
     let after = world.until_running(SIZE).await;
     assert!(before.iter().map(name).eq(after.iter().map(name)));
     assert_eq!(ec2.instance_count(), SIZE);
+}
+
+#[tokio::test]
+async fn a_deletion_waits_while_the_class_has_keys_of_another_account() {
+    let ((world, ec2), other) = (world().await, Ec2::start(None).await);
+    let machine = world.machine("m", "small").await;
+    let mut host = world.start_host().await;
+    world.until_running(1).await;
+    let turn_to = async |host: &mut Host, account: &Ec2, key: &str| {
+        host.kill().await;
+        world.driver("aws", account.driver_settings(), None).await;
+        let key_id = format!("{ACCESS_KEY_ID}-{key}");
+        world
+            .apply(manifests::secret("small", &[(STATIC_KEYS[0].0, &key_id), STATIC_KEYS[1]]))
+            .await;
+        host.restart().await;
+    };
+    turn_to(&mut host, &other, "foreign").await;
+    until("the driver serves", async || host.metric("rootstock_driver_info", &[]).await).await;
+    world.delete(Kind::Machine, &machine).await;
+    let cause = format!("the instance is in account {}", ec2.live()[0].owner);
+    let says_why = |machine: &Value| last_operation(machine, "description").contains(&cause);
+    world.until_object(Kind::Machine, &machine, "says why", says_why).await;
+
+    turn_to(&mut host, &ec2, "rotated").await;
+    world.until_gone(Kind::Machine, &machine).await;
+    assert_eq!(ec2.audit.live_count(), 0);
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use super::drain::is_forced_by_label;
 use crate::Purpose;
 use crate::driver::{Answer, Code, Deletion, Error, Request};
 use crate::gate::{self, VmPermit};
-use crate::machine::vm::{CREATE, DELETE, KnownVm};
+use crate::machine::vm::{CREATE, DELETE, INITIALIZE, KnownVm};
 use crate::machine::{Draft, StageResult, View, class};
 use crate::wait::{Cause, text};
 
@@ -19,7 +19,7 @@ pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> St
         return StageResult::Failing(text.into());
     };
     if !draft.calls_driver() && !draft.defer_until(vm.calls.retry.at) {
-        let mut machine = vm.calls.machine(view, &[CREATE, DELETE]);
+        let mut machine = vm.calls.machine(view, &[CREATE, INITIALIZE, DELETE]);
         machine.provider_id = machine.provider_id.or(vm.provider_id.clone());
         if machine.provider_id.is_none() && vm.lookup.is_none() {
             let reason = "it may have a VM with pods on it";

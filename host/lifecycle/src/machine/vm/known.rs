@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rootstock_api::{Address, Phase};
 
-use super::calls::{CREATE, Calls, DELETE};
+use super::calls::{CREATE, Calls, DELETE, INITIALIZE};
 use super::evidence::Evidence;
 use super::launches::Launches;
 use super::token::Token;
@@ -79,7 +79,11 @@ impl KnownVm {
             && !draft.defer_until(self.evidence.ask_at)
         {
             self.evidence.postpone(view.facts);
-            draft.call(purpose, Request::Status(self.calls.machine(view, &[])), reason);
+            draft.call(
+                purpose,
+                Request::Status(self.calls.machine(view, &[CREATE, INITIALIZE])),
+                reason,
+            );
         }
     }
 
