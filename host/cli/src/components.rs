@@ -1,6 +1,8 @@
 //! Driver components in files and in the binary. `build.rs` compiles the built-in ones.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -17,6 +19,26 @@ macro_rules! built_in {
 }
 
 pub static BUILT_INS: [BuiltIn; 3] = [built_in!("aws"), built_in!("azure"), built_in!("fake")];
+
+/// What upstream's providers obey in the pod's environment, and so a switch must not drop.
+pub fn inherited_env() -> BTreeMap<String, BTreeMap<String, String>> {
+    let names = [
+        "AWS_ENDPOINT_URL",
+        "AWS_ENDPOINT_URL_EC2",
+        "AWS_ENDPOINT_URL_STS",
+        "AWS_USE_DUALSTACK_ENDPOINT",
+        "AWS_USE_FIPS_ENDPOINT",
+    ];
+    let set = names.into_iter().filter_map(|name| Some((name.into(), env::var(name).ok()?)));
+    [("aws".into(), set.collect())].into()
+}
+
+pub fn inherited_roots() -> Result<Vec<u8>> {
+    let Some(path) = env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    fs::read(&path).with_context(|| format!("AWS_CA_BUNDLE: cannot read {}", path.display()))
+}
 
 pub fn built_in(provider: &str) -> Option<&'static [u8]> {
     BUILT_INS.iter().find(|it| it.provider.eq_ignore_ascii_case(provider)).map(|it| it.component)

@@ -1,5 +1,6 @@
 //! How the drivers are set up.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,6 +38,11 @@ pub struct DriverOptions {
     pub permitted_hosts: Vec<HostPattern>,
     /// With a public key: what `env` may set, each as `NAME` or `NAME=VALUE`.
     pub permitted_env: Vec<String>,
+    /// By provider, in lower case: variables that its driver gets unless `env` sets them. A URL
+    /// among them is granted unless `allowHosts` is set.
+    pub default_env: BTreeMap<String, BTreeMap<String, String>>,
+    /// Certificates that drivers' requests trust beside the system's roots.
+    pub extra_roots_pem: Vec<u8>,
 }
 
 impl Default for DriverOptions {
@@ -51,6 +57,8 @@ impl Default for DriverOptions {
             max_timeout: Duration::from_secs(120),
             permitted_hosts: Vec::new(),
             permitted_env: Vec::new(),
+            default_env: BTreeMap::new(),
+            extra_roots_pem: Vec::new(),
         }
     }
 }

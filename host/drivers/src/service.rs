@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ConfigMap;
 use prometheus_client::registry::Registry;
 use rootstock_lifecycle::driver::{Answer, Call, Error, Request};
-use rootstock_sandbox::Sandbox;
+use rootstock_sandbox::{Network, Sandbox};
 
 use crate::calls::{Batches, Caller, Lane};
 use crate::context::DriverContext;
@@ -33,7 +33,9 @@ impl Drivers {
         context: DriverContext,
         metrics: &mut Registry,
     ) -> anyhow::Result<Arc<Self>> {
-        let loaders = Loaders::new(Sandbox::new()?, context.cluster.clone(), options)?;
+        let network = Network { extra_roots_pem: options.extra_roots_pem.clone(), proxy: None };
+        let loaders =
+            Loaders::new(Sandbox::with_network(network)?, context.cluster.clone(), options)?;
         let (context, routes) = (Arc::new(context), Arc::new(Routes::default()));
         let metrics = Metrics::register(metrics, routes.clone());
         let caller = Arc::new(Caller::new(routes.clone(), metrics, context.fence.clone()));

@@ -7,7 +7,7 @@ use rootstock_drivers::DriverOptions;
 use rootstock_drivers::install::{parse_memory, parse_timeout};
 use rootstock_sandbox::HostPattern;
 
-use crate::components::BUILT_INS;
+use crate::components::{BUILT_INS, inherited_env, inherited_roots};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Drivers")]
@@ -39,8 +39,8 @@ pub struct DriverFlags {
 }
 
 impl DriverFlags {
-    pub fn into_options(self) -> DriverOptions {
-        DriverOptions {
+    pub fn into_options(self) -> anyhow::Result<DriverOptions> {
+        Ok(DriverOptions {
             built_ins: BUILT_INS.into(),
             namespace: self.driver_namespace.filter(|name| !name.is_empty()),
             read_dirs: self.driver_read_dir,
@@ -50,7 +50,9 @@ impl DriverFlags {
             max_timeout: self.driver_max_timeout,
             permitted_hosts: self.driver_permit_host,
             permitted_env: self.driver_permit_env,
-        }
+            default_env: inherited_env(),
+            extra_roots_pem: inherited_roots()?,
+        })
     }
 }
 

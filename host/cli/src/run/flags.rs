@@ -138,7 +138,7 @@ impl Args {
         options.settings.namespace = self.namespace;
         options.settings.fleet_half = self.half != Half::Machines;
         options.settings.machine_half = self.half != Half::Fleet;
-        options.drivers = self.drivers.into_options();
+        options.drivers = self.drivers.into_options()?;
         options.election = self.election.into_election()?;
         options.api_qps = self.kube_api_qps;
         options.api_burst = self.kube_api_burst;

@@ -8,6 +8,7 @@ use crate::options::DriverOptions;
 
 /// The grants, and a note for each setting that was cut.
 pub fn grant(
+    provider: &str,
     settings: &DriverSettings,
     built_in_hosts: &[HostPattern],
     options: &DriverOptions,
@@ -31,6 +32,13 @@ pub fn grant(
         };
         for (name, _) in grants.env.extract_if(.., |name, value| !permits(name, value)) {
             notes.push(format!("env: {name} is ignored without --driver-permit-env"));
+        }
+    }
+    for (name, value) in options.default_env.get(provider).into_iter().flatten() {
+        if grants.env.entry(name.clone()).or_insert_with(|| value.clone()) == value
+            && settings.allow_hosts.is_none()
+        {
+            grants.hosts.extend(value.split('/').take(3).collect::<Vec<_>>().join("/").parse());
         }
     }
     Ok((grants, notes))

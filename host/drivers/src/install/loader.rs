@@ -142,7 +142,7 @@ impl Loader {
             self.built_in().await?;
         }
         let built_in_hosts = self.built_in_hosts.get().map_or(&[][..], Vec::as_slice);
-        let (grants, notes) = grant(settings, built_in_hosts, &self.options)?;
+        let (grants, notes) = grant(&self.provider, settings, built_in_hosts, &self.options)?;
         driver.call(&grants).describe().await.context("it does not run within its limits")?;
         Ok((grants, notes))
     }
