@@ -107,9 +107,11 @@ impl Options {
         if settings.resource_exhausted_retry.is_zero() {
             settings.resource_exhausted_retry = Settings::default().resource_exhausted_retry;
         }
+        if !settings.orphan_sweep_period.is_zero() {
+            settings.orphan_sweep_period = SHORTEST_PERIOD.max(settings.orphan_sweep_period);
+        }
         for period in [
             &mut settings.overshooting_period,
-            &mut settings.orphan_sweep_period,
             &mut settings.api_check_period,
             &mut settings.api_check_timeout,
             &mut settings.resource_exhausted_retry,

@@ -69,7 +69,7 @@ pub struct SettingFlags {
     /// How long a set may stay at its limit of Machines before it freezes
     #[arg(long, help_heading = "Safety", value_parser = duration, go_duration = usual().overshooting_period)]
     machine_safety_overshooting_period: Duration,
-    /// Period of the sweep for VMs without a Machine
+    /// Period of the sweep for VMs without a Machine; 0 turns it off
     #[arg(long, help_heading = "Safety", value_parser = duration, go_duration = usual().orphan_sweep_period)]
     machine_safety_orphan_vms_period: Duration,
     /// Age below which no VM is swept

@@ -20,7 +20,10 @@ impl Limits {
         let (replicas, strategy) = (pool.spec.replicas, &pool.spec.strategy);
         let (surge, unavailable) =
             match (&strategy.kind, &strategy.rolling_update, &strategy.in_place_update) {
-                (StrategyType::RollingUpdate, Some(it), _) => (&it.max_surge, &it.max_unavailable),
+                (StrategyType::Unset, None, _) => (&Some(IntOrString::Int(1)), &None),
+                (StrategyType::Unset | StrategyType::RollingUpdate, Some(it), _) => {
+                    (&it.max_surge, &it.max_unavailable)
+                }
                 (StrategyType::InPlaceUpdate, _, Some(it)) => match it.orchestration_type {
                     Orchestration::Manual => (&None, &it.max_unavailable),
                     _ => (&it.max_surge, &it.max_unavailable),
