@@ -177,5 +177,5 @@ fn delete_options(target: &Target) -> Value {
 }
 
 fn invalid(message: &str) -> ApiError {
-    ApiError { status: 400, message: message.to_owned() }
+    ApiError::new(400, message)
 }

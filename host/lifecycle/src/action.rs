@@ -1,6 +1,7 @@
 //! What a decision asks the outside world to do, and what came of it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use derive_more::Display;
 use rootstock_api::Meta;
@@ -118,9 +119,15 @@ pub struct ApiError {
     /// The HTTP status, or 0 if none came.
     pub status: u16,
     pub message: String,
+    /// The wait that the server asked for.
+    pub retry_after: Option<Duration>,
 }
 
 impl ApiError {
+    pub fn new(status: u16, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retry_after: None }
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.status == 404
     }

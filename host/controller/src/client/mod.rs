@@ -15,6 +15,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::RETRY_AFTER;
 use http::{Method, Response};
 use kube::client::Body;
 use parking_lot::Mutex;
@@ -33,6 +34,7 @@ use crate::metrics::RequestMetrics;
 use crate::token_bucket::TokenBucket;
 
 const DEADLINE: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(5);
 const LONGEST_MESSAGE: usize = 1000;
 
 /// One API server. Copies share its connections, and may differ in their limits.
@@ -85,7 +87,11 @@ impl ApiClient {
         if head.status.is_success() {
             return Ok(body);
         }
-        Err(refusal(head.status.as_u16(), &body.collect_bytes().await.unwrap_or_default()))
+        let asked = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let retry_after =
+            asked.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
+        let body = body.collect_bytes().await.unwrap_or_default();
+        Err(ApiError { retry_after, ..refusal(head.status.as_u16(), &body) })
     }
 
     /// Every request passes here, for its rate, deadline, fence and metrics. A watch has no rate,
@@ -136,7 +142,7 @@ impl ApiClient {
 
 /// A failure that leaves the outcome unknown.
 fn unknown(message: impl Into<String>) -> ApiError {
-    ApiError { status: 0, message: message.into() }
+    ApiError::new(0, message)
 }
 
 fn no_answer(mut error: &dyn Error) -> ApiError {
@@ -170,5 +176,5 @@ fn refusal(status: u16, body: &[u8]) -> ApiError {
         let hint = "is it the right cluster, with the CRDs that `rootstock crds` prints?";
         return unknown(format!("{message} ({hint})"));
     }
-    ApiError { status, message }
+    ApiError::new(status, message)
 }

@@ -52,7 +52,7 @@ impl Collection {
     pub fn member(&self, method: Method, name: &str) -> Result<Request, ApiError> {
         if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
             let message = format!("no {} can be named {name:?}", self.resource);
-            return Err(ApiError { status: 404, message });
+            return Err(ApiError::new(404, message));
         }
         Ok(self.request(method, format!("{}/{}", self.path, escape(name))))
     }

@@ -72,7 +72,7 @@ impl Worker {
 fn unknown(action: &Action, message: &str) -> Outcome {
     match action {
         Action::Driver(_) => Outcome::Driver(Err(driver::Error::new(Code::Internal, message))),
-        _ => Outcome::Failed(ApiError { status: 0, message: message.to_owned() }),
+        _ => Outcome::Failed(ApiError::new(0, message)),
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{Finished, Subject, doubling};
+use crate::{ApiError, Finished, Outcome, Subject, doubling};
 
 /// Why the last plan's requests did not all succeed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,6 +99,11 @@ impl Queue {
         now: Timestamp,
     ) {
         let Some(slot) = self.slots.get_mut(&subject) else { return };
+        if let Outcome::Failed(ApiError { retry_after: Some(wait), .. }) = step.outcome
+            && setback == Setback::Failure
+        {
+            slot.not_before = slot.not_before.max(now + wait);
+        }
         slot.finished.push(step);
         slot.setback = slot.setback.max(setback);
         slot.in_flight -= 1;

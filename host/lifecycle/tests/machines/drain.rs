@@ -335,3 +335,16 @@ fn a_cut_off_pod_keeps_its_name_until_its_vm_has_ended() {
     world.until_gone(Kind::Machine, "m", mins(1));
     assert_eq!(world.requests_on(Verb::Delete, Kind::Pod).len(), 1);
 }
+
+#[test]
+fn a_wait_that_the_api_server_asks_for_is_kept() {
+    for (verb, kind) in [(Verb::Evict, Kind::Pod), (Verb::Patch, Kind::Node)] {
+        let mut world = one_running();
+        world.apply(pod("web", NODE));
+        world.on(verb).kind(kind).times(1).ask_to_wait(secs(45));
+        world.delete(Kind::Machine, "m");
+        world.until_gone(Kind::Machine, "m", mins(2));
+        let tries = world.requests_on(verb, kind);
+        assert_about(tries[1].sent.duration_since(tries[0].sent).unsigned_abs(), secs(45));
+    }
+}

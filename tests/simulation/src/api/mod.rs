@@ -150,7 +150,7 @@ fn stored(kind: Kind, key: &str, json: Value) -> Rc<Stored> {
 }
 
 pub(crate) fn refusal(status: u16, message: impl Into<String>) -> ApiError {
-    ApiError { status, message: message.into() }
+    ApiError::new(status, message)
 }
 
 pub(crate) fn usual_namespace(kind: Kind) -> &'static str {

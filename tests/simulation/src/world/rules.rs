@@ -69,6 +69,13 @@ impl RuleBuilder<'_> {
         self.meets(Fault::Answer(Outcome::Failed(refusal(status, message))));
     }
 
+    /// The API server's own throttling.
+    pub fn ask_to_wait(self, wait: Duration) {
+        let mut error = refusal(429, "too many requests");
+        error.retry_after = Some(wait);
+        self.meets(Fault::Answer(Outcome::Failed(error)));
+    }
+
     /// The driver answers with this error, and says that the cloud did nothing.
     pub fn fail(self, code: Code, message: &str) {
         self.fail_with(Error { nothing_done: true, ..Error::new(code, message) });

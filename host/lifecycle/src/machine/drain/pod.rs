@@ -132,11 +132,12 @@ impl DrainedPod {
                     self.refused_rounds += u32::from(self.misconfigured_budget(facts).is_none());
                     self.round_ends = now + ROUND;
                 }
-                self.next_try = self.round_ends;
+                self.next_try = self.round_ends.max(now + error.retry_after.unwrap_or_default());
                 self.last_error = Some(error.clone());
             }
             Outcome::Failed(error) => {
-                self.next_try = now + doubling(Duration::from_secs(2), self.errors, ROUND);
+                let backoff = doubling(Duration::from_secs(2), self.errors, ROUND);
+                self.next_try = now + backoff.max(error.retry_after.unwrap_or_default());
                 self.errors += 1;
                 self.last_error = Some(error.clone());
             }
@@ -145,8 +146,9 @@ impl DrainedPod {
     }
 
     pub fn budget_eased(&mut self, budget: &Budget) -> bool {
-        let was_refused =
-            self.leaving_since.is_none() && self.last_error.is_some() && self.is_under(budget);
+        let may_pass_now =
+            |error: &ApiError| is_budgets_refusal(error) || error.retry_after.is_none();
+        let was_refused = self.open_error().is_some_and(may_pass_now) && self.is_under(budget);
         if was_refused {
             self.next_try = Timestamp::default();
         }
