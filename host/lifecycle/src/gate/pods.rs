@@ -29,10 +29,16 @@ pub struct Refusals {
     pub budget_is_misconfigured: bool,
 }
 
-pub struct ForcePermit(());
+/// Leave to delete pods with this grace period in place of their own. Until the VM has ended it is
+/// never 0, so that only the kubelet's word frees a pod's name and volumes.
+pub struct ForcePermit(Option<u32>);
 
 pub fn force_drain(facts: Facts, node: &Node, limit: DrainLimit) -> Result<ForcePermit, Wait> {
-    let DrainLimit::Deadline(deadline) = limit else { return Ok(ForcePermit(())) };
+    let deadline = match limit {
+        DrainLimit::VmEnded => return Ok(ForcePermit(Some(0))),
+        DrainLimit::Ordered => return Ok(ForcePermit(Some(1))),
+        DrainLimit::Deadline(deadline) => deadline,
+    };
     let unsound_since = |(kind, sound): (&str, &str)| {
         node.condition(kind).filter(|condition| condition.status != sound)?.last_transition_time
     };
@@ -45,7 +51,7 @@ pub fn force_drain(facts: Facts, node: &Node, limit: DrainLimit) -> Result<Force
     if facts.now < forced_from {
         return Err(Cause::Deadline.until(forced_from));
     }
-    Ok(ForcePermit(()))
+    Ok(ForcePermit(Some(1)))
 }
 
 pub fn force_pod(facts: Facts, refusals: &Refusals) -> Result<ForcePermit, Wait> {
@@ -53,7 +59,7 @@ pub fn force_pod(facts: Facts, refusals: &Refusals) -> Result<ForcePermit, Wait>
     if !is_spent || refusals.budget_is_misconfigured {
         return Err(Cause::Deadline.into());
     }
-    Ok(ForcePermit(()))
+    Ok(ForcePermit(None))
 }
 
 impl ForcePermit {
@@ -61,7 +67,7 @@ impl ForcePermit {
         Permit(Action::Delete {
             target: Target::of(Kind::Pod, pod),
             version: None,
-            grace_seconds: Some(0),
+            grace_seconds: self.0,
         })
     }
 

@@ -260,3 +260,15 @@ fn the_vm_of_a_preserved_machine_without_an_id_lives_until_preservation_ends() {
     });
     world.run_until(secs(30), |world| !world.cloud.vms[0].is_live());
 }
+
+#[test]
+fn a_pod_of_a_preserved_machine_keeps_its_name_while_the_vm_may_run_it() {
+    let mut world = running(machine("m").with(annotation(keys::PRESERVE, "when-failed")));
+    world.apply(pod("db-0", NODE).with(controlled_by("StatefulSet")));
+    let uid = world.meta(Kind::Pod, "db-0").uid.clone();
+    world.cloud.vm_mut("m").cut_off = true;
+    world.until_phase("m", Phase::Failed, mins(15));
+    world.run(hours(3));
+    let pod = world.meta(Kind::Pod, "db-0");
+    assert!(pod.uid == uid && pod.is_deleting());
+}

@@ -13,6 +13,8 @@ pub enum Promise {
     CarefulSweep,
     BoundedRollout,
     NoSilentStall,
+    LivingNode,
+    OwnOnly,
     Convergence,
     NoPanicOrSpin,
 }
@@ -28,6 +30,8 @@ impl Promise {
             Self::CarefulSweep => "careful-sweep",
             Self::BoundedRollout => "bounded-rollout",
             Self::NoSilentStall => "no-silent-stall",
+            Self::LivingNode => "living-node",
+            Self::OwnOnly => "own-only",
             Self::Convergence => "convergence",
             Self::NoPanicOrSpin => "no-panic-or-spin",
         }

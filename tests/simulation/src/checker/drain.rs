@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Node, Phase, Pod, Resource, keys};
 use rootstock_lifecycle::{Kind, Outcome, Subject};
 
-use super::breach::Promise::BoundedRollout;
+use super::breach::Promise::{BoundedRollout, LivingNode};
 use super::breach::{Verdict, ensure};
 use super::truth::{Truth, protects_an_orphan, timeout};
 use crate::api::Change;
@@ -72,7 +72,11 @@ impl Rules {
         let cause = cause.filter(|cause| cause.verb == Verb::Delete);
         let Some((pod, cause)) = change.after.pod().zip(cause) else { return Ok(()) };
         let vm = truth.api.node(&pod.spec.node_name).and_then(|node| truth.vm_under(node));
-        let Some(vm) = vm.filter(|vm| vm.is_live()) else { return Ok(()) };
+        // On Azure, a launch that landed late may have made a new VM with the ended one's ID.
+        let Some(vm) = vm.filter(|vm| vm.is_live() && vm.registered) else { return Ok(()) };
+        ensure(!change.removed || !must_go(pod), LivingNode, &vm.machine_name, || {
+            format!("the name of the pod {} was freed while its VM runs", pod.name())
+        })?;
         let is_allowed =
             self.may_force(truth, vm, cause) || self.is_out_of_retries(truth, vm, pod, cause);
         ensure(is_allowed, BoundedRollout, &vm.machine_name, || {
