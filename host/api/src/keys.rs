@@ -30,7 +30,7 @@ pub const LAST_APPLIED_PRESERVE: &str = "node.machine.sapcloud.io/last-applied-n
 pub const BEGUN: &str = "rootstock.dev/begun";
 /// A hash of the `providerSpec` with which the Machine may have been launched.
 pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
-/// When the cloud last throttled its launch. The creation timeout counts from then.
+/// Where its creation timeout starts, if the cloud or the host held its launch back.
 pub const THROTTLED_AT: &str = "rootstock.dev/throttled-at";
 
 // Labels of sets and deployments.

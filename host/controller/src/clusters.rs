@@ -45,6 +45,12 @@ impl Clusters {
         }
     }
 
+    /// Whichever cluster they are for.
+    pub fn room_within(&self, time: Duration) -> usize {
+        let target = self.target.as_ref().map_or(usize::MAX, |api| api.room_within(time));
+        target.min(self.control.room_within(time))
+    }
+
     pub fn api(&self, kind: Kind) -> Result<&ApiClient, ApiError> {
         match kind.cluster() {
             Cluster::Control => Ok(&self.control),

@@ -26,6 +26,12 @@ impl TokenBucket {
         Duration::try_from_secs_f64(wait).unwrap_or(Duration::MAX)
     }
 
+    /// How many more callers would have their token within `time`.
+    pub fn room_within(&mut self, time: Duration) -> usize {
+        self.refill();
+        (self.tokens + self.per_second * time.as_secs_f64()).ceil() as usize
+    }
+
     /// Takes a token if one is there.
     pub fn try_take(&mut self) -> bool {
         self.refill();

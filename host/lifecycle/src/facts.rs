@@ -13,6 +13,8 @@ pub struct Facts<'a> {
     pub settings: &'a Settings,
     pub entropy: &'a Entropy,
     pub now: Timestamp,
+    /// Since when the subject has waited behind other work.
+    pub queued_at: Timestamp,
     /// When this process, as the leader, had first listed everything.
     pub took_over: Timestamp,
     /// When the last outage of an API server ended.

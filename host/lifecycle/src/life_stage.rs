@@ -2,7 +2,7 @@
 
 use rootstock_api::{Machine, OperationType, Phase};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LifeStage {
     /// Until it first runs. One that failed on the way may still get there.
     Creating,

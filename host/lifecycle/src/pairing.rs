@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rootstock_api::{Machine, Node, keys};
+use rootstock_api::{Machine, Node, Phase, keys};
 
 use crate::Cache;
 use crate::provider_id::{is_comparable, vm_key};
@@ -57,6 +57,16 @@ impl Cache {
         self.claimants_of(node).find(|machine| {
             self.node_of(machine).is_some_and(|paired| paired.metadata.name == node.metadata.name)
         })
+    }
+
+    /// Whether a Node lacks the start-up taint although its VM is not known to be initialized.
+    pub(crate) fn is_exposed(&self, node: &Node) -> bool {
+        let is_unready = |machine: &Arc<Machine>| {
+            matches!(machine.phase(), Phase::Unset | Phase::CrashLoopBackOff)
+                && !machine.metadata.is_deleting()
+                && !is_restored(machine, node)
+        };
+        !node.has_taint(keys::STARTUP_TAINT) && self.machine_of(node).is_some_and(is_unready)
     }
 
     /// The other Machines with this one's VM, as a copy under a new name has.

@@ -57,6 +57,11 @@ impl ApiClient {
         Self { rate: rate.map(|rate| Arc::new(Mutex::new(rate))), ..self.clone() }
     }
 
+    /// How many more requests its rate would let go within `time`.
+    pub fn room_within(&self, time: Duration) -> usize {
+        self.rate.as_ref().map_or(usize::MAX, |rate| rate.lock().room_within(time))
+    }
+
     /// Writes are sent only while the fence is open.
     pub fn fenced(&self, is_open: FenceCheck) -> Self {
         Self { fence: Some(is_open), ..self.clone() }

@@ -20,6 +20,8 @@ use crate::server::ALIVE_PERIOD;
 
 /// Taken in at once, so that one plan answers many changes.
 const BATCH: usize = 512;
+/// Work that the rate would hold for longer waits in the engine, where urgent work can pass it.
+const RATE_HORIZON: Duration = Duration::from_millis(100);
 
 struct InFlight {
     queue: Queue,
@@ -38,6 +40,8 @@ pub(super) struct EngineLoop<'a> {
     tasks: JoinSet<(JobId, Outcome)>,
     in_flight: BTreeMap<JobId, InFlight>,
     requests: usize,
+    /// The engine may have jobs for which there was no room.
+    is_full: bool,
 }
 
 impl<'a> EngineLoop<'a> {
@@ -55,6 +59,7 @@ impl<'a> EngineLoop<'a> {
             tasks: JoinSet::new(),
             in_flight: BTreeMap::new(),
             requests: 0,
+            is_full: false,
         })
     }
 
@@ -118,13 +123,15 @@ impl<'a> EngineLoop<'a> {
         self.engine.complete(id, outcome, self.clock.now());
     }
 
-    fn has_room(&self) -> bool {
-        self.requests < self.host.options.concurrent_requests
+    /// For how many more requests.
+    fn room(&self) -> usize {
+        let free = self.host.options.concurrent_requests.saturating_sub(self.requests);
+        free.min(self.host.clusters.room_within(RATE_HORIZON))
     }
 
     fn start_jobs(&mut self) {
-        let now = self.clock.now();
-        while self.has_room()
+        let (now, most) = (self.clock.now(), self.requests + self.room());
+        while self.requests < most
             && let Some(job) = self.engine.poll(now)
         {
             let (queue, is_request) =
@@ -135,15 +142,13 @@ impl<'a> EngineLoop<'a> {
             let worker = Arc::clone(&self.worker);
             self.tasks.spawn(async move { (job.id, worker.perform(&job).await) });
         }
+        self.is_full = self.requests >= most;
     }
 
     fn time_to_wake(&mut self) -> Duration {
-        let Some(wake) = self.engine.next_wake().filter(|_| self.has_room()) else {
-            return ALIVE_PERIOD;
-        };
-        Duration::try_from(wake.duration_since(self.clock.now()))
-            .unwrap_or_default()
-            .min(ALIVE_PERIOD)
+        let Some(wake) = self.engine.next_wake() else { return ALIVE_PERIOD };
+        let wait = Duration::try_from(wake.duration_since(self.clock.now())).unwrap_or_default();
+        wait.clamp(if self.is_full { RATE_HORIZON / 2 } else { Duration::ZERO }, ALIVE_PERIOD)
     }
 
     fn publish_reports(&mut self) {

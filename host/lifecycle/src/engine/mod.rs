@@ -1,12 +1,14 @@
 //! Turns observations into jobs: keeps the cache, decides what to plan when, and plans it.
 
+mod lanes;
 mod queue;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::lanes::{Lane, Work};
 use self::queue::{Queue, Setback};
 use crate::entropy::Entropy;
 use crate::{
@@ -59,8 +61,7 @@ pub struct Engine {
     cache: Cache,
     /// Nothing is planned until this is empty.
     unlisted: BTreeSet<Kind>,
-    queue: Queue,
-    unsent: VecDeque<Job>,
+    queue: Queue<Job>,
     in_flight: BTreeMap<JobId, (Subject, Step)>,
     jobs_made: u64,
     reports: Vec<Report>,
@@ -78,8 +79,7 @@ impl Engine {
             took_over: now,
             cache: Cache::new(),
             unlisted: BTreeSet::new(),
-            queue: Queue::default(),
-            unsent: VecDeque::new(),
+            queue: Queue::new(),
             in_flight: BTreeMap::new(),
             jobs_made: 0,
             reports: Vec::new(),
@@ -133,7 +133,7 @@ impl Engine {
 
     /// When [`Self::poll`] may next have a job, if nothing else happens. May lie in the past.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        if !self.unsent.is_empty() {
+        if !self.queue.lanes.is_empty() {
             return Some(self.took_over);
         }
         self.queue.next_due().filter(|_| self.unlisted.is_empty())
@@ -180,12 +180,16 @@ impl Engine {
 
     /// The next job, planning as many subjects as it takes to find one.
     pub fn poll(&mut self, now: Timestamp) -> Option<Job> {
-        while self.unsent.is_empty() && self.unlisted.is_empty() {
-            let (subject, finished) = self.queue.pop(now)?;
-            let plan = self.plan(&subject, finished, now);
-            self.adopt(subject, plan, now);
+        while self.unlisted.is_empty() {
+            let (lane, subject) = match self.queue.next(now, |it| Lane::of(&self.cache, it))? {
+                Work::Send(job) => return Some(job),
+                Work::Plan(lane, subject) => (lane, subject),
+            };
+            let (finished, queued_at) = self.queue.take(&subject)?;
+            let plan = self.plan(&subject, finished, queued_at, now);
+            self.adopt(subject, &lane, plan, now);
         }
-        self.unsent.pop_front()
+        None
     }
 
     pub fn complete(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
@@ -196,12 +200,19 @@ impl Engine {
         self.queue.finish(subject, Finished { step, outcome }, setback, now);
     }
 
-    fn plan(&mut self, subject: &Subject, finished: Vec<Finished>, now: Timestamp) -> Plan {
+    fn plan(
+        &mut self,
+        subject: &Subject,
+        finished: Vec<Finished>,
+        queued_at: Timestamp,
+        now: Timestamp,
+    ) -> Plan {
         let facts = Facts {
             cache: &self.cache,
             settings: &self.settings,
             entropy: &self.entropy,
             now,
+            queued_at,
             took_over: self.took_over,
             thawed_at: self.machines.outage.thawed_at,
         };
@@ -214,7 +225,7 @@ impl Engine {
         }
     }
 
-    fn adopt(&mut self, subject: Subject, plan: Plan, now: Timestamp) {
+    fn adopt(&mut self, subject: Subject, lane: &Lane, plan: Plan, now: Timestamp) {
         let steps = plan.arbiter.into_steps();
         let only_status =
             steps.iter().all(|step| matches!(step.purpose, Purpose::Status | Purpose::VoidResize));
@@ -228,7 +239,7 @@ impl Engine {
             let id = JobId(self.jobs_made);
             self.jobs_made += 1;
             let (action, reason) = (step.action.clone(), step.reason.clone());
-            self.unsent.push_back(Job { id, subject: subject.clone(), action, reason });
+            self.queue.lanes.add_job(lane, Job { id, subject: subject.clone(), action, reason });
             self.in_flight.insert(id, (subject.clone(), step));
         }
         self.wake_all(plan.nudges, now);

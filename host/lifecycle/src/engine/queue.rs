@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::lanes::{Lane, Lanes, Work};
 use crate::{ApiError, Finished, Outcome, Subject, doubling};
 
 /// Why the last plan's requests did not all succeed.
@@ -22,6 +23,9 @@ pub(super) enum Setback {
 #[derive(Default)]
 struct Slot {
     due: Option<Timestamp>,
+    /// Where it waits for its turn, once it is due.
+    lane: Option<Lane>,
+    queued_at: Option<Timestamp>,
     /// Kept through a chain of plans, so that work that has begun goes before work that has not.
     began: Timestamp,
     not_before: Timestamp,
@@ -32,18 +36,29 @@ struct Slot {
     setbacks_in_a_row: u32,
 }
 
-#[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct Queue<J> {
     slots: BTreeMap<Subject, Slot>,
     by_time: BTreeSet<(Timestamp, Subject)>,
+    pub lanes: Lanes<J>,
 }
 
-impl Queue {
+impl<J> Queue<J> {
+    pub(super) fn new() -> Self {
+        Self { slots: BTreeMap::new(), by_time: BTreeSet::new(), lanes: Lanes::new() }
+    }
+
     /// Plans `subject` at `time` or sooner.
     pub(super) fn wake(&mut self, subject: Subject, time: Timestamp) {
         let slot = self.slots.entry(subject.clone()).or_default();
         if slot.in_flight > 0 {
             slot.woken_in_flight = true;
+            return;
+        }
+        // What has changed may move it to another lane.
+        if let Some((lane, due)) = slot.lane.take().zip(slot.due) {
+            let entry = (due, subject);
+            self.lanes.remove_subject(&lane, &entry);
+            self.by_time.insert(entry);
             return;
         }
         let time = time.max(slot.not_before);
@@ -61,19 +76,32 @@ impl Queue {
     }
 
     pub(super) fn due(&self, now: Timestamp) -> impl Iterator<Item = &Subject> {
-        self.by_time.iter().take_while(move |(time, _)| *time <= now).map(|(_, subject)| subject)
+        let unsorted = self.by_time.iter().take_while(move |(time, _)| *time <= now);
+        unsorted.map(|(_, subject)| subject).chain(self.lanes.subjects())
     }
 
-    /// A subject that is due, with the outcomes of its last plan.
-    pub(super) fn pop(&mut self, now: Timestamp) -> Option<(Subject, Vec<Finished>)> {
-        self.next_due().filter(|due| *due <= now)?;
-        let (due, subject) = self.by_time.pop_first()?;
-        let slot = self.slots.get_mut(&subject)?;
-        (slot.due, slot.began) = (None, due);
-        Some((subject, std::mem::take(&mut slot.finished)))
+    pub(super) fn next(
+        &mut self,
+        now: Timestamp,
+        lane_of: impl Fn(&Subject) -> Lane,
+    ) -> Option<Work<J>> {
+        while self.next_due().is_some_and(|due| due <= now) {
+            let entry = self.by_time.pop_first()?;
+            let slot = self.slots.get_mut(&entry.1)?;
+            slot.queued_at.get_or_insert(now);
+            self.lanes.add_subject(slot.lane.insert(lane_of(&entry.1)).clone(), entry);
+        }
+        self.lanes.next()
     }
 
-    /// Records the plan that was made for a popped subject.
+    /// For a subject whose turn it is: the outcomes of its last plan, and since when it has waited.
+    pub(super) fn take(&mut self, subject: &Subject) -> Option<(Vec<Finished>, Timestamp)> {
+        let slot = self.slots.get_mut(subject)?;
+        (slot.lane, slot.began) = (None, slot.due.take()?);
+        Some((std::mem::take(&mut slot.finished), slot.queued_at.take()?))
+    }
+
+    /// Records the plan that was made for a subject that was taken.
     pub(super) fn planned(
         &mut self,
         subject: &Subject,

@@ -106,6 +106,7 @@ fn a_census_that_follows_changes_agrees_with_a_fresh_one() {
                 settings: &settings,
                 entropy: &Entropy::new([0; 32]),
                 now,
+                queued_at: now,
                 took_over: now,
                 thawed_at: now,
             };
@@ -146,6 +147,7 @@ fn after_one_change_a_pass_has_one_machine_to_look_at() {
             settings: &settings,
             entropy: &Entropy::new([0; 32]),
             now: NOON,
+            queued_at: NOON,
             took_over: NOON,
             thawed_at: NOON,
         };

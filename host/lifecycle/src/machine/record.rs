@@ -119,6 +119,9 @@ impl Record {
     fn tend(&mut self, view: &View, shared: &mut Shared, draft: &mut Draft) {
         let Self { upkeep, life, vm, .. } = self;
         limits::bad_fields(view.machine).for_each(|fault| draft.warn_once("InvalidField", &fault));
+        if matches!(life, Life::Creating(_)) {
+            create::excuse_wait(view, vm);
+        }
         let is_held = view.meta().has_finalizer(keys::FINALIZER);
         if !is_held && create::add_finalizer(view, vm, &mut shared.failures, draft).is_wanted() {
             return;

@@ -3,6 +3,7 @@
 mod adoption;
 mod clients;
 mod conditions;
+mod fairness;
 mod faults;
 mod freeze;
 mod history;

@@ -66,6 +66,11 @@ impl World {
         self.tell_host(Observation::DriverChanged(provider.to_owned()));
     }
 
+    /// As `--kube-api-qps` does, but for both clusters together.
+    pub fn limit_requests(&mut self, per_second: u32) {
+        self.host.request_gap = Duration::from_secs(1) / per_second;
+    }
+
     /// Drops the host's Events and measurements from now on.
     pub fn lose_reports(&mut self) {
         self.host.loses_reports = true;
@@ -86,9 +91,20 @@ impl World {
     pub(crate) fn poll_host(&mut self) {
         let now = self.now();
         let Some(engine) = &mut self.host.engine else { return };
-        let jobs: Vec<Job> = std::iter::from_fn(|| engine.poll(now + self.host.skew)).collect();
+        let mut jobs = Vec::new();
+        while self.host.next_request <= now
+            && let Some(job) = engine.poll(now + self.host.skew)
+        {
+            if cluster_of(&job.action).is_some() {
+                self.host.next_request = now + self.host.request_gap;
+            }
+            jobs.push(job);
+        }
         let reports = engine.take_reports().into_iter().filter(|_| !self.host.loses_reports);
         self.journal.reports.extend(reports.map(|report| (now, report)));
+        if self.host.next_request > now {
+            self.journal.hinder_until(now);
+        }
         self.host.idle_polls += usize::from(jobs.is_empty());
         for job in jobs {
             let Job { id, subject, action, reason } = job;

@@ -108,6 +108,9 @@ pub(crate) struct Host {
     /// With the term, the seed of all that the host draws at random.
     pub entropy: u64,
     pub loses_reports: bool,
+    /// The least time between two API requests, and when the next may go.
+    pub request_gap: Duration,
+    pub next_request: Timestamp,
     pub minute_began: Timestamp,
     pub requests_before_minute: usize,
     pub next_livelock_check: usize,
@@ -116,7 +119,7 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn next_wake(&self) -> Option<Timestamp> {
-        Some(self.engine.as_ref()?.next_wake()? - self.skew)
+        Some(self.next_request.max(self.engine.as_ref()?.next_wake()? - self.skew))
     }
 }
 

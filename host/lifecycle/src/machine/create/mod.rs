@@ -8,3 +8,4 @@ mod timeout;
 
 pub use join::run;
 pub use stage::{Creating, add_finalizer};
+pub use timeout::excuse_wait;

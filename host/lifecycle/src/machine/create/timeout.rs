@@ -1,5 +1,7 @@
 //! How long a creation may take.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use rootstock_api::{OperationState, OperationType, duration, keys};
 
@@ -8,11 +10,26 @@ use crate::gate::Failure;
 use crate::machine::{Draft, Failures, Fault, KnownVm, View};
 use crate::wait::text;
 
+/// A shorter wait for the host is not worth recording.
+const NOTABLE_WAIT: Duration = Duration::from_secs(1);
+
 pub fn deadline(view: &View, vm: &KnownVm) -> Timestamp {
+    start(view, vm) + view.limits.creation
+}
+
+/// Time spent behind the host's other work does not count.
+pub fn excuse_wait(view: &View, vm: &mut KnownVm) {
+    let waited = view.facts.since(view.facts.queued_at);
+    if waited >= NOTABLE_WAIT {
+        vm.calls.throttled_at = Some(view.facts.now.min(start(view, vm) + waited));
+    }
+}
+
+fn start(view: &View, vm: &KnownVm) -> Timestamp {
     let created = view.meta().created();
     let stored = view.meta().annotation(keys::THROTTLED_AT).and_then(|time| time.parse().ok());
     let throttled = vm.calls.throttled_at.or(stored.filter(|time| *time <= view.facts.now));
-    throttled.map_or(created, |throttled| throttled.max(created)) + view.limits.creation
+    throttled.map_or(created, |throttled| throttled.max(created))
 }
 
 /// A restored Machine has no creation timeout; but one that can neither be initialized nor is well

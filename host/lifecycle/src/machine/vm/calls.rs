@@ -42,7 +42,7 @@ pub struct Retry {
 #[derive(Default)]
 pub struct Calls {
     pub retry: Retry,
-    /// When the cloud last held a call back. The creation timeout starts over from there.
+    /// Where the creation timeout starts, once the cloud or the host has held the Machine back.
     pub throttled_at: Option<Timestamp>,
     /// The state of the class, and the Machine's generation, that the failures were met with.
     inputs: ((u64, u64), i64),
