@@ -43,6 +43,15 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// A `NoSchedule` taint without a value.
+    pub fn tolerates(&self, taint: &str) -> bool {
+        self.spec.tolerations.iter().any(|Toleration { key, value, effect }| {
+            (key.is_empty() || key == taint)
+                && value.is_empty()
+                && matches!(&**effect, "" | "NoSchedule")
+        })
+    }
+
     pub fn has_finished(&self) -> bool {
         matches!(&*self.status.phase, "Succeeded" | "Failed")
     }
@@ -61,6 +70,15 @@ pub struct PodSpec {
     pub priority: Option<i32>,
     pub termination_grace_period_seconds: Option<i64>,
     pub volumes: Vec<PodVolume>,
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

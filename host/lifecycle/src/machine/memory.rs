@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use rootstock_api::Node;
+
 use super::class::{self, Classes};
 use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
 use super::record::Record;
-use super::{Shared, View};
-use crate::{Facts, Finished, Plan, Subject};
+use super::{Shared, View, serve};
+use crate::{Cache, Facts, Finished, Plan, Subject};
 
 #[derive(Default)]
 pub struct Memory {
@@ -28,7 +30,12 @@ impl Memory {
                 class::plan_class(facts, classes, &mut shared.listings, name, finished)
             }
             Subject::Secret(name) => class::plan_secret(facts, name),
-            Subject::Node(name) => orphans::plan_node(facts, name),
+            Subject::Node(name) => match facts.cache.nodes.get(name) {
+                Some(node) if self.cannot_taint(facts.cache, node) => {
+                    serve::taint_exposed_node(facts, node)
+                }
+                _ => orphans::plan_node(facts, name),
+            },
             Subject::Sweep => {
                 let is_view_sound = !facts.cache.is_stale() && !outage.is_any_server_down();
                 sweep.plan(SweepView { facts, classes, is_view_sound }, shared, finished)
@@ -36,6 +43,12 @@ impl Memory {
             Subject::ApiServers => outage.plan(facts, finished),
             Subject::Deployment(_) | Subject::Set(_) => Plan::default(),
         }
+    }
+
+    /// Whether a Node needs the start-up taint while its Machine waits for the driver.
+    pub(super) fn cannot_taint(&self, cache: &Cache, node: &Node) -> bool {
+        let record = || self.machines.get(&cache.machine_of(node)?.metadata.name);
+        cache.is_exposed(node) && record().is_some_and(|record| record.is_calling)
     }
 
     fn plan_machine(&mut self, facts: Facts, name: &str, finished: Vec<Finished>) -> Plan {

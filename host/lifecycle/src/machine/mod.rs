@@ -29,7 +29,7 @@ pub use self::wake::{affected, driver_changed, pod_changed};
 // What every stage speaks of.
 use self::class::{Capacity, ClassState, Classes};
 use self::draft::Draft;
-use self::drain::{Drains, Terms};
+use self::drain::{Drains, Goal, Terms};
 use self::failure::Failures;
 use self::listings::Listings;
 use self::shared::Shared;

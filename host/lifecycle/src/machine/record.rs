@@ -15,6 +15,8 @@ use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 pub struct Record {
     pub uid: String,
     pub upkeep: Upkeep,
+    /// Its last plan called the driver.
+    pub is_calling: bool,
     life: Life,
     vm: KnownVm,
     told: Told,
@@ -61,6 +63,7 @@ impl Record {
             self.tend(view, shared, &mut draft);
         }
         self.vm.calls.store_step_state(view, &mut draft);
+        self.is_calling = draft.calls_driver();
         let plan = draft.finish();
         self.told = told;
         plan

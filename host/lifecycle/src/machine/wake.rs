@@ -100,7 +100,16 @@ fn node_changed(
         }
     }
     let drains = states().filter_map(|node| memory.shared.drains.owner_of(node.name()));
-    states().flat_map(|node| cache.claimants_of(node)).map(machine).chain(drains).collect()
+    let exposed = after.filter(|node| {
+        before.is_none_or(|it| it.spec != node.spec) && memory.cannot_taint(cache, node)
+    });
+    let exposed = exposed.map(|node| Subject::Node(node.name().to_owned()));
+    states()
+        .flat_map(|node| cache.claimants_of(node))
+        .map(machine)
+        .chain(drains)
+        .chain(exposed)
+        .collect()
 }
 
 fn budget_changed(

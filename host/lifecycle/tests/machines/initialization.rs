@@ -132,3 +132,32 @@ fn drift_that_the_host_comes_across_is_reported() {
     world.cloud.vm_mut("m").cut_off = false;
     world.until_phase("m", Phase::Running, secs(5));
 }
+
+#[test]
+fn a_pod_that_came_before_the_taint_is_evicted_unless_it_tolerates_it() {
+    let mut world = World::new();
+    world.on(Verb::InitializeVm).fail(Code::Unavailable, "not yet");
+    world.apply(pod("early", NODE));
+    world.apply(pod("agent", NODE).with(spec(json!({"tolerations": [{"operator": "Exists"}]}))));
+    world.apply(machine("m"));
+    world.until_gone(Kind::Pod, "early", mins(1));
+    world.run(mins(5));
+    assert_eq!(world.calls(Verb::Evict).len(), 1);
+    assert!(world.exists(Kind::Pod, "agent") && !world.node(NODE).spec.unschedulable);
+}
+
+#[test]
+fn the_taint_does_not_wait_for_a_hanging_call_and_is_recorded_for_upstream() {
+    let mut world = World::new();
+    world.on(Verb::InitializeVm).slow_reply(mins(1));
+    world.apply(machine("m"));
+    world.run_until(mins(1), |world| world.exists(Kind::Node, NODE));
+    world.run_until(secs(1), |world| world.node(NODE).has_taint(keys::STARTUP_TAINT));
+    let is_recorded = |world: &World| {
+        let record = world.meta(Kind::Node, NODE).annotation(keys::LAST_APPLIED_TEMPLATE);
+        record.is_some_and(|record| record.contains(keys::STARTUP_TAINT))
+    };
+    assert!(is_recorded(&world));
+    world.until_phase("m", Phase::Running, mins(1));
+    assert!(!is_recorded(&world));
+}

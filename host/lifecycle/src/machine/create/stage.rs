@@ -1,18 +1,22 @@
 //! The steps of a creation, in order: **initialized-first**.
 
 use jiff::Timestamp;
-use rootstock_api::{Address, Node, OperationType, Phase};
+use rootstock_api::{Address, Node, OperationType, Phase, keys};
 
 use super::launch::{self, Launch};
 use super::{initialize, join, timeout};
 use crate::driver::{Answer, Error};
 use crate::gate::Failure;
 use crate::machine::vm::{KnownVm, identity};
-use crate::machine::{Capacity, Draft, Failures, Shared, StageResult, View};
+use crate::machine::{Capacity, Draft, Drains, Failures, Goal, Shared, StageResult, Terms, View};
 use crate::wait::{Cause, text};
 use crate::{Purpose, Stage, Turn};
 
-pub struct Creating(Step);
+pub struct Creating {
+    step: Step,
+    /// Its Node has lost the pods that came before the start-up taint.
+    is_cleared: bool,
+}
 
 enum Step {
     Launch(Launch),
@@ -22,7 +26,7 @@ enum Step {
 
 impl Default for Creating {
     fn default() -> Self {
-        Self(Step::Launch(Launch::default()))
+        Self { step: Step::Launch(Launch::default()), is_cleared: false }
     }
 }
 
@@ -71,7 +75,8 @@ impl Creating {
         {
             return;
         }
-        match (view.machine.provider_id(), &mut self.0) {
+        self.evict_early_pods(view, vm, &mut shared.drains, draft);
+        match (view.machine.provider_id(), &mut self.step) {
             (None, step) => {
                 if vm.provider_id.is_none() {
                     let mut launch =
@@ -93,9 +98,25 @@ impl Creating {
         vm.ask_if_silent(view, draft);
     }
 
+    fn evict_early_pods(
+        &mut self,
+        view: &View,
+        vm: &mut KnownVm,
+        drains: &mut Drains,
+        draft: &mut Draft,
+    ) {
+        let is_due = !self.is_cleared && self.startup_taint(view) == Some(true);
+        if let Some(node) = view.node.filter(|node| is_due && node.has_taint(keys::STARTUP_TAINT)) {
+            let terms =
+                Terms { began: node.metadata.created(), forced: None, goal: Goal::Initialization };
+            let result = drains.advance_for_machine(view, node, terms, vm, draft);
+            self.is_cleared = matches!(result, StageResult::Done);
+        }
+    }
+
     /// Returns whether that is done.
     fn initialize(&self, view: &View, vm: &KnownVm, draft: &mut Draft) -> bool {
-        let is_done = matches!(self.0, Step::Join);
+        let is_done = matches!(self.step, Step::Join);
         if !is_done {
             show(view, initialize::advance(view, vm, draft), draft);
         }
@@ -110,10 +131,10 @@ impl Creating {
         answer: Result<Answer, Error>,
         draft: &mut Draft,
     ) {
-        if let Step::Launch(launch) = &mut self.0
+        if let Step::Launch(launch) = &mut self.step
             && launch.answered(view, vm, capacity, answer, draft)
         {
-            self.0 = Step::Initialize { launched_at: view.facts.now };
+            self.step = Step::Initialize { launched_at: view.facts.now };
         }
     }
 
@@ -125,7 +146,7 @@ impl Creating {
         draft: &mut Draft,
     ) {
         if initialize::answered(view, vm, answer)
-            && let Step::Initialize { launched_at } = std::mem::replace(&mut self.0, Step::Join)
+            && let Step::Initialize { launched_at } = std::mem::replace(&mut self.step, Step::Join)
         {
             draft.report_stage(Stage::Initialize, launched_at);
         }
@@ -133,7 +154,7 @@ impl Creating {
 
     /// Whether the Node is to have the start-up taint. `None` leaves it as it is.
     pub fn startup_taint(&self, view: &View) -> Option<bool> {
-        let is_initialized = matches!(self.0, Step::Join);
+        let is_initialized = matches!(self.step, Step::Join);
         if view.awaits_vm() {
             // Only a stored phase survives a restart, so the taint stays until then.
             (!is_initialized && !view.is_restored()).then_some(true)

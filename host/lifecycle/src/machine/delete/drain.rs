@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rootstock_api::{Node, OperationType, Phase, keys};
 
 use crate::gate::DrainLimit;
-use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
+use crate::machine::{Draft, Drains, Goal, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 use crate::wait::text::DeletionStep;
 use crate::{Kind, Stage, Target};
@@ -59,7 +59,7 @@ impl Draining {
         }
         let forced = is_forced_by_label(view) || resumed == DeletionStep::Attachments;
         let forced = forced.then_some(DrainLimit::Ordered);
-        let terms = Terms { began, forced, cordon: true, for_deletion: true };
+        let terms = Terms { began, forced, goal: Goal::Deletion };
         let result = drains.advance_for_machine(view, node, terms, vm, draft);
         self.mark_terminating(view, node, draft);
         if matches!(result, StageResult::Done) {
@@ -80,7 +80,7 @@ impl Draining {
     ) -> StageResult {
         let Some(node) = view.node.filter(|_| !self.is_empty) else { return StageResult::Done };
         let forced = Some(DrainLimit::VmEnded);
-        let terms = Terms { began: began(view), forced, cordon: false, for_deletion: true };
+        let terms = Terms { began: began(view), forced, goal: Goal::Deletion };
         let result = drains.advance_for_machine(view, node, terms, vm, draft);
         self.is_empty = matches!(result, StageResult::Done);
         result

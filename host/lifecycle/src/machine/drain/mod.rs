@@ -10,4 +10,4 @@ mod view;
 mod volumes;
 
 pub use registry::{Drains, Terms};
-pub use view::DrainView;
+pub use view::{DrainView, Goal};

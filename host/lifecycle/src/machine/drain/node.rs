@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Budget, Node, Pod, keys};
+use rootstock_api::{Budget, Pod, keys};
 
 use super::pod::DrainedPod;
-use super::view::DrainView;
+use super::view::{DrainView, Goal};
 use super::volumes::Volumes;
 use crate::gate::{self, DrainLimit, ForcePermit};
 use crate::machine::StageResult;
@@ -23,6 +23,7 @@ const RELIST_PERIOD: Duration = Duration::from_mins(1);
 #[derive(Default)]
 pub struct Drain {
     pub node_uid: String,
+    pub goal: Goal,
     pub volumes: Volumes,
     /// By UID.
     pods: BTreeMap<String, DrainedPod>,
@@ -41,27 +42,30 @@ fn failing(cause: String) -> StageResult {
 }
 
 impl Drain {
-    pub fn new(node: &Node) -> Self {
-        Self { node_uid: node.metadata.uid.clone(), ..Self::default() }
+    pub fn new(view: &DrainView) -> Self {
+        Self { node_uid: view.node.metadata.uid.clone(), goal: view.goal, ..Self::default() }
     }
 
     pub fn advance(&mut self, view: &DrainView, plan: &mut Plan) -> StageResult {
         let (now, node) = (view.facts.now, view.node);
+        let (for_deletion, has_vm_ended) =
+            (view.goal == Goal::Deletion, matches!(view.limit, DrainLimit::VmEnded));
+        let cordons = (for_deletion && !has_vm_ended) || view.goal == Goal::Update;
         let force = gate::force_drain(view.facts, node, view.limit);
         if let Err(wait) = &force {
             self.forced_at = None;
             wait.until.into_iter().for_each(|until| plan.wake_at(until));
-        } else if now >= *self.forced_at.get_or_insert(now) + FORCED_PATIENCE && view.for_deletion {
+        } else if now >= *self.forced_at.get_or_insert(now) + FORCED_PATIENCE && for_deletion {
             return StageResult::Done;
         }
         let stalled = self.error.take().map(failing);
         let mut cordon = Edit::new(Kind::Node, &node.metadata);
         cordon.change(&["spec", "unschedulable"], &node.spec.unschedulable, &true);
-        let result = if let Some(cordon) = cordon.action().filter(|_| view.cordon) {
+        let result = if let Some(cordon) = cordon.action().filter(|_| cordons) {
             self.listed_at = None;
             plan.act(view.purpose(DrainStep::Cordon), cordon, "no pod may land on a draining Node");
             StageResult::Busy
-        } else if force.is_ok() && view.for_deletion && !matches!(view.limit, DrainLimit::VmEnded) {
+        } else if force.is_ok() && for_deletion && !has_vm_ended {
             // A pod's name and volumes must not be freed while it may still run. The VM ends first.
             StageResult::Done
         } else if self.needs_list(now) {
@@ -115,7 +119,9 @@ impl Drain {
     fn force(&self, view: &DrainView, permit: &ForcePermit, plan: &mut Plan) -> StageResult {
         let present = self.pods.values().filter(|pod| pod.is_present());
         let mut removals: Vec<_> = present.map(|pod| permit.pod(&pod.object.metadata)).collect();
-        if removals.is_empty() && view.for_deletion && !view.node.status.volumes_attached.is_empty()
+        if removals.is_empty()
+            && view.goal == Goal::Deletion
+            && !view.node.status.volumes_attached.is_empty()
         {
             let attachments = view.facts.cache.attachments_on(&view.node.metadata.name);
             let attachments = attachments.filter(|attachment| !attachment.metadata.is_deleting());
@@ -159,7 +165,9 @@ impl Drain {
     fn listed(&mut self, objects: &[Object], now: Timestamp) {
         let pods: BTreeMap<&str, &Arc<Pod>> = (objects.iter())
             .filter_map(|object| match object {
-                Object::Pod(pod) if must_leave(pod) => Some((pod.metadata.uid.as_str(), pod)),
+                Object::Pod(pod) if must_leave(pod, self.goal) => {
+                    Some((pod.metadata.uid.as_str(), pod))
+                }
                 _ => None,
             })
             .filter(|(uid, _)| !self.gone_unlisted.contains(*uid))
@@ -201,10 +209,11 @@ impl Drain {
     }
 }
 
-fn must_leave(pod: &Pod) -> bool {
+fn must_leave(pod: &Pod, goal: Goal) -> bool {
     let of_daemon_set = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
     // A finished pod runs nothing, and its finalizers or claims could hold the drain for ever.
     !of_daemon_set
         && !pod.has_finished()
+        && !(goal == Goal::Initialization && pod.tolerates(keys::STARTUP_TAINT))
         && !pod.metadata.annotations.contains_key(keys::MIRROR_POD)
 }

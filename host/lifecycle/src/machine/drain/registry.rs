@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rootstock_api::{Budget, Node, Pod};
 
 use super::node::Drain;
-use super::view::DrainView;
+use super::view::{DrainView, Goal};
 use crate::gate::DrainLimit;
 use crate::machine::vm::{KnownVm, Verdict};
 use crate::machine::{Draft, StageResult, View};
@@ -25,8 +25,7 @@ pub struct Terms {
     /// The drain timeout counts from here.
     pub began: Timestamp,
     pub forced: Option<DrainLimit>,
-    pub cordon: bool,
-    pub for_deletion: bool,
+    pub goal: Goal,
 }
 
 impl Drains {
@@ -34,8 +33,8 @@ impl Drains {
         let meta = &view.node.metadata;
         let earlier = self.by_node.remove(&meta.name).map(|(_, drain)| drain);
         let mut drain = earlier
-            .filter(|drain| drain.node_uid == meta.uid)
-            .unwrap_or_else(|| Drain::new(view.node));
+            .filter(|drain| drain.node_uid == meta.uid && drain.goal == view.goal)
+            .unwrap_or_else(|| Drain::new(view));
         let result = drain.advance(view, plan);
         self.by_node.insert(meta.name.clone(), (owner, drain));
         result
@@ -59,11 +58,9 @@ impl Drains {
             _ if let Some(limit) = terms.forced => limit,
             _ => DrainLimit::Deadline(terms.began + view.limits.drain),
         };
-        let (View { facts, class, limits, .. }, Terms { cordon, for_deletion, .. }) =
-            (*view, terms);
+        let (View { facts, class, limits, .. }, goal) = (*view, terms.goal);
         let (timeout, evict_retries) = (limits.drain, limits.evict_retries);
-        let drain =
-            DrainView { facts, node, class, limit, cordon, for_deletion, timeout, evict_retries };
+        let drain = DrainView { facts, node, class, limit, goal, timeout, evict_retries };
         let result =
             self.advance(Subject::Machine(view.name().to_owned()), &drain, &mut draft.plan);
         if matches!(result, StageResult::Waiting(_) | StageResult::Failing(_)) {

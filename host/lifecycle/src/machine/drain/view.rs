@@ -8,15 +8,25 @@ use crate::gate::DrainLimit;
 use crate::machine::ClassState;
 use crate::{DrainStep, Facts, Purpose};
 
+/// Why a Node is drained.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Goal {
+    /// The VM is deleted afterwards, so a forced drain also releases its volumes and cannot fail.
+    #[default]
+    Deletion,
+    Update,
+    /// A taint keeps pods off the Node.
+    Preservation,
+    /// Of the pods that came before the start-up taint, and do not tolerate it.
+    Initialization,
+}
+
 pub struct DrainView<'a> {
     pub facts: Facts<'a>,
     pub node: &'a Node,
     pub class: Option<&'a ClassState>,
     pub limit: DrainLimit,
-    /// False if the caller keeps pods off the Node with a taint.
-    pub cordon: bool,
-    /// The VM is deleted afterwards, so a forced drain also releases its volumes and cannot fail.
-    pub for_deletion: bool,
+    pub goal: Goal,
     pub timeout: Duration,
     pub evict_retries: u32,
 }

@@ -10,7 +10,7 @@ use super::view::SweepView;
 use crate::driver::{self, Answer, Code, Deletion, Error, StepState};
 use crate::gate::DrainLimit;
 use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, is_claimed};
-use crate::machine::drain::{DrainView, Drains};
+use crate::machine::drain::{DrainView, Drains, Goal};
 use crate::machine::vm::DELETE;
 use crate::machine::{Listings, StageResult};
 use crate::{Action, Cause, Plan, Purpose, Subject, node_edit};
@@ -193,16 +193,8 @@ impl Removal {
             (facts.settings.drain_timeout, facts.settings.max_evict_retries);
         let limit = DrainLimit::Deadline(self.drain.get_or_insert(fresh).began + timeout);
         let class = view.classes.get(&self.class);
-        let drain = DrainView {
-            facts,
-            node,
-            class,
-            limit,
-            cordon: true,
-            for_deletion: true,
-            timeout,
-            evict_retries,
-        };
+        let drain =
+            DrainView { facts, node, class, limit, goal: Goal::Deletion, timeout, evict_retries };
         if let StageResult::Done = drains.advance(Subject::Sweep, &drain, plan) {
             (self.step, self.orphan.decided_at) = (Step::EndVm, facts.now);
         }

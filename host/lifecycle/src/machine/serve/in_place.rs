@@ -4,7 +4,7 @@ use rootstock_api::{Node, OperationType, Phase, duration, keys};
 
 use crate::Cause;
 use crate::gate::DrainLimit;
-use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
+use crate::machine::{Draft, Drains, Goal, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 use crate::wait::text::DeletionStep;
 
@@ -89,12 +89,7 @@ fn drain(
         node.condition(CONDITION).and_then(|condition| condition.last_transition_time);
     let forced =
         (view.meta().label(keys::FORCE_DRAIN) == Some("True")).then_some(DrainLimit::Ordered);
-    let terms = Terms {
-        began: selected_at.unwrap_or(view.facts.now),
-        forced,
-        cordon: true,
-        for_deletion: false,
-    };
+    let terms = Terms { began: selected_at.unwrap_or(view.facts.now), forced, goal: Goal::Update };
     let result = drains.advance_for_machine(view, node, terms, vm, draft);
     let description = match &result {
         StageResult::Done | StageResult::Busy => return result,

@@ -7,4 +7,4 @@ mod upkeep;
 
 pub use health::advance;
 pub use preservation::preserve;
-pub use upkeep::Upkeep;
+pub use upkeep::{Upkeep, taint_exposed_node};

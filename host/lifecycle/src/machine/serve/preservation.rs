@@ -4,7 +4,7 @@ use rootstock_api::{Node, Phase, keys, whole_seconds};
 
 use crate::Action;
 use crate::gate::DrainLimit;
-use crate::machine::{Draft, Drains, KnownVm, StageResult, Terms, View};
+use crate::machine::{Draft, Drains, Goal, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
 
 const CONDITION: &str = "Preserved";
@@ -105,7 +105,7 @@ fn drain(
     }
     let forced =
         (view.meta().label(keys::FORCE_DRAIN) == Some("True")).then_some(DrainLimit::Ordered);
-    let terms = Terms { began: view.phase_since(), forced, cordon: false, for_deletion: false };
+    let terms = Terms { began: view.phase_since(), forced, goal: Goal::Preservation };
     match drains.advance_for_machine(view, node, terms, vm, draft) {
         StageResult::Done => DRAINED,
         StageResult::Failing(fault) => {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::edit::set_finalizer;
 use crate::machine::View;
-use crate::{ApiError, Plan, Purpose, node_edit};
+use crate::{ApiError, Facts, Plan, Purpose, node_edit};
 
 type Capacity = BTreeMap<String, IntOrString>;
 
@@ -92,6 +92,18 @@ impl Upkeep {
     }
 }
 
+/// For a Node whose Machine is in the midst of a driver call, which may hang.
+pub fn taint_exposed_node(facts: Facts, node: &Node) -> Plan {
+    let mut plan = Plan::default();
+    let change = node_edit::edit(node, |node| {
+        node_edit::set_taint(node, keys::STARTUP_TAINT, true, facts.now);
+        let applied: NodeTemplate = last_applied(node, keys::LAST_APPLIED_TEMPLATE);
+        apply_template(node, &applied, &applied);
+    });
+    plan.write(change, "its VM is not initialized");
+    plan
+}
+
 fn template_version(view: &View) -> (i64, u64) {
     let class = view.facts.cache.classes.get(&view.machine.spec.class.name);
     (view.meta().generation, class.map_or(0, |class| class.metadata.version()))
@@ -145,13 +157,18 @@ fn apply_template(node: &mut Node, applied: &NodeTemplate, wanted: &NodeTemplate
         &wanted.metadata.annotations,
     );
     apply_taints(&mut node.spec.taints, &applied.spec.taints, &wanted.spec.taints);
-    let is_recorded = applied.metadata.labels == wanted.metadata.labels
-        && applied.metadata.annotations == wanted.metadata.annotations
-        && applied.spec.taints == wanted.spec.taints;
+    // Upstream removes the recorded taints that the template lacks, and so the start-up taint too.
+    let mut record = wanted.clone();
+    let startup_taint = node.spec.taints.iter().filter(|it| it.key == keys::STARTUP_TAINT);
+    if !wanted.spec.taints.iter().any(|it| it.key == keys::STARTUP_TAINT) {
+        record.spec.taints.extend(startup_taint.cloned());
+    }
+    let is_recorded = applied.metadata.labels == record.metadata.labels
+        && applied.metadata.annotations == record.metadata.annotations
+        && applied.spec.taints == record.spec.taints;
     if !is_recorded {
-        node.metadata
-            .annotations
-            .insert(keys::LAST_APPLIED_TEMPLATE.to_owned(), json!(wanted).to_string());
+        let (key, record) = (keys::LAST_APPLIED_TEMPLATE.to_owned(), json!(record).to_string());
+        node.metadata.annotations.insert(key, record);
     }
 }
 
