@@ -20,6 +20,10 @@ pub struct Description {
     pub absence_window: Duration,
     /// How long after its launch a delete may miss a VM. By default five minutes.
     pub deletion_window: Duration,
+    /// A repeated launch makes no second VM even while lookups do not show the first, as with an
+    /// idempotency key or unique names. Otherwise, after a launch of unknown outcome, the host only
+    /// looks the VM up until the absence window has passed.
+    pub repeatable_launch: bool,
 }
 
 impl Description {
@@ -31,12 +35,18 @@ impl Description {
             max_batch: 1,
             absence_window: Duration::from_mins(5),
             deletion_window: Duration::from_mins(5),
+            repeatable_launch: false,
         }
     }
 
     #[must_use]
     pub fn with_hosts(self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { hosts: hosts.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_repeatable_launch(self) -> Self {
+        Self { repeatable_launch: true, ..self }
     }
 
     #[must_use]

@@ -30,6 +30,7 @@ impl Driver for Aws {
         Description::new("AWS", env!("CARGO_PKG_VERSION"))
             .with_hosts(ec2::endpoint::all_hosts())
             .with_max_batch(status::MAX_BATCH)
+            .with_repeatable_launch()
     }
 
     fn validate(_context: &Context, class: &Class) -> Validation {

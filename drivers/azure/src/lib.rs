@@ -43,6 +43,7 @@ impl Driver for Azure {
             .with_hosts(cloud::CLOUDS.iter().flat_map(|it| [it.login, it.resource_manager]))
             // New VMs have been reported to come and go in ARM's answers for this long.
             .with_absence_window(Duration::from_hours(2))
+            .with_repeatable_launch()
     }
 
     fn validate(_: &Context, class: &Class) -> Validation {

@@ -28,6 +28,7 @@ impl Driver for Fake {
         Description::new("fake", env!("CARGO_PKG_VERSION"))
             .with_hosts([cloud::DEFAULT_URL])
             .with_max_batch(100)
+            .with_repeatable_launch()
             .with_absence_window(WINDOW)
             .with_deletion_window(WINDOW)
     }

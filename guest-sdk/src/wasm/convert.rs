@@ -102,7 +102,10 @@ impl From<Description> for wit::Description {
             max_batch: description.max_batch,
             absence_window: milliseconds(description.absence_window),
             deletion_window: milliseconds(description.deletion_window),
-            extensions: Vec::new(),
+            extensions: vec![(
+                "repeatable-launch".into(),
+                description.repeatable_launch.to_string(),
+            )],
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rootstock_drivers::interface::Failure;
+use rootstock_drivers::interface::answer::has_repeatable_launch;
 use rootstock_lifecycle::driver::{Answer, Code, Deletion, Machine, Request, StepState, VmState};
 
 use super::session::{Session, code};
@@ -94,6 +95,10 @@ pub async fn repeated_create_makes_one_vm(session: &Session, machine: &Machine) 
         (without_id(machine), false, "without its provider ID"),
         (without_id(machine), true, "after a status that missed the VM"),
     ] {
+        // The host never asks this of a driver that has not declared it safe.
+        if known_absent && !has_repeatable_launch(session.driver.description()) {
+            continue;
+        }
         let vm = session.create(&mut repeat, known_absent).await.context(how)?;
         ensure!(vm.provider_id == first, "{how}, create gave {} after {first}", vm.provider_id);
     }

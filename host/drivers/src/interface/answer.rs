@@ -84,7 +84,16 @@ pub fn validated(description: &types::Description, validation: types::Validation
         absence_window: Duration::from_millis(description.absence_window).min(MAX_ABSENCE_WINDOW),
         deletion_window: Duration::from_millis(description.deletion_window)
             .min(MAX_DELETION_WINDOW),
+        repeatable_launch: has_repeatable_launch(description),
     }
+}
+
+pub fn has_repeatable_launch(description: &types::Description) -> bool {
+    extension(&description.extensions, "repeatable-launch") == Some("true")
+}
+
+fn extension<'a>(extensions: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    extensions.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
 }
 
 pub fn created(asked: &types::Machine, step: types::CreateStep) -> Result<Answer> {

@@ -107,6 +107,8 @@ pub struct Validation {
     pub list_scope: String,
     pub absence_window: Duration,
     pub deletion_window: Duration,
+    /// A repeated launch makes no second VM, even while lookups do not show the first.
+    pub repeatable_launch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -62,7 +62,7 @@ impl Record {
         } else {
             self.tend(view, shared, &mut draft);
         }
-        self.vm.calls.store_step_state(view, &mut draft);
+        self.vm.end_pass(view, &mut draft);
         self.is_calling = draft.calls_driver();
         let plan = draft.finish();
         self.told = told;

@@ -149,3 +149,33 @@ fn a_driver_swap_in_mid_creation_leaves_one_vm() {
     }
     assert_ends_with_one_vm(&mut world);
 }
+
+#[test]
+fn without_idempotency_an_unknown_outcome_is_only_looked_up() {
+    for crashes in [false, true] {
+        let mut world = World::new();
+        (world.cloud.honours_keys, world.cloud.visibility_lag) = (false, mins(3));
+        let launch = world.on(Verb::CreateVm).times(1);
+        if crashes {
+            launch.crash()
+        } else {
+            launch.lose_reply()
+        }
+        world.apply(machine("m"));
+        assert_ends_with_one_vm(&mut world);
+    }
+}
+
+#[test]
+fn without_idempotency_only_a_lookup_after_the_absence_window_allows_another_launch() {
+    let mut world = World::new();
+    world.cloud.honours_keys = false;
+    world.on(Verb::CreateVm).times(1).fail_with(driver::Error::new(Code::Unknown, "trapped"));
+    world.apply(machine("m"));
+    world.run(mins(4));
+    world.on(Verb::VmStatus).fail(Code::NotFound, "no such endpoint");
+    world.run(mins(4));
+    assert_eq!(world.calls(Verb::CreateVm).len(), 1);
+    world.clear_rules();
+    assert_ends_with_one_vm(&mut world);
+}

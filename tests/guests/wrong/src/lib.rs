@@ -14,7 +14,9 @@ rootstock_guest_sdk::export!(Wrong);
 
 impl Driver for Wrong {
     fn describe() -> Description {
-        Description::new("fake", "wrong").with_absence_window(Duration::ZERO)
+        Description::new("fake", "wrong")
+            .with_absence_window(Duration::ZERO)
+            .with_repeatable_launch()
     }
 
     fn validate(_: &Context, class: &Class) -> Validation {

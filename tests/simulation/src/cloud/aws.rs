@@ -29,8 +29,8 @@ impl Cloud {
 
     /// `None` if the key was used with other parameters, for a VM that is still hidden.
     fn run_instance(&mut self, launch: &Launch<'_>) -> Result<Option<usize>, Error> {
-        let Some(index) = self.vms.iter().position(|vm| vm.key == launch.machine.idempotency_key)
-        else {
+        let earlier = self.vms.iter().position(|vm| vm.key == launch.machine.idempotency_key);
+        let Some(index) = earlier.filter(|_| self.honours_keys) else {
             return self.launch(Flavour::Aws, launch).map(Some);
         };
         let vm = &self.vms[index];

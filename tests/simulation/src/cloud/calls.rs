@@ -40,6 +40,7 @@ impl Cloud {
                 list_scope: format!("{}/{}", call.class.provider, spec.cluster),
                 absence_window: flavour.absence_window(),
                 deletion_window: flavour.deletion_window(),
+                repeatable_launch: self.honours_keys || flavour == Flavour::Azure,
             })),
             Request::Create { machine, user_data, known_absent, .. } => {
                 let (class, cluster) = (&call.class.name, &spec.cluster);

@@ -33,6 +33,8 @@ pub struct Cloud {
     pub visibility_lag: Duration,
     /// From a launch until the kubelet registers.
     pub boot_time: Duration,
+    /// Without this, each launch request on AWS makes a VM, and the driver says so.
+    pub honours_keys: bool,
     /// Whether a listing tells when each VM was made.
     pub tells_age: bool,
     /// The next VM on AWS gets this Node name, as when it is given a freed address.
@@ -54,6 +56,7 @@ impl Default for Cloud {
             launching_by_class: BTreeMap::new(),
             visibility_lag: Duration::ZERO,
             boot_time: secs(30),
+            honours_keys: true,
             tells_age: true,
             next_node_name: None,
             pace: None,

@@ -33,7 +33,10 @@ struct Spec {
 
 impl Driver for Cloud {
     fn describe() -> Description {
-        Description::new(PROVIDER, env!("CARGO_PKG_VERSION")).with_hosts([API_URL])
+        Description::new(PROVIDER, env!("CARGO_PKG_VERSION"))
+            .with_hosts([API_URL])
+            // Only if the cloud honours the idempotency key, or has unique names.
+            .with_repeatable_launch()
     }
 
     fn validate(_context: &Context, class: &Class) -> Validation {

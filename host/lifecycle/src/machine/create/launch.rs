@@ -8,7 +8,7 @@ use rootstock_api::{SecretBytes, keys};
 use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
 use crate::entropy::hash_number;
 use crate::machine::class::{self, Admission, Capacity};
-use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, Lookup, token};
+use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, token};
 use crate::machine::{Draft, StageResult, View};
 use crate::wait::{Cause, text};
 use crate::{Edit, Purpose, Stage, Subject, Turn};
@@ -62,7 +62,9 @@ impl Launch {
             vm.look_up(view, draft);
             return StageResult::Waiting(Cause::VmOfNode.into());
         }
+        let unsafe_until = vm.launches.repeat_is_unsafe_until(view);
         if let Some(until) = other_launch_possible_until(view, &vm.launches)
+            .max(unsafe_until)
             .filter(|until| draft.defer_until(*until))
         {
             vm.look_up(view, draft);
@@ -224,7 +226,14 @@ fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Result<(), String> 
         }
     }
     // The host merges lookups, so asking here is cheaper than leaving it to each launch.
-    if vm.lookup.is_none() && !vm.calls.is_amid(view, CREATE) {
+    let lacks_proof =
+        vm.launches.repeat_is_unsafe_until(view).is_some_and(|until| !vm.is_absent_since(until));
+    if lacks_proof && vm.lookup.is_some() {
+        vm.calls.wait(view.facts.now, view.facts.settings.witness_period, Cause::EarlierLaunch);
+        draft.plan.wake_at(vm.calls.retry.at);
+        return Ok(());
+    }
+    if lacks_proof || (vm.lookup.is_none() && !vm.calls.is_amid(view, CREATE)) {
         let reason = "it may have a VM already";
         draft.call(Purpose::FindVm, Request::Status(vm.calls.machine(view, &[])), reason);
         return Ok(());
@@ -238,7 +247,7 @@ fn send(view: &View, vm: &mut KnownVm, draft: &mut Draft) -> Result<(), String> 
     let request = Request::Create {
         machine: vm.calls.machine(view, &[CREATE]),
         user_data: SecretBytes(user_data),
-        known_absent: vm.lookup == Some(Lookup::Absent),
+        known_absent: vm.is_absent_since(Timestamp::MIN),
         bootstrap_secret: SecretBytes(credentials.unwrap_or_default().1.into_bytes()),
     };
     draft.call(Purpose::Launch { may_make_vm: true }, request, "it has no VM");

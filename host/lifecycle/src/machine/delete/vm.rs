@@ -62,9 +62,7 @@ fn found_nothing(view: &View, vm: &mut KnownVm, asked_at: Timestamp) -> Option<V
         vm.calls.wait(view.facts.now, view.facts.settings.witness_period, wait);
         return None;
     }
-    let never_launched = vm.launches.begun_here
-        && vm.launches.last.is_none()
-        && view.machine.provider_id().is_none();
+    let never_launched = vm.launches.is_none_possible(view);
     let window_end = vm.launches.sent_by(view) + class::deletion_window(view.class);
     if never_launched || asked_at >= window_end {
         return Some(Vec::new());

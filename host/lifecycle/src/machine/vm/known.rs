@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rootstock_api::{Address, Phase};
 
 use super::calls::{CREATE, Calls, DELETE, INITIALIZE};
@@ -28,11 +29,13 @@ pub struct KnownVm {
     pub evidence: Evidence,
     pub calls: Calls,
     pub token: Token,
+    /// The time and the class's epoch of the last plan, whose questions are answered now.
+    asked: (Timestamp, u64),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lookup {
-    Absent,
+    Absent { asked_at: Timestamp },
     Inconclusive,
 }
 
@@ -41,6 +44,16 @@ impl KnownVm {
         self.lookup = None;
         self.calls
             .retry_if_changed((view.class_epoch(), capacity.recoveries), view.meta().generation);
+    }
+
+    pub fn end_pass(&mut self, view: &View, draft: &mut Draft) {
+        self.asked = (view.facts.now, view.class_epoch());
+        self.calls.store_step_state(view, draft);
+    }
+
+    /// Whether the last plan's lookup, asked at `time` or later, found no VM.
+    pub fn is_absent_since(&self, time: Timestamp) -> bool {
+        matches!(self.lookup, Some(Lookup::Absent { asked_at }) if asked_at >= time)
     }
 
     pub fn remove_token(&mut self, view: &View, draft: &mut Draft) -> Turn {
@@ -116,7 +129,11 @@ impl KnownVm {
                 self.learn(view, vm, draft);
                 self.calls.succeed();
             }
-            Ok(Answer::Status(None)) => self.lookup = Some(Lookup::Absent),
+            // The class may have been looking elsewhere.
+            Ok(Answer::Status(None)) if self.asked.1 != view.class_epoch() => {}
+            Ok(Answer::Status(None)) => {
+                self.lookup = Some(Lookup::Absent { asked_at: self.asked.0 })
+            }
             Err(Error { provider_ids: ids, .. }) if !ids.is_empty() => {
                 // The sweep removes the others. A deletion by name removes all, but drains none.
                 let has_node = |id: &&String| facts.cache.nodes_of_vm(id).next().is_some();

@@ -12,13 +12,27 @@ pub struct Launches {
     pub begun_here: bool,
     /// When the last request ended that may have launched a VM.
     pub last: Option<Timestamp>,
+    /// The same, of those whose outcome is unknown.
+    unanswered: Option<Timestamp>,
 }
 
 impl Launches {
     pub fn note(&mut self, view: &View, may_make_vm: bool, answer: &Result<Answer, Error>) {
         if may_make_vm && !answer.as_ref().is_err_and(|error| error.nothing_done) {
             self.last = Some(view.facts.now);
+            self.unanswered = self.last.filter(|_| answer.is_err()).or(self.unanswered);
         }
+    }
+
+    /// Where a repeat could make a second VM: from when on a lookup would show the first.
+    pub fn repeat_is_unsafe_until(&self, view: &View) -> Option<Timestamp> {
+        view.class?.valid().filter(|valid| !valid.repeatable_launch)?;
+        let inherited = (!self.begun_here).then(|| view.facts.took_over.max(view.meta().created()));
+        Some(self.unanswered.or(inherited)? + class::absence_window(view.class))
+    }
+
+    pub fn is_none_possible(&self, view: &View) -> bool {
+        self.begun_here && self.last.is_none() && view.machine.provider_id().is_none()
     }
 
     /// A time by which any launch had been sent.

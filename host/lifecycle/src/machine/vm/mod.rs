@@ -9,5 +9,5 @@ pub mod token;
 
 pub use calls::{CREATE, DELETE, INITIALIZE};
 pub use evidence::Verdict;
-pub use known::{KnownVm, Lookup};
+pub use known::KnownVm;
 pub use launches::Launches;
