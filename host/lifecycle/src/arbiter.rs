@@ -32,6 +32,8 @@ pub struct Arbiter {
     steps: Vec<Step>,
     /// Of the last plan.
     refusals: Vec<(Step, ApiError)>,
+    /// An object that is planned for although it no longer exists, and so takes no write.
+    pub gone: Option<Target>,
 }
 
 impl Arbiter {
@@ -40,7 +42,7 @@ impl Arbiter {
             Outcome::Failed(error) if error.is_refusal() => Some((step.clone(), error.clone())),
             _ => None,
         });
-        Self { steps: Vec::new(), refusals: refusals.collect() }
+        Self { refusals: refusals.collect(), ..Self::default() }
     }
 
     pub fn steps(&self) -> &[Step] {
@@ -76,6 +78,9 @@ impl Arbiter {
 
     fn arbitrate(&mut self, step: Step) -> Turn {
         let target = step.written();
+        if target.is_some() && target == self.gone.as_ref() {
+            return Turn::Needless;
+        }
         // A status is worded anew each time.
         let is_repeat = target.and_then(|target| self.refusal(target)).map(|(refused, _)| {
             refused.purpose == step.purpose

@@ -14,6 +14,8 @@ const LISTING_LAG: Duration = Duration::from_mins(10);
 pub struct Listings {
     pub next_look: Timestamp,
     pub machine_vanished: bool,
+    /// When a Machine that had gone too early was last being deleted.
+    pub unsure_until: Timestamp,
     /// By list scope.
     pub last: BTreeMap<String, Listing>,
     /// VMs that this process deleted, by their key.

@@ -54,8 +54,13 @@ impl Memory {
     fn plan_machine(&mut self, facts: Facts, name: &str, finished: Vec<Finished>) -> Plan {
         let Self { shared, outage, machines, classes, .. } = self;
         shared.failures.repairs.release(name);
-        let machine = facts.cache.machines.get(name);
-        let (mut record, finished) = match (machines.remove(name), machine) {
+        let mut record = machines.remove(name);
+        let overtaken = || {
+            let machine = record.as_mut()?.overtaken_machine(facts.now)?;
+            classes.get(&machine.spec.class.name).map(|_| machine)
+        };
+        let machine = facts.cache.machines.get(name).cloned().or_else(overtaken);
+        let (mut record, finished) = match (record, &machine) {
             (Some(record), Some(machine)) if record.uid == machine.metadata.uid => {
                 (record, finished)
             }
@@ -66,8 +71,13 @@ impl Memory {
             }
         };
         let Some(machine) = machine else { return Plan::default() };
-        let view = View::new(facts, machine, classes.get(&machine.spec.class.name));
-        let plan = record.plan(&view, shared, outage.is_frozen(), finished);
+        let view = View::new(facts, &machine, classes.get(&machine.spec.class.name));
+        let mut plan = record.plan(&view, shared, outage.is_frozen(), finished);
+        if record.vanished.is_some() {
+            // No change of the Machine is left to wake it, or to end this record.
+            plan.wake_at(facts.now + facts.settings.witness_period);
+            shared.listings.unsure_until = facts.now;
+        }
         shared.drains.end_if_idle(name);
         machines.insert(name.to_owned(), record);
         plan

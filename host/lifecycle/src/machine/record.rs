@@ -1,6 +1,10 @@
 //! What is remembered of one Machine, and the decision that takes it through its stages.
 
-use rootstock_api::{OperationType, keys};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::{Machine, OperationType, keys};
 
 use super::create::{self, Creating};
 use super::delete::Deleting;
@@ -11,12 +15,19 @@ use super::{Draft, Shared, View, limits};
 use crate::gate::Cut;
 use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
+/// How long after the finalizer was set a deletion that did not see it can still end. The API
+/// server gives a request a minute.
+const OVERTAKING_WINDOW: Duration = Duration::from_mins(2);
+
 #[derive(Default)]
 pub struct Record {
     pub uid: String,
     pub upkeep: Upkeep,
+    /// The Machine's last state, once it has gone.
+    pub vanished: Option<Arc<Machine>>,
     /// Its last plan called the driver.
     pub is_calling: bool,
+    is_overtaken: bool,
     life: Life,
     vm: KnownVm,
     told: Told,
@@ -46,6 +57,7 @@ impl Record {
             told.forget_outage();
         }
         let mut draft = Draft::new(view, Plan::after(&finished), &mut told);
+        draft.plan.arbiter.gone = self.vanished.as_ref().map(|_| view.target());
         self.vm.begin_pass(view, shared.capacity(view));
         for finished in finished {
             self.absorb(view, shared, finished, &mut draft);
@@ -67,6 +79,21 @@ impl Record {
         let plan = draft.finish();
         self.told = told;
         plan
+    }
+
+    /// The API server removes at once what it read without a finalizer, even if one has been added
+    /// since. Such a Machine is deleted from memory as it would have been from the API.
+    pub fn overtaken_machine(&mut self, now: Timestamp) -> Option<Arc<Machine>> {
+        let (machine, launches) = (self.vanished.as_mut()?, &self.vm.launches);
+        let meta = &machine.metadata;
+        if let Life::Deleting(stage) = &self.life {
+            return (self.is_overtaken && !stage.is_done).then(|| Arc::clone(machine));
+        }
+        self.is_overtaken = meta.has_finalizer(keys::FINALIZER)
+            && !meta.is_deleting()
+            && now < launches.begun_at + OVERTAKING_WINDOW;
+        Arc::make_mut(machine).metadata.deletion_timestamp = Some(now);
+        self.is_overtaken.then(|| Arc::clone(machine))
     }
 
     /// Hands an outcome to the part that asked for it.

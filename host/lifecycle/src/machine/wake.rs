@@ -60,7 +60,11 @@ fn machine_changed(
     if classes[0] != classes[1] {
         subjects.extend(classes.into_iter().flatten().cloned().map(Subject::Class));
     }
-    if after.is_none() {
+    if let Some((before, None)) = before.map(|before| (before, after)) {
+        let record = memory.machines.get_mut(before.name());
+        if let Some(record) = record.filter(|record| record.uid == before.metadata.uid) {
+            record.vanished = Some(Arc::clone(before));
+        }
         memory.shared.listings.machine_vanished = true;
         subjects.push(Subject::Sweep);
     }

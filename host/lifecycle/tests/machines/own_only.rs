@@ -102,3 +102,35 @@ fn a_period_of_zero_turns_the_sweep_off() {
     assert!(world.calls(Verb::ListVms).is_empty() && world.cloud.vm("orphan").is_live());
     assert!(world.meta(Kind::Class, "small").finalizers.is_empty());
 }
+
+#[test]
+fn a_deletion_that_overtook_the_finalizer_takes_vm_and_token_with_it() {
+    for flavour in FLAVOURS {
+        for delay in [100, 150, 200, 1_000, 45_000].map(Duration::from_millis) {
+            let mut world = on(flavour);
+            world.apply(machine("m"));
+            world.run(delay);
+            world.erase(Kind::Machine, "m");
+            world.run(secs(30));
+            assert!(world.cloud.is_empty(), "{flavour:?} after {delay:?}");
+            assert!(world.names(Kind::Token).is_empty() && world.nodes().is_empty());
+            world.run(mins(10));
+            world.assert_silent_for(hours(1));
+        }
+    }
+}
+
+#[test]
+fn after_a_crash_the_class_of_an_overtaken_machine_stays_for_the_sweep() {
+    let mut world = World::new();
+    world.cloud.visibility_lag = mins(3);
+    world.apply(machine("m"));
+    world.run_until(mins(1), |world| !world.cloud.is_empty());
+    world.stop_host();
+    world.cloud.vm_mut("m").cut_off = true;
+    world.erase(Kind::Machine, "m");
+    world.delete(Kind::Class, "small");
+    world.start_host();
+    world.until_gone(Kind::Class, "small", mins(20));
+    assert!(world.cloud.is_empty());
+}

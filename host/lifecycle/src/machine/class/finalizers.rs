@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rootstock_api::{MachineClass, keys};
 
-use super::state::Classes;
+use super::state::{Classes, deletion_window};
 use super::validation::{validate, validated};
 use crate::machine::Listings;
 use crate::{Edit, Facts, Finished, Kind, Outcome, Plan, Purpose, Subject, Target};
@@ -71,8 +71,9 @@ fn awaits_last_sweep(
     let Some(state) = classes.get_mut(&class.metadata.name).filter(|_| is_swept) else {
         return false;
     };
-    let is_first_look = state.unused_since.is_none();
+    let last_held = std::mem::replace(&mut state.last_held, facts.now);
     let since = *state.unused_since.get_or_insert(facts.now);
+    let inherited = (!state.was_used).then(|| facts.took_over + deletion_window(Some(state)));
     let Some(scope) = state.list_scope() else { return state.validation.is_none() };
     let stays = |name: &str| {
         let other = facts.cache.classes.get(name).filter(|_| name != class.metadata.name);
@@ -85,6 +86,9 @@ fn awaits_last_sweep(
     }) {
         return false;
     }
+    // A predecessor's last launch may not be visible yet, and its Machine may have gone unheld.
+    let inherited = inherited.filter(|_| class.metadata.annotation(keys::USED).is_some());
+    let since = since.max(listings.unsure_until).max(inherited.unwrap_or_default());
     let patience = match listings.ownerless_after(&scope, since) {
         Some(0) => return false,
         Some(_) => facts.settings.orphan_min_age + LISTING_PATIENCE * 3,
@@ -97,7 +101,8 @@ fn awaits_last_sweep(
         }
         return false;
     }
-    if is_first_look {
+    let is_unlisted = listings.ownerless_after(&scope, since).is_none();
+    if !plan.defer_until(since, facts.now) && is_unlisted && last_held <= since {
         listings.look_by(facts.now);
         plan.nudges.push(Subject::Sweep);
     }

@@ -38,6 +38,8 @@ pub struct ClassState {
     pub was_used: bool,
     /// Since when no Machine has used it.
     pub unused_since: Option<Timestamp>,
+    /// When it was last considered for a last sweep.
+    pub last_held: Timestamp,
 }
 
 impl Classes {

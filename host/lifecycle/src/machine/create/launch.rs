@@ -36,7 +36,7 @@ pub fn begin(view: &View, launches: &mut Launches, draft: &mut Draft) -> Turn {
             return Turn::Needless;
         }
         edit = mark(view);
-        launches.begun_here = true;
+        (launches.begun_here, launches.begun_at) = (true, view.facts.now);
     }
     draft.plan.write(edit.finalizer(keys::FINALIZER, true).action(), "its VM must not outlive it")
 }

@@ -16,6 +16,8 @@ use crate::{Purpose, Stage, Turn, Wait};
 pub struct Deleting {
     step: Step,
     draining: Draining,
+    /// Only the finalizer is left.
+    pub is_done: bool,
 }
 
 enum Step {
@@ -30,7 +32,7 @@ impl Deleting {
     pub fn begin(view: &View, vm: &mut KnownVm) -> Self {
         vm.calls.succeed();
         vm.token.forget_failures();
-        Self { step: Step::EndVm, draining: Draining::new(view) }
+        Self { step: Step::EndVm, draining: Draining::new(view), is_done: false }
     }
 
     pub fn advance(
@@ -94,6 +96,7 @@ impl Deleting {
         };
         match result {
             StageResult::Done if !awaits_token => {
+                self.is_done = true;
                 let reason = "its VM and Node are gone";
                 draft.plan.write(view.edit().finalizer(keys::FINALIZER, false).action(), reason);
                 draft.report_stage(Stage::Delete, drain::began(view));

@@ -10,6 +10,7 @@ use crate::machine::{View, class};
 pub struct Launches {
     /// This process set the finalizer, so it knows of every launch.
     pub begun_here: bool,
+    pub begun_at: Timestamp,
     /// When the last request ended that may have launched a VM.
     pub last: Option<Timestamp>,
     /// The same, of those whose outcome is unknown.
