@@ -256,6 +256,7 @@ pub struct ListedMachine {
     /// `Stopped` for leftovers without a VM.
     pub state: VmState,
     pub created_at: Option<SystemTime>,
+    pub cluster_mark: Option<String>,
 }
 
 impl ListedMachine {
@@ -265,7 +266,13 @@ impl ListedMachine {
         state: VmState,
     ) -> Self {
         let (provider_id, machine_name) = (provider_id.into(), machine_name.into());
-        Self { provider_id, machine_name, state, created_at: None }
+        Self { provider_id, machine_name, state, created_at: None, cluster_mark: None }
+    }
+
+    /// The [`Class::cluster_mark`](crate::Class::cluster_mark) that the VM bears, if any.
+    #[must_use]
+    pub fn with_cluster_mark(self, mark: Option<&str>) -> Self {
+        Self { cluster_mark: mark.map(str::to_owned), ..self }
     }
 
     #[must_use]

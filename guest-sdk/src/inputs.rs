@@ -28,6 +28,14 @@ impl Class {
         self
     }
 
+    /// To be put on each new VM, and reported by [`ListedMachine::with_cluster_mark`]. It keeps the
+    /// sweep off the VMs of another cluster that has the same tags.
+    ///
+    /// [`ListedMachine::with_cluster_mark`]: crate::ListedMachine::with_cluster_mark
+    pub fn cluster_mark(&self) -> Option<&str> {
+        self.extensions.get("cluster-mark").map(String::as_str)
+    }
+
     /// Reads `providerSpec` by the rules of [`json`]. Fields that `T` lacks are not looked at, so a
     /// narrow `T` keeps deletion working while other fields are wrong.
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {

@@ -64,7 +64,14 @@ pub fn run_instance(
     let mut attempt = Attempt {
         token: last.token.min(SERIES_LENGTH - 1),
         spec: digest(&class.provider_spec),
-        rest: digest([machine.node_template.as_bytes(), &launch.user_data].concat()),
+        rest: digest(
+            [
+                machine.node_template.as_bytes(),
+                &launch.user_data,
+                class.cluster_mark().unwrap_or_default().as_bytes(),
+            ]
+            .concat(),
+        ),
         ..Attempt::default()
     };
     loop {

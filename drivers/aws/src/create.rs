@@ -43,7 +43,13 @@ pub fn step(
         return Ok(done(&ec2, class, instance));
     }
     let root_device = root_device(&ec2, &spec.ami).map_err(Error::nothing_done)?;
-    let params = launch_request::params(&spec, machine, &launch.user_data, &root_device)?;
+    let params = launch_request::params(
+        &spec,
+        class.cluster_mark(),
+        machine,
+        &launch.user_data,
+        &root_device,
+    )?;
     Ok(done(&ec2, class, client_token::run_instance(&ec2, class, machine, launch, &params)?))
 }
 

@@ -10,11 +10,13 @@ use crate::{
 
 pub const CLUSTER_KEY: &str = "kubernetes.io/cluster/";
 pub const ROLE_KEY: &str = "kubernetes.io/role/";
+pub const MARK_TAG: &str = "rootstock.dev-cluster";
 const LIVE_STATES: [&str; 4] = ["pending", "running", "stopping", "stopped"];
 
 /// The tag keys that every instance of the cluster bears. Their values do not matter.
 pub struct Ownership {
     keys: Vec<String>,
+    mark: Option<String>,
 }
 
 impl Ownership {
@@ -25,7 +27,8 @@ impl Ownership {
             // A value of the wrong type must not block a deletion.
             tags: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
         }
-        Self::from_keys(class.spec::<Tagged>()?.tags.keys())
+        let mark = class.cluster_mark().map(str::to_owned);
+        Ok(Self { mark, ..Self::from_keys(class.spec::<Tagged>()?.tags.keys())? })
     }
 
     fn from_keys<'a>(keys: impl Iterator<Item = &'a String>) -> Result<Self> {
@@ -37,7 +40,7 @@ impl Ownership {
                 return Err(Error::invalid("providerSpec.tags", message));
             }
         }
-        Ok(Self { keys })
+        Ok(Self { keys, mark: None })
     }
 
     /// The cluster's instances that are not terminated.
@@ -45,10 +48,14 @@ impl Ownership {
         Ok(self.keep_own(ec2.describe(&self.filters())?))
     }
 
-    /// Those of [`all`](Self::all) that bear one of `names`.
+    /// Those of [`all`](Self::all) that bear one of `names`, and no other cluster's mark.
     pub fn named(&self, ec2: &Ec2, names: &[&str]) -> Result<Vec<Instance>> {
         let mut found = self.keep_own(ec2.describe_any("tag:Name", names, &self.filters())?);
         found.retain(|instance| instance.name().is_some_and(|name| names.contains(&name)));
+        let is_own = |instance: &Instance| {
+            instance.tag(MARK_TAG).zip(self.mark.as_deref()).map(|(its, own)| its == own)
+        };
+        found.retain(|instance| is_own(instance) != Some(false));
         Ok(found)
     }
 

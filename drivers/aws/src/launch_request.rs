@@ -5,13 +5,16 @@ use serde::Deserialize;
 
 use crate::{
     ec2::Params,
+    identity::MARK_TAG,
     spec::{Backing, BlockDevice, Ebs, NetworkInterface, ROOT_DEVICE, Spec},
 };
 
+const MAX_TAGS: usize = 50;
 const PLACEMENT_ANNOTATION: &str = "machine.sapcloud.io/awsPlacement";
 
 pub fn params(
     spec: &Spec,
+    cluster_mark: Option<&str>,
     machine: &Machine,
     user_data: &[u8],
     root_device: &str,
@@ -28,7 +31,9 @@ pub fn params(
     params.put_unless_empty("IamInstanceProfile.Name", &spec.iam.name);
     params.put_unless_empty("IamInstanceProfile.Arn", &spec.iam.arn);
     for (number, resource) in (1..).zip(["instance", "volume", "network-interface"]) {
-        params.nest(&format!("TagSpecification.{number}"), tags(spec, &machine.name, resource));
+        let mark = cluster_mark.filter(|_| resource == "instance");
+        params
+            .nest(&format!("TagSpecification.{number}"), tags(spec, &machine.name, mark, resource));
     }
     for (number, device) in (1..).zip(&spec.block_devices) {
         let is_root = spec.block_devices.len() == 1 || device.device_name == ROOT_DEVICE;
@@ -47,9 +52,13 @@ pub fn params(
     Ok(params)
 }
 
-fn tags(spec: &Spec, name: &str, resource: &str) -> Params {
+fn tags(spec: &Spec, name: &str, mark: Option<&str>, resource: &str) -> Params {
     let mut tags = spec.tags.clone();
     tags.insert("Name".into(), name.into());
+    // A class that uses all of EC2's tags must still launch.
+    if let Some(mark) = mark.filter(|_| tags.len() < MAX_TAGS) {
+        tags.insert(MARK_TAG.into(), mark.into());
+    }
     let mut params = Params::of("ResourceType", resource);
     for (number, (key, value)) in (1..).zip(&tags) {
         params.put(&format!("Tag.{number}.Key"), key);

@@ -7,13 +7,14 @@ use crate::{
     arm::{Arm, Kind},
     json::without_empty,
     names::Names,
-    spec::{DataDisk, Image, Spec},
+    spec::{DataDisk, Image, MARK_TAG, Spec},
 };
 
 pub struct Bodies<'a> {
     pub arm: &'a Arm<'a>,
     pub spec: &'a Spec,
     pub names: &'a Names,
+    pub cluster_mark: Option<&'a str>,
 }
 
 impl Bodies<'_> {
@@ -169,6 +170,10 @@ impl Bodies<'_> {
         let mut body = without_empty(body);
         body["location"] = json!(self.spec.location);
         body["tags"] = json!(self.spec.tags);
+        // A class that uses all of Azure's tags must still launch.
+        if let Some(mark) = self.cluster_mark.filter(|_| self.spec.tags.len() < 50) {
+            body["tags"][MARK_TAG] = json!(mark);
+        }
         body
     }
 }

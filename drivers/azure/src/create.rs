@@ -34,7 +34,8 @@ pub fn step(
     memo::check_place(arm, machine)?;
     let names = &Names::of(spec, machine)?;
     let memo = machine.state_from(Operation::Create).unwrap_or_default();
-    let mut creation = Creation { arm, spec, names, bodies: Bodies { arm, spec, names }, memo };
+    let bodies = Bodies { arm, spec, names, cluster_mark: class.cluster_mark() };
+    let mut creation = Creation { arm, spec, names, bodies, memo };
     let outcome = if machine.provider_id.is_some() || creation.memo.seen {
         // An error keeps the old memo, whose operation may alone know why the launch failed.
         creation.follow_vm()

@@ -12,7 +12,7 @@ use crate::{
     json::text,
     names::{self, NIC_SUFFIX, OS_DISK_SUFFIX},
     refusal::Stage,
-    spec::{CLUSTER_TAG, ROLE_TAG, Spec},
+    spec::{CLUSTER_TAG, MARK_TAG, ROLE_TAG, Spec},
     vm,
 };
 
@@ -102,6 +102,7 @@ impl Listing<'_> {
         let is = |kind: Kind| text(row, "/type").eq_ignore_ascii_case(kind.resource_type());
         // What is attached is no leftover, and its VM is listed if that is this cluster's.
         let loose = text(row, "/managedBy").is_empty() && text(row, "/attachedTo").is_empty();
+        let mark = row["tags"][MARK_TAG].as_str();
         if is(Kind::Vm) {
             let power = text(row, "/powerState").rsplit('/').next().unwrap_or_default();
             let state = vm::state(
@@ -109,19 +110,21 @@ impl Listing<'_> {
                 &power.to_ascii_lowercase(),
             );
             let created = parse_timestamp(text(row, "/timeCreated"));
-            let machine = self.machine(&name, state).with_created_at(created);
+            let machine =
+                self.machine(&name, state).with_created_at(created).with_cluster_mark(mark);
             self.machines.insert(name, machine);
         } else if loose && is(Kind::Nic) {
-            self.add_leftover(name.strip_suffix(NIC_SUFFIX));
+            self.add_leftover(name.strip_suffix(NIC_SUFFIX), mark);
         } else if loose && is(Kind::Disk) {
-            self.add_leftover(name.strip_suffix(OS_DISK_SUFFIX));
+            self.add_leftover(name.strip_suffix(OS_DISK_SUFFIX), mark);
             self.loose_disks.push(name);
         }
     }
 
-    fn add_leftover(&mut self, vm: Option<&str>) {
+    fn add_leftover(&mut self, vm: Option<&str>, mark: Option<&str>) {
         if let Some(vm) = vm.filter(|vm| !vm.is_empty() && !self.machines.contains_key(*vm)) {
-            self.machines.insert(vm.to_owned(), self.machine(vm, VmState::Stopped));
+            self.machines
+                .insert(vm.to_owned(), self.machine(vm, VmState::Stopped).with_cluster_mark(mark));
         }
     }
 
@@ -135,7 +138,10 @@ impl Listing<'_> {
         let suffixes: Vec<String> = suffixes.map(|suffix| suffix.to_ascii_lowercase()).collect();
         for disk in std::mem::take(&mut self.loose_disks) {
             if !self.machines.keys().any(|vm| names::is_data_disk_of(vm, &disk)) {
-                self.add_leftover(suffixes.iter().find_map(|suffix| disk.strip_suffix(suffix)));
+                self.add_leftover(
+                    suffixes.iter().find_map(|suffix| disk.strip_suffix(suffix)),
+                    None,
+                );
             }
         }
         self.machines.into_values().collect()

@@ -6,6 +6,7 @@ use rootstock_guest_sdk::{Class, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub const MARK_TAG: &str = "rootstock.dev-cluster";
 pub const CLUSTER_TAG: &str = "kubernetes.io-cluster-";
 pub const ROLE_TAG: &str = "kubernetes.io-role-";
 

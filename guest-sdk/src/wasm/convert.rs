@@ -210,7 +210,9 @@ impl From<ListedMachine> for wit::ListedMachine {
             machine_name: listed.machine_name,
             state: listed.state.into(),
             created_at: age.map(|age| age.as_secs()),
-            extensions: Vec::new(),
+            extensions: Vec::from_iter(
+                listed.cluster_mark.map(|mark| ("cluster-mark".into(), mark)),
+            ),
         }
     }
 }

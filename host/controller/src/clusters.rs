@@ -45,6 +45,15 @@ impl Clusters {
         }
     }
 
+    /// Made from the namespace and the Nodes' cluster, so that it outlasts a restore or a move of the
+    /// machine objects.
+    pub fn mark(&self) -> String {
+        let cluster = self.target.as_ref().unwrap_or(&self.control).identity();
+        let digest =
+            rootstock_sandbox::digest(&[self.namespace.as_bytes(), b"\n", &cluster].concat());
+        digest[digest.len() - 16..].to_owned()
+    }
+
     /// Whichever cluster they are for.
     pub fn room_within(&self, time: Duration) -> usize {
         let target = self.target.as_ref().map_or(usize::MAX, |api| api.room_within(time));

@@ -71,6 +71,7 @@ fn start_drivers(
     let (maps_in, (changed, changes)) = (driver_namespace.clone(), mpsc::unbounded_channel());
     let context = DriverContext {
         cluster: ControlCluster { client: api.typed(), namespace, driver_namespace },
+        cluster_mark: clusters.mark(),
         fence: (!options.dry_run).then_some(is_open),
         events: Box::new(move |event| {
             if let Some(leadership) = &*for_events.lock() {

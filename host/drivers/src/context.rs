@@ -9,6 +9,8 @@ use crate::install::ControlCluster;
 
 pub struct DriverContext {
     pub cluster: ControlCluster,
+    /// Tells this cluster's VMs from those of another with the same tags.
+    pub cluster_mark: String,
     /// None in a dry run: nothing is written, and only the drivers' reading functions are called.
     pub fence: Option<FenceCheck>,
     pub events: Box<dyn Fn(DriverEvent) + Send + Sync>,

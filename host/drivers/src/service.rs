@@ -38,7 +38,7 @@ impl Drivers {
             Loaders::new(Sandbox::with_network(network)?, context.cluster.clone(), options)?;
         let (context, routes) = (Arc::new(context), Arc::new(Routes::default()));
         let metrics = Metrics::register(metrics, routes.clone());
-        let caller = Arc::new(Caller::new(routes.clone(), metrics, context.fence.clone()));
+        let caller = Arc::new(Caller::new(routes.clone(), metrics, &context));
         let batches = Batches::new(caller.clone(), context.stop.clone());
         let this = Arc::new(Self { context, loaders, routes, caller, batches });
         tokio::spawn(this.context.stop.clone().run_until_cancelled_owned(this.clone().warm_up()));

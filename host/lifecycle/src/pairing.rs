@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rootstock_api::{Machine, Node, Phase, keys};
+use jiff::Timestamp;
+use rootstock_api::{Machine, Node, Phase, keys, whole_seconds};
 
 use crate::Cache;
 use crate::provider_id::{is_comparable, vm_key};
@@ -18,6 +19,14 @@ pub(crate) fn is_same_vm(machine: &Machine, node: &Node) -> bool {
 /// Whether a Machine was put back from a backup, beside its running VM.
 pub(crate) fn is_restored(machine: &Machine, its_node: &Node) -> bool {
     its_node.metadata.created() < machine.metadata.created()
+}
+
+/// By what either controller leaves on a Node.
+pub(crate) fn was_a_machines(node: &Node) -> bool {
+    let meta = &node.metadata;
+    meta.label(keys::MACHINE_NAME).is_some()
+        || meta.has_finalizer(keys::NODE_FINALIZER)
+        || meta.annotation(keys::LAST_APPLIED_TEMPLATE).is_some()
 }
 
 impl Cache {
@@ -91,10 +100,16 @@ impl Cache {
     /// A Ready Node that may be on this Machine's VM, although nothing pairs them.
     pub(crate) fn unpaired_node(&self, machine: &Machine) -> Option<&Arc<Node>> {
         let id = machine.provider_id().filter(|_| self.node_of(machine).is_none())?;
+        self.stray_node(Some(id), machine.metadata.created())
+    }
+
+    /// A Ready Node that no Machine has had, and that may be on a VM that was made at `time` or later.
+    pub(crate) fn stray_node(&self, vm_id: Option<&str>, time: Timestamp) -> Option<&Arc<Node>> {
         self.nodes.iter().find(|node| {
-            node.is_ready()
-                && !is_restored(machine, node)
-                && !is_comparable(id, &node.spec.provider_id)
+            !was_a_machines(node)
+                && node.is_ready()
+                && node.metadata.created() >= whole_seconds(time)
+                && vm_id.is_none_or(|id| !is_comparable(id, &node.spec.provider_id))
                 && self.machine_of(node).is_none()
         })
     }

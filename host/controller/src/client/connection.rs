@@ -53,6 +53,12 @@ impl Connection {
         url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
     }
 
+    /// Its CA, since many clusters have the same address from inside. Without one, the address.
+    pub fn identity(&self) -> Vec<u8> {
+        let authority = self.config.root_cert.iter().flatten().next().cloned();
+        authority.unwrap_or_else(|| self.host().into_bytes())
+    }
+
     pub async fn send(
         self: &Arc<Self>,
         mut request: Request<Body>,

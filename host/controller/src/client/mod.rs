@@ -57,6 +57,10 @@ impl ApiClient {
         Self { rate: rate.map(|rate| Arc::new(Mutex::new(rate))), ..self.clone() }
     }
 
+    pub fn identity(&self) -> Vec<u8> {
+        self.connection.identity()
+    }
+
     /// How many more requests its rate would let go within `time`.
     pub fn room_within(&self, time: Duration) -> usize {
         self.rate.as_ref().map_or(usize::MAX, |rate| rate.lock().room_within(time))

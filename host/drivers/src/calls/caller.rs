@@ -7,6 +7,7 @@ use rootstock_sandbox::FenceCheck;
 
 use super::admission::{Admission, Admitted};
 use super::pacer::Lane;
+use crate::context::DriverContext;
 use crate::interface::{Failure, Invocation, largest_batch};
 use crate::metrics::Metrics;
 use crate::serving::Routes;
@@ -18,12 +19,19 @@ pub struct Caller {
     metrics: Arc<Metrics>,
     /// None in a dry run, which holds no lease and only reads.
     fence: Option<FenceCheck>,
+    cluster_mark: String,
 }
 
 impl Caller {
-    pub fn new(routes: Arc<Routes>, metrics: Metrics, fence: Option<FenceCheck>) -> Self {
+    pub fn new(routes: Arc<Routes>, metrics: Metrics, context: &DriverContext) -> Self {
         let (metrics, pacer) = (Arc::new(metrics), Default::default());
-        Self { admission: Admission { routes, metrics: metrics.clone(), pacer }, metrics, fence }
+        let (fence, cluster_mark) = (context.fence.clone(), context.cluster_mark.clone());
+        Self {
+            admission: Admission { routes, metrics: metrics.clone(), pacer },
+            metrics,
+            fence,
+            cluster_mark,
+        }
     }
 
     pub async fn call(&self, lane: &Lane, class: &Class, request: Request) -> Reply {
@@ -58,9 +66,10 @@ impl Caller {
         replies
     }
 
-    fn prepare<'a>(&self, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
+    fn prepare<'a>(&'a self, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
         let (metrics, provider) = (self.metrics.clone(), admitted.lane.route.provider.clone());
-        let mut new = Invocation::new(&admitted.loaded.driver, &admitted.loaded.grants, class);
+        let mut new = Invocation::new(&admitted.loaded.driver, &admitted.loaded.grants, class)
+            .for_cluster(&self.cluster_mark);
         new.call = new.call.observe(Arc::new(move |request| metrics.request(&provider, &request)));
         if let Some(fence) = &self.fence {
             new.call = new.call.fence(fence.clone());

@@ -5,11 +5,12 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use rootstock_api::Address;
 use rootstock_lifecycle::driver::{
-    Answer, Code, Deletion, Error, ListedVm, Progress, Validation, Vm, VmState,
+    Answer, Code, Deletion, Error, ListedVm, Origin, Progress, Validation, Vm, VmState,
 };
 use rootstock_lifecycle::vm_key;
 use rootstock_sandbox::{CallError, Fault, FaultKind, digest, types};
 
+pub(super) const CLUSTER_MARK: &str = "cluster-mark";
 const MAX_STATE_BYTES: usize = 16 << 10;
 const MAX_ID_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 253;
@@ -147,12 +148,22 @@ pub fn deleted(asked: &types::Machine, step: types::DeleteStep) -> Result<Answer
     Ok(Answer::Deleted { progress, state: state(step.state)? })
 }
 
-pub fn listed(machines: Vec<types::ListedMachine>, now: Timestamp) -> Result<Vec<ListedVm>> {
+/// `mark` is what the driver was told to put on this cluster's VMs.
+pub fn listed(
+    machines: Vec<types::ListedMachine>,
+    mark: &str,
+    now: Timestamp,
+) -> Result<Vec<ListedVm>> {
     let plausible = EARLIEST_CREATION..=(now + SignedDuration::from_hours(24)).as_second();
     let convert = |machine: types::ListedMachine| {
         let created = machine.created_at.and_then(|seconds| i64::try_from(seconds).ok());
         let created = created.filter(|seconds| plausible.contains(seconds));
         Ok(ListedVm {
+            origin: match extension(&machine.extensions, CLUSTER_MARK) {
+                None | Some("") => Origin::Unmarked,
+                Some(found) if found == mark => Origin::Here,
+                Some(_) => Origin::Elsewhere,
+            },
             provider_id: provider_id(machine.provider_id)?,
             // An entry without a name is left alone.
             machine_name: Some(machine.machine_name).filter(|it| is_name(it)).unwrap_or_default(),

@@ -11,12 +11,19 @@ const MAX_BATCH: usize = 1000;
 pub struct Invocation<'a> {
     driver: &'a Driver,
     class: types::Class,
+    mark: &'a str,
     pub(crate) call: Call<'a>,
 }
 
 impl<'a> Invocation<'a> {
     pub fn new(driver: &'a Driver, grants: &'a Grants, class: &Class) -> Self {
-        Self { driver, class: wit_class(class), call: driver.call(grants) }
+        Self { driver, class: wit_class(class), mark: "", call: driver.call(grants) }
+    }
+
+    /// Has the driver mark the VMs that it launches as this cluster's.
+    pub fn for_cluster(mut self, mark: &'a str) -> Self {
+        self.class.extensions.push((answer::CLUSTER_MARK.to_owned(), mark.to_owned()));
+        Self { mark, ..self }
     }
 
     pub async fn ask(self, request: Request) -> Result<Answer, Failure> {
@@ -63,7 +70,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub async fn list(self) -> Result<Vec<ListedVm>, Failure> {
-        answer::listed(self.call.list_machines(&self.class).await?, Timestamp::now())
+        answer::listed(self.call.list_machines(&self.class).await?, self.mark, Timestamp::now())
     }
 }
 

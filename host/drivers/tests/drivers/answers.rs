@@ -94,7 +94,7 @@ fn an_implausible_creation_time_is_unknown() {
             created_at: Some(seconds),
             extensions: Vec::new(),
         };
-        let listed = answer::listed(vec![entry], now).unwrap();
+        let listed = answer::listed(vec![entry], "", now).unwrap();
         assert_eq!(listed[0].created.is_some(), kept, "{seconds}");
     }
 }

@@ -155,6 +155,15 @@ pub struct ListedVm {
     pub machine_name: String,
     pub state: VmState,
     pub created: Option<Timestamp>,
+    pub origin: Origin,
+}
+
+/// For which cluster rootstock launched a VM, by the mark that its driver left on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Here,
+    Elsewhere,
+    Unmarked,
 }
 
 /// Shown in upstream's form, from which Gardener reads the code.

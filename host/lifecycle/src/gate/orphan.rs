@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use rootstock_api::Node;
 
 use super::permit::{Permit, VmPermit};
-use crate::driver::ListedVm;
+use crate::driver::{ListedVm, Origin, VmState};
+use crate::pairing::was_a_machines;
 use crate::provider_id::is_comparable;
 use crate::{Cause, Facts, Wait};
 
@@ -37,15 +38,38 @@ pub fn is_claimed(Facts { cache, .. }: Facts, vm: &ListedVm) -> bool {
         || namesake.is_some_and(|machine| machine.provider_id().is_none())
 }
 
+/// Why a VM without a Machine may well be somebody else's, and so is left.
+pub fn foreignness(facts: Facts, vm: &ListedVm) -> Option<Cause> {
+    if nodes_of(facts, vm).any(was_a_machines) {
+        return None;
+    }
+    let name = |node: &Node| node.metadata.name.clone();
+    match (vm.origin, nodes_of(facts, vm).next()) {
+        (Origin::Elsewhere, _) => Some(Cause::OtherCluster),
+        (Origin::Unmarked, Some(node)) => Some(Cause::JoinedByHand(name(node))),
+        (_, None) if matches!(vm.state, VmState::Starting | VmState::Running) => {
+            // The cloud's clock may be ahead of the API server's.
+            let made =
+                vm.created.map_or(Timestamp::default(), |time| time - Duration::from_mins(1));
+            let node = facts.cache.stray_node(Some(&vm.provider_id), made)?;
+            Some(Cause::StrayNode(name(node)))
+        }
+        _ => None,
+    }
+}
+
+fn nodes_of<'a>(Facts { cache, .. }: Facts<'a>, vm: &ListedVm) -> impl Iterator<Item = &'a Node> {
+    let by_name =
+        cache.nodes_labelled_for(&vm.machine_name).chain(cache.nodes.get(&vm.machine_name));
+    let unowned = by_name.filter(|node| {
+        !is_comparable(&vm.provider_id, &node.spec.provider_id) && cache.machine_of(node).is_none()
+    });
+    cache.nodes_of_vm(&vm.provider_id).chain(unowned).map(AsRef::as_ref)
+}
+
 impl Orphan {
-    pub fn ready_node<'a>(&self, Facts { cache, .. }: Facts<'a>) -> Option<&'a Node> {
-        let labelled = cache.nodes_labelled_for(&self.vm.machine_name);
-        let unowned = labelled.filter(|node| {
-            !is_comparable(&self.vm.provider_id, &node.spec.provider_id)
-                && cache.machine_of(node).is_none()
-        });
-        let nodes = cache.nodes_of_vm(&self.vm.provider_id).chain(unowned);
-        nodes.map(AsRef::as_ref).find(|node| node.is_ready())
+    pub fn ready_node<'a>(&self, facts: Facts<'a>) -> Option<&'a Node> {
+        nodes_of(facts, &self.vm).find(|node| node.is_ready())
     }
 
     pub fn protected_until(&self, facts: Facts) -> Option<Timestamp> {
@@ -67,6 +91,9 @@ impl Orphan {
         if readiness == Readiness::UnderWay {
             return Ok(VmPermit(()));
         }
+        if let Some(cause) = foreignness(facts, &self.vm) {
+            return Err(cause.into());
+        }
         if let Some(until) = self.protected_until(facts) {
             return Err(Cause::ReadyNode.until(until));
         }
@@ -81,6 +108,6 @@ impl Orphan {
 
     /// The next write that removes its Node, once the cloud has ended it.
     pub fn remove_node(&self, facts: Facts) -> Option<Permit> {
-        facts.cache.nodes_of_vm(&self.vm.provider_id).find_map(|node| Permit::remove(node))
+        nodes_of(facts, &self.vm).find_map(Permit::remove)
     }
 }

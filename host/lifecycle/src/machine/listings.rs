@@ -1,6 +1,6 @@
 //! What the sweep's listings have shown, and when the next is due.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -26,6 +26,8 @@ pub struct Listing {
     pub asked_at: Timestamp,
     /// When each ownerless VM was first seen so, by provider ID.
     pub ownerless: BTreeMap<String, Timestamp>,
+    /// Those without a Machine that may be somebody else's.
+    pub left: BTreeSet<String>,
 }
 
 impl Listings {

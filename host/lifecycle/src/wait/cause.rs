@@ -76,12 +76,19 @@ pub enum Cause {
     OtherClaimant(String),
     #[display(
         "the Ready Node {_0} has no Machine and may be on this VM, so the VM is kept. \
-         If it is, label the Node {}=MACHINE; if not, delete this Machine",
+         If it is, label the Node {}=MACHINE; if not, delete this Machine with the label \
+         force-deletion=true",
         keys::MACHINE_NAME
     )]
     UnpairedNode(String),
     #[display("Waiting for the watch on Nodes to recover, since it may have one by now")]
     UnseenNode,
+    #[display("rootstock launched it for another cluster")]
+    OtherCluster,
+    #[display("its Node {_0} has never been a Machine's")]
+    JoinedByHand(String),
+    #[display("the Ready Node {_0} has no Machine and may be on it")]
+    StrayNode(String),
     #[display("its Node is Ready")]
     ReadyNode,
     #[display("its Node is not drained")]

@@ -134,3 +134,23 @@ fn after_a_crash_the_class_of_an_overtaken_machine_stays_for_the_sweep() {
     world.until_gone(Kind::Class, "small", mins(20));
     assert!(world.cloud.is_empty());
 }
+
+#[test]
+fn a_vm_that_may_be_somebody_elses_is_left_and_reported_once() {
+    type Variation = fn(&mut rootstock_simulation::Vm);
+    let cases: [(&str, Variation); 3] = [
+        ("has never been a Machine's", |_| {}),
+        ("for another cluster", |vm| (vm.origin, vm.cut_off) = (driver::Origin::Elsewhere, true)),
+        ("may be on it", |vm| vm.node_provider_id = "k3s://by-hand".to_owned()),
+    ];
+    for (cause, vary) in cases {
+        let mut world = one_running();
+        vary(world.cloud.add_vm(Flavour::Aws, "theirs"));
+        world.run(hours(5));
+        assert!(world.cloud.vm("theirs").is_live(), "{cause}");
+        let reports: Vec<_> =
+            world.events().into_iter().filter(|it| it.reason == "OrphanLeft").collect();
+        assert_eq!(reports.len(), 1, "{cause}");
+        assert_mentions(&reports[0].message, cause);
+    }
+}

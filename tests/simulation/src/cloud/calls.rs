@@ -1,7 +1,7 @@
 //! The driver calls that both flavours answer alike.
 
 use rootstock_lifecycle::driver::{
-    Answer, Call, Code, Error, ListedVm, Machine, Request, Validation, VmState,
+    Answer, Call, Code, Error, ListedVm, Machine, Origin, Request, Validation, VmState,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -122,7 +122,8 @@ impl Cloud {
     }
 
     fn list(&self, flavour: Flavour, cluster: &str) -> Vec<ListedVm> {
-        let entry = |provider_id, name: &str, state, created| ListedVm {
+        let entry = |provider_id, name: &str, state, created, origin| ListedVm {
+            origin,
             provider_id,
             machine_name: name.to_owned(),
             state,
@@ -132,12 +133,18 @@ impl Cloud {
             .filter(|vm| vm.flavour == flavour && vm.cluster == cluster)
             .filter(|vm| vm.costs_money() && vm.is_visible(self.now))
             .map(|vm| {
-                entry(vm.provider_id.clone(), &vm.machine_name, vm.state(self.now), vm.launched)
+                entry(
+                    vm.provider_id.clone(),
+                    &vm.machine_name,
+                    vm.state(self.now),
+                    vm.launched,
+                    vm.origin,
+                )
             })
             .collect();
         for (name, (owner, made)) in self.nics.iter().filter(|_| flavour == Flavour::Azure) {
             if owner == cluster && !listed.iter().any(|vm| vm.machine_name == *name) {
-                listed.push(entry(azure_id(name), name, VmState::Stopped, *made));
+                listed.push(entry(azure_id(name), name, VmState::Stopped, *made, Origin::Unmarked));
             }
         }
         listed

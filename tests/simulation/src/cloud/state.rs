@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_lifecycle::driver::{Code, Error, Machine};
+use rootstock_lifecycle::driver::{Code, Error, Machine, Origin};
 
 use super::vm::{Flavour, Life, Vm, azure_id};
 use crate::secs;
@@ -120,6 +120,7 @@ impl Cloud {
         let mut vm = self.new_vm(flavour, &launch.machine.name, launch.cluster);
         vm.machine_uid.clone_from(&launch.machine.uid);
         vm.key.clone_from(&launch.machine.idempotency_key);
+        vm.origin = Origin::Here;
         vm.class = launch.class.to_owned();
         vm.user_data = String::from_utf8_lossy(launch.user_data).into_owned();
         vm.cut_off = launching == Launching::NeverJoins;
@@ -163,6 +164,7 @@ impl Cloud {
             class: String::new(),
             user_data: String::new(),
             cluster: cluster.to_owned(),
+            origin: Origin::Unmarked,
             launched: self.now,
             boots: self.now + self.boot_time,
             hidden_until: self.now + self.visibility_lag,

@@ -57,6 +57,8 @@ pub struct Vm {
     pub class: String,
     pub user_data: String,
     pub cluster: String,
+    /// For which cluster rootstock launched it.
+    pub origin: driver::Origin,
     pub launched: Timestamp,
     pub boots: Timestamp,
     pub hidden_until: Timestamp,

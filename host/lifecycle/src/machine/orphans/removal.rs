@@ -9,7 +9,7 @@ use rootstock_api::{Resource, whole_seconds};
 use super::view::SweepView;
 use crate::driver::{self, Answer, Code, Deletion, Error, StepState};
 use crate::gate::DrainLimit;
-use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, is_claimed};
+use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, foreignness, is_claimed};
 use crate::machine::drain::{DrainView, Drains, Goal};
 use crate::machine::vm::DELETE;
 use crate::machine::{Listings, StageResult};
@@ -144,7 +144,9 @@ impl Removal {
     fn spare_if_defended(&mut self, SweepView { facts, classes, .. }: SweepView) {
         let has_defence = is_claimed(facts, &self.orphan.vm)
             || classes.get(&self.class).is_none()
-            || (self.step != Step::AwaitEnd && self.orphan.protected_until(facts).is_some());
+            || (self.step != Step::AwaitEnd
+                && (self.orphan.protected_until(facts).is_some()
+                    || foreignness(facts, &self.orphan.vm).is_some()));
         if has_defence && self.step != Step::RemoveNode {
             self.step = Step::Spare;
         }

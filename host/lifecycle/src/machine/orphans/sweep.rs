@@ -1,6 +1,6 @@
 //! Listing the classes' VMs, and choosing the orphans that are ripe.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use rootstock_api::{Resource, keys};
 use super::removal::Removals;
 use super::view::{SECOND_LOOK, SweepView};
 use crate::driver::{Answer, ListedVm, Request};
-use crate::gate::orphan::{Orphan, is_claimed};
+use crate::gate::orphan::{Orphan, foreignness, is_claimed};
 use crate::machine::listings::{Listing, Listings};
 use crate::machine::{ClassState, Shared};
 use crate::{Finished, Outcome, Plan, Purpose, Subject};
@@ -103,12 +103,28 @@ fn listed(
         listings.look_by(now);
         return None;
     }
-    let earlier = listings.last.remove(&scope).map(|listing| listing.ownerless).unwrap_or_default();
+    let last = listings.last.remove(&scope).map(|listing| (listing.ownerless, listing.left));
+    let (earlier, reported) = last.unwrap_or_default();
+    let mut left = BTreeSet::new();
+    let mut is_own = |vm: &ListedVm| {
+        let (Some(cause), id) = (foreignness(facts, vm), &vm.provider_id) else { return true };
+        if !reported.contains(id) {
+            view.warn(
+                class,
+                "OrphanLeft",
+                format!("VM {id} has no Machine, and is left alone: {cause}"),
+                plan,
+            );
+        }
+        left.insert(id.clone());
+        false
+    };
     let mut orphans: Vec<Orphan> = (vms.iter())
         .filter(|vm| {
             !vm.machine_name.is_empty()
                 && !is_claimed(facts, vm)
                 && !listings.has_ended(&vm.provider_id)
+                && is_own(vm)
         })
         .map(|vm| Orphan {
             vm: vm.clone(),
@@ -118,7 +134,7 @@ fn listed(
         .collect();
     let ownerless =
         orphans.iter().map(|orphan| (orphan.vm.provider_id.clone(), orphan.first_seen)).collect();
-    listings.last.insert(scope.clone(), Listing { asked_at, ownerless });
+    listings.last.insert(scope.clone(), Listing { asked_at, ownerless, left });
     let unused = view.classes.iter().filter(|class| class.unused_since.is_some());
     plan.nudges.extend(unused.map(|unused| Subject::Class(unused.class.name.clone())));
 
