@@ -17,6 +17,16 @@ pub struct Deletion<'a> {
     /// By a person, with the label `force-deletion`.
     pub forced: bool,
     pub drain_deadline: Timestamp,
+    pub vm: VmSign<'a>,
+}
+
+/// What is known of the VM of a Machine that has no Node.
+#[derive(Clone, Copy)]
+pub enum VmSign<'a> {
+    /// There is none, or it has ended.
+    Lifeless,
+    /// With its provider ID, if that is known.
+    MayRun(Option<&'a str>),
 }
 
 /// A wanted Machine with the same VM, to which a deleted one leaves that VM and its Node.
@@ -32,8 +42,24 @@ pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
     }
     if deletion.node.is_none() {
         rule_out_unseen_node(facts, deletion)?;
+        rule_out_unpaired_node(facts, deletion)?;
     }
     Ok(VmPermit(()))
+}
+
+/// Its pods would go undrained. That is waited for as long as a drain would be.
+fn rule_out_unpaired_node(facts: Facts, deletion: &Deletion) -> Result<(), Wait> {
+    let Deletion { machine, drained, forced, drain_deadline, vm, .. } = *deletion;
+    let has_had_node = drained || !machine.status.conditions.is_empty();
+    match vm {
+        VmSign::MayRun(id) if !has_had_node && !forced && facts.now < drain_deadline => {
+            let Some(node) = facts.cache.stray_node(id, machine.metadata.created()) else {
+                return Ok(());
+            };
+            Err(Cause::UnpairedNode(node.metadata.name.clone()).until(drain_deadline))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The next write that removes a Node of the Machine, or of the VMs that the cloud has `ended`.

@@ -154,3 +154,21 @@ fn a_vm_that_may_be_somebody_elses_is_left_and_reported_once() {
         assert_mentions(&reports[0].message, cause);
     }
 }
+
+#[test]
+fn a_deletion_waits_for_a_ready_node_that_may_be_on_its_vm() {
+    let mut world = World::new();
+    world.cloud.visibility_lag = mins(3);
+    world.on(Verb::CreateVm).lose_reply();
+    world.on(Verb::VmStatus).skip(1).fail(Code::Unavailable, "not now");
+    world.apply(pod("web", NODE));
+    world.apply(machine("m"));
+    world.run(mins(1));
+    world.delete(Kind::Machine, "m");
+    world.run(mins(10));
+    assert!(world.cloud.vm("m").is_live());
+    assert_mentions(&world.description("m"), NODE);
+    world.clear_rules();
+    world.until_gone(Kind::Machine, "m", mins(1));
+    assert_eq!(world.calls(Verb::Evict).len(), 1);
+}

@@ -6,12 +6,12 @@ use rootstock_api::{OperationType, Phase, keys};
 use super::drain::{self, Draining};
 use super::vm;
 use crate::driver::{Answer, Error};
-use crate::gate::{self, Deletion};
+use crate::gate::{self, Deletion, VmSign};
 use crate::machine::vm::{KnownVm, identity};
 use crate::machine::{Draft, Listings, Shared, StageResult, View};
 use crate::provider_id::is_comparable;
 use crate::wait::text::{self, DeletionStep};
-use crate::{Purpose, Stage, Turn, Wait};
+use crate::{Cause, Purpose, Stage, Turn, Wait};
 
 pub struct Deleting {
     step: Step,
@@ -79,9 +79,19 @@ impl Deleting {
             }
             Step::EndVm => match draining.advance(view, vm, drains, draft) {
                 StageResult::Done => {
-                    match gate::end_vm(view.facts, &evidence(view, draining.has_drained())) {
+                    let deletion = Deletion {
+                        vm: vm::sign(view, vm),
+                        ..evidence(view, draining.has_drained())
+                    };
+                    match gate::end_vm(view.facts, &deletion) {
                         Ok(permit) => (DeletionStep::Vm, vm::end(view, vm, permit, draft)),
-                        Err(wait) => (DeletionStep::Drain, obey(wait, draft)),
+                        Err(wait) => {
+                            if matches!(wait.cause, Cause::UnpairedNode(_)) {
+                                vm.recover_lost_id(view, draft);
+                                vm.ask_if_silent(view, draft);
+                            }
+                            (DeletionStep::Drain, obey(wait, draft))
+                        }
                     }
                 }
                 result => (DeletionStep::Drain, result),
@@ -132,6 +142,7 @@ fn evidence<'a>(view: &View<'a>, drained: bool) -> Deletion<'a> {
         drained,
         forced: drain::is_forced_by_label(view),
         drain_deadline,
+        vm: VmSign::Lifeless,
     }
 }
 

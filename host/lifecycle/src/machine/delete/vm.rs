@@ -5,10 +5,22 @@ use jiff::Timestamp;
 use super::drain::is_forced_by_label;
 use crate::Purpose;
 use crate::driver::{Answer, Code, Deletion, Error, Request};
-use crate::gate::{self, VmPermit};
+use crate::gate::{self, VmPermit, VmSign};
 use crate::machine::vm::{CREATE, DELETE, INITIALIZE, KnownVm};
 use crate::machine::{Draft, StageResult, View, class};
 use crate::wait::{Cause, text};
+
+pub fn sign<'a>(view: &View<'a>, vm: &'a KnownVm) -> VmSign<'a> {
+    let id = view.machine.provider_id().or(vm.provider_id.as_deref());
+    let shown_by = vm.launches.sent_by(view) + class::deletion_window(view.class);
+    let has_none =
+        id.is_none() && (vm.launches.is_none_possible(view) || vm.is_absent_since(shown_by));
+    if has_none || vm.evidence.verdict(view).is_some() {
+        VmSign::Lifeless
+    } else {
+        VmSign::MayRun(id)
+    }
+}
 
 pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> StageResult {
     let Some(class) = view.class else {
