@@ -203,7 +203,5 @@ fn is_proven_absent(truth: Truth, name: &str, record: &Record, cause: &Request) 
             && cause.sent <= last + delay + 2 * settings.witness_period
     });
     let is_old = |vm: &Vm| truth.has_passed(vm.launched - delay, vm.flavour.absence_window());
-    // A new leader cannot tell that a Node is that of an earlier VM with the same ID.
-    let has_joined = truth.cloud.vms.iter().any(|vm| vm.machine_name == name && vm.registered);
-    is_lasting && (has_joined || truth.vm_of(name).is_none_or(is_old))
+    is_lasting && truth.vm_of(name).is_none_or(|vm| vm.registered || is_old(vm))
 }

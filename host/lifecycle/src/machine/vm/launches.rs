@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Phase, keys};
 
+use crate::LifeStage;
 use crate::driver::{Answer, Error};
 use crate::machine::{View, class};
 
@@ -45,7 +46,8 @@ impl Launches {
         let transitions = conditions.filter_map(|condition| condition.last_transition_time);
         let pending_since = (*view.phase() == Phase::Pending).then(|| view.phase_since());
         let node_since = view.node.map(|node| node.metadata.created());
-        let signs_of_life = transitions.chain(node_since).chain(pending_since);
+        let of_node = transitions.chain(node_since).filter(|_| !self.may_have_inherited_node(view));
+        let signs_of_life = of_node.chain(pending_since);
         let earliest = signs_of_life.min().filter(|_| view.machine.provider_id().is_some());
         earliest.unwrap_or(view.facts.took_over.max(view.meta().created()))
     }
@@ -55,7 +57,18 @@ impl Launches {
     }
 
     /// On Azure a new VM has the ID of a lost one, and so pairs with the Node which that left behind.
+    /// Only the process that launched it can tell the two apart.
+    fn may_have_inherited_node(&self, view: &View) -> bool {
+        self.last.is_none()
+            && view.is_marked()
+            && LifeStage::of(view.machine) == LifeStage::Creating
+            && view.is_kubelet_silent()
+    }
+
     pub fn has_joined(&self, view: &View) -> bool {
+        if self.may_have_inherited_node(view) {
+            return false;
+        }
         let Some(node) = view.node else {
             return !view.machine.status.conditions.is_empty()
                 || view.meta().annotations.contains_key(keys::JOIN_DURATION);
