@@ -32,6 +32,8 @@ pub const BEGUN: &str = "rootstock.dev/begun";
 pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
 /// Where its creation timeout starts, if the cloud or the host held its launch back.
 pub const THROTTLED_AT: &str = "rootstock.dev/throttled-at";
+/// When a rollout took a preserved Machine out of service. No set counts it any more.
+pub const SET_ASIDE: &str = "rootstock.dev/set-aside";
 
 // Labels of sets and deployments.
 pub const TEMPLATE_HASH: &str = "machine-template-hash";

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rootstock_api::{Machine, MachineSet, OperationState, Phase};
+use rootstock_api::{Machine, MachineSet, OperationState, Phase, keys};
 
 use super::marking::Marking;
 use super::member::{Fate, Member};
@@ -24,6 +24,7 @@ pub struct Census {
     marking: Option<Marking>,
     failing: BTreeSet<String>,
     unclaimed: BTreeMap<String, (Tie, Arc<Machine>)>,
+    aside: BTreeMap<String, Arc<Machine>>,
     counts: Counts,
 }
 
@@ -71,6 +72,11 @@ impl Census {
         self.failing.iter().filter_map(|name| Some(&*self.members.get(name)?.machine))
     }
 
+    /// Those that a rollout has set aside. They are no members.
+    pub fn aside(&self) -> impl Iterator<Item = &Arc<Machine>> {
+        self.aside.values()
+    }
+
     /// Those to adopt or to release.
     pub fn unclaimed(&self) -> impl Iterator<Item = (Tie, &Machine)> {
         self.unclaimed.values().map(|(tie, machine)| (*tie, &**machine))
@@ -89,7 +95,9 @@ impl Census {
         if tie != Tie::Child {
             self.unclaimed.insert(meta.name.clone(), (tie, Arc::clone(machine)));
         }
-        if tie != Tie::Stray {
+        if tie != Tie::Stray && meta.annotations.contains_key(keys::SET_ASIDE) {
+            self.aside.insert(meta.name.clone(), Arc::clone(machine));
+        } else if tie != Tie::Stray {
             let fate = if meta.is_deleting() { Fate::Leaving } else { Fate::Wanted };
             self.enter(Member::new(machine, fate));
         }
@@ -97,6 +105,7 @@ impl Census {
 
     pub fn remove(&mut self, name: &str) {
         self.unclaimed.remove(name);
+        self.aside.remove(name);
         self.strike(name);
     }
 

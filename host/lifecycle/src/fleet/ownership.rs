@@ -1,6 +1,6 @@
 //! Finalizers, adoption and release, which are the same for sets and deployments.
 
-use rootstock_api::{Meta, OwnerReference, Selector, keys};
+use rootstock_api::{MachineSet, Meta, OwnerReference, Selector, keys};
 
 use super::parent::Parent;
 use crate::gate::Cut;
@@ -24,6 +24,17 @@ pub fn set_controller(edit: &mut Edit, child: &Meta, controller: Option<&Target>
     });
     let owners: Vec<_> = controller.map(reference_to).into_iter().chain(others.cloned()).collect();
     edit.set(&["metadata", "ownerReferences"], (!owners.is_empty()).then_some(owners)).lock();
+}
+
+/// Gives a Machine to another set of its deployment.
+pub fn hand_over<'a>(machine: &'a Meta, set: &MachineSet) -> Edit<'a> {
+    let mut edit = Edit::new(Kind::Machine, machine);
+    let selected_by = set.spec.selector.iter().flat_map(|selector| &selector.match_labels);
+    for (key, value) in set.spec.template.metadata.labels.iter().chain(selected_by) {
+        edit.label(key, Some(value));
+    }
+    set_controller(&mut edit, machine, Some(&Target::of(Kind::Set, &set.metadata)));
+    edit
 }
 
 /// A parent's claim on an object.

@@ -83,8 +83,9 @@ impl Repairs {
             groups.push(NO_OWNER);
         }
         let is_short = |set: &&Arc<MachineSet>| {
-            let present =
-                cache.machines_owned_by(&set.metadata.uid).filter(|it| !it.metadata.is_deleting());
+            let present = cache.machines_owned_by(&set.metadata.uid).filter(|it| {
+                !it.metadata.is_deleting() && it.metadata.annotation(keys::SET_ASIDE).is_none()
+            });
             let refills = set.metadata.label(keys::SCALE_UP_DISABLED).is_none();
             refills
                 && !set.metadata.is_deleting()

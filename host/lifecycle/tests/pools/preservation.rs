@@ -143,3 +143,52 @@ fn a_template_whose_machines_all_fail_and_are_kept_does_not_eat_the_pool() {
     world.run_while(hours(3), |world| world.count(Phase::Running) == 3);
     assert_eq!(auto_preserved(&world).len(), 1);
 }
+
+#[test]
+fn a_rollout_ends_and_keeps_a_preserved_machine_out_of_service_until_its_time_is_up() {
+    let kept_sets = spec(json!({"revisionHistoryLimit": 0}));
+    for (wish, strategy) in [("now", json!({})), ("when-failed", json!({})), ("now", recreate())] {
+        let mut world = pool(2, strategy.with(kept_sets.clone()));
+        let kept = world.machine_names().remove(0);
+        let node = world.node_of(&kept).name().to_owned();
+        world.apply(pod("web", &node));
+        world.patch(Kind::Machine, &kept, annotation(keys::PRESERVE, wish));
+        if wish == "when-failed" {
+            world.set_condition(&node, "KernelDeadlock", "True");
+        }
+        for class in ["large", "huge"] {
+            world.run(mins(15));
+            world.roll(class);
+            world.run(mins(15));
+            let status = &world.deployment("pool").status;
+            assert_eq!(
+                [status.replicas, status.updated_replicas, status.available_replicas],
+                [2; 3]
+            );
+            assert_eq!(world.sets().len(), 1);
+            assert!(world.cloud.vm(&kept).is_live() && !world.exists(Kind::Pod, "web"));
+            assert!(world.node(&node).has_taint(keys::PRESERVED_TAINT));
+        }
+        world.assert_silent_for(hours(90));
+        world.run(hours(7));
+        assert_eq!((world.machines().len(), world.cloud.live().count()), (2, 2));
+    }
+}
+
+#[test]
+fn a_machine_that_is_set_aside_goes_with_its_pool() {
+    for deletes in [false, true] {
+        let mut world = plain_pool(1);
+        let kept = world.machine_names().remove(0);
+        world.patch(Kind::Machine, &kept, annotation(keys::PRESERVE, "now"));
+        world.roll("large");
+        world.run(mins(5));
+        assert_eq!(world.cloud.live().count(), 2);
+        if deletes {
+            world.delete(Kind::Deployment, "pool")
+        } else {
+            world.scale(0)
+        }
+        world.run_until(mins(5), |world| world.cloud.is_empty());
+    }
+}

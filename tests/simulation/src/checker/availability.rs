@@ -107,8 +107,12 @@ impl Rules {
     fn check_choice(&self, truth: Truth, set: &str, machine: &Machine, cause: &Request) -> Verdict {
         let name = machine.name();
         let seen = truth.versions(Kind::Machine, name, cause.excused_from(Kind::Machine));
-        let is_wanted =
-            |it: &Machine| is_available(it) && !is_named(it) && priority(it) >= USUAL_PRIORITY;
+        let is_wanted = |it: &Machine| {
+            is_available(it)
+                && !is_named(it)
+                && priority(it) >= USUAL_PRIORITY
+                && it.metadata.annotation(keys::SET_ASIDE).is_none()
+        };
         // The newest version is the outcome of this very deletion.
         if !seen[1..].iter().all(|stored| as_machine(*stored).is_some_and(is_wanted)) {
             return Ok(());

@@ -142,6 +142,8 @@ fn is_other_drain_forced(truth: Truth, machine: &Machine, node: &Node) -> bool {
     let status = &machine.status.current_status;
     let began = if status.phase == Phase::Failed && status.preserve_expiry_time.is_some() {
         status.last_update_time
+    } else if let Some(time) = machine.metadata.annotation(keys::SET_ASIDE) {
+        time.parse().ok()
     } else {
         let update = node.condition(keys::IN_PLACE_UPDATE);
         update.filter(|it| it.reason == "SelectedForUpdate").and_then(|it| it.last_transition_time)

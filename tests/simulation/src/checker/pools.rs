@@ -2,7 +2,7 @@
 
 use rootstock_api::{
     IntOrString, Machine, MachineDeployment, MachineSet, Meta, Orchestration, Resource, Selector,
-    StrategyType,
+    StrategyType, keys,
 };
 
 use super::truth::Truth;
@@ -61,6 +61,7 @@ fn belongs(child: &Meta, parent: &Meta, selector: Option<&Selector>) -> bool {
 
 pub(super) fn is_in_set(machine: &Machine, set: &MachineSet) -> bool {
     belongs(&machine.metadata, &set.metadata, set.spec.selector.as_ref())
+        && machine.metadata.annotation(keys::SET_ASIDE).is_none()
 }
 
 pub(super) fn is_in_pool(set: &MachineSet, pool: &MachineDeployment) -> bool {

@@ -127,5 +127,5 @@ pub fn trim(pool: &Pool, plan: &mut Plan) {
 }
 
 fn is_empty(view: &SetView) -> bool {
-    view.set.spec.replicas == 0 && view.occupied() == 0
+    view.set.spec.replicas == 0 && view.occupied() == 0 && view.census.aside().next().is_none()
 }

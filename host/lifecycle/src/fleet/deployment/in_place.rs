@@ -11,7 +11,7 @@ use super::pool::{Pool, node_of};
 use super::sizes::{Sizes, Slot};
 use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{limits, ownership};
-use crate::{Action, BURST, Edit, Facts, Kind, Plan, Target, node_edit};
+use crate::{Action, BURST, Edit, Facts, Kind, Plan, node_edit};
 
 pub fn is_running(pool: &Pool) -> bool {
     *pool.strategy() == StrategyType::InPlaceUpdate && pool.is_rolling()
@@ -68,15 +68,9 @@ fn is_updated(pool: &Pool, machine: &Machine) -> bool {
 /// Hands updated Machines to the current set. False if there are none.
 pub fn move_updated(pool: &Pool, sizes: &Sizes, plan: &mut Plan) -> bool {
     let Some(current) = pool.current.as_ref().map(|view| view.set) else { return false };
-    let owner = Target::of(Kind::Set, &current.metadata);
     let old = sizes.old().flat_map(Slot::kept_unchecked).map(|member| &member.machine);
     let moves = old.filter(|machine| is_updated(pool, machine)).filter_map(|machine| {
-        let mut edit = Edit::new(Kind::Machine, &machine.metadata);
-        let selected_by = current.spec.selector.iter().flat_map(|selector| &selector.match_labels);
-        for (key, value) in current.spec.template.metadata.labels.iter().chain(selected_by) {
-            edit.label(key, Some(value));
-        }
-        ownership::set_controller(&mut edit, &machine.metadata, Some(&owner));
+        let mut edit = ownership::hand_over(&machine.metadata, current);
         edit.label(keys::UPDATE_RESULT, Some(keys::UPDATE_SUCCESSFUL)).action()
     });
     act_on(moves, "its Node has been updated", plan)

@@ -102,10 +102,20 @@ fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
         }
     }
     mirror_sets(pool, plan);
+    gather_set_aside(pool, plan);
     if found.sets_are_sized {
         history::trim(pool, plan);
     }
     status::publish(pool, known, found, plan);
+}
+
+/// An old set is deleted once it counts no Machine, by Gardener too, and would take them with it.
+fn gather_set_aside(pool: &Pool, plan: &mut Plan) {
+    let Some(current) = &pool.current else { return };
+    let aside = pool.old.iter().flat_map(|view| view.census.aside()).map(|it| &it.metadata);
+    for machine in aside.filter(|machine| !machine.is_deleting()) {
+        plan.write(ownership::hand_over(machine, current.set).action(), "it outlasts its set");
+    }
 }
 
 fn pass_on_unfreeze(pool: &Pool, plan: &mut Plan) -> bool {

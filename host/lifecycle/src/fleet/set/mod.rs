@@ -1,5 +1,6 @@
 //! A MachineSet keeps as many Machines as its spec says.
 
+mod aside;
 mod creation;
 mod freeze;
 mod outcomes;
@@ -43,10 +44,11 @@ fn decide(memory: &mut Memory, known: &mut SetMemory, view: &SetView, plan: &mut
     let facts = view.facts;
     let (set, meta) = (view.set, &view.set.metadata);
     if meta.is_deleting() {
+        let present = view.present().iter().map(|member| &member.machine);
         let machines = Remains {
             kind: Kind::Machine,
-            is_empty: view.census.members().is_empty(),
-            present: view.present().iter().map(|member| &member.machine.metadata),
+            is_empty: view.census.members().is_empty() && view.census.aside().next().is_none(),
+            present: present.chain(view.census.aside()).map(|machine| &machine.metadata),
         };
         let orphaning = memory.orphaning.contains(&meta.uid);
         if ownership::wind_up(facts, &known.parent, meta, machines, orphaning, plan) {
@@ -63,7 +65,8 @@ fn decide(memory: &mut Memory, known: &mut SetMemory, view: &SetView, plan: &mut
     let deployment = deployment_of(facts.cache, set)
         .filter(|deployment| validation::check_deployment(deployment, facts.settings).is_ok());
     let frozen = freeze::check(known, view, deployment, plan);
-    let waiting = removal::remove(known, view, plan);
+    let waiting = removal::remove(known, view, deployment, plan);
+    aside::release(view, deployment, plan);
     let may_grow = frozen.is_none() && creation::is_allowed(set, deployment);
     creation::create(known, &mut memory.random, view, may_grow, plan);
     upkeep::keep_up(known, view, plan);

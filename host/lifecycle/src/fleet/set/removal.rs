@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use rootstock_api::{Machine, OperationType, Phase, whole_seconds};
+use rootstock_api::{Machine, MachineDeployment, OperationType, Phase, whole_seconds};
 
+use super::aside;
 use super::outcomes::FAILED_DELETE;
 use crate::fleet::member::{Fate, Member};
 use crate::fleet::memory::{Replacements, SetMemory};
@@ -18,7 +19,12 @@ const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 ///
 /// A Machine that never joined stays until it may be replaced. It fills its place meanwhile, and
 /// shows its error to the autoscaler.
-pub fn remove(known: &mut SetMemory, view: &SetView, plan: &mut Plan) -> Option<String> {
+pub fn remove(
+    known: &mut SetMemory,
+    view: &SetView,
+    deployment: Option<&MachineDeployment>,
+    plan: &mut Plan,
+) -> Option<String> {
     let facts = view.facts;
     let (present, irregular) = (view.present(), view.census.irregular());
     let surplus = present.len() as i64
@@ -31,7 +37,12 @@ pub fn remove(known: &mut SetMemory, view: &SetView, plan: &mut Plan) -> Option<
     let going = present.iter().take(surplus.min(BURST)).chain(others).chain(released);
     for member in going.take(BURST) {
         let meta = &member.machine.metadata;
-        match plan.cut(facts, Kind::Machine, meta, cause(member)) {
+        let turn = if member.fate == Fate::Preserved && aside::is_rolled(view, deployment) {
+            aside::set_aside(facts, &member.machine, plan)
+        } else {
+            plan.cut(facts, Kind::Machine, meta, cause(member))
+        };
+        match turn {
             Ok(_) => _ = known.condemned.insert(Target::of(Kind::Machine, meta)),
             Err(wait) => known.parent.explain_wait(&wait, plan),
         }

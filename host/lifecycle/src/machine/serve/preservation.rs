@@ -1,5 +1,6 @@
 //! Keeping a Machine, failed or not, for inspection.
 
+use jiff::Timestamp;
 use rootstock_api::{Node, Phase, keys, whole_seconds};
 
 use crate::Action;
@@ -31,7 +32,8 @@ pub fn preserve(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut 
             if draft.plan.write(shield(view, node), "it is preserved").is_wanted() {
                 return;
             }
-            let prefix = if is_failed { drain(view, node, vm, drains, draft) } else { "" };
+            let prefix = out_of_service_since(view)
+                .map_or("", |since| drain(view, node, since, vm, drains, draft));
             let condition = Condition {
                 kind: CONDITION,
                 holds: prefix != NOT_DRAINED,
@@ -41,6 +43,14 @@ pub fn preserve(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut 
             draft.plan.write(node_edit::set_condition(node, &condition, now), "it is preserved");
         }
     }
+}
+
+/// Since it failed, or a rollout set it aside.
+fn out_of_service_since(view: &View) -> Option<Timestamp> {
+    if *view.phase() == Phase::Failed {
+        return Some(view.phase_since());
+    }
+    Some(view.meta().annotation(keys::SET_ASIDE)?.parse().unwrap_or(view.facts.now))
 }
 
 /// Upkeep would undo any change to such an annotation.
@@ -85,7 +95,7 @@ fn shield(view: &View, node: &Node) -> Option<Action> {
         node_edit::set_taint(
             node,
             keys::PRESERVED_TAINT,
-            *view.phase() == Phase::Failed,
+            out_of_service_since(view).is_some(),
             view.facts.now,
         );
     })
@@ -95,6 +105,7 @@ fn shield(view: &View, node: &Node) -> Option<Action> {
 fn drain(
     view: &View,
     node: &Node,
+    began: Timestamp,
     vm: &mut KnownVm,
     drains: &mut Drains,
     draft: &mut Draft,
@@ -105,7 +116,7 @@ fn drain(
     }
     let forced =
         (view.meta().label(keys::FORCE_DRAIN) == Some("True")).then_some(DrainLimit::Ordered);
-    let terms = Terms { began: view.phase_since(), forced, goal: Goal::Preservation };
+    let terms = Terms { began, forced, goal: Goal::Preservation };
     match drains.advance_for_machine(view, node, terms, vm, draft) {
         StageResult::Done => DRAINED,
         StageResult::Failing(fault) => {
