@@ -11,6 +11,7 @@ use rootstock_api::{Machine, Meta, NodeCondition, Phase, keys};
 
 use super::preservation::{self, Wish};
 use crate::Facts;
+use crate::driver::Code;
 
 const DEFAULT_PRIORITY: i64 = 3;
 
@@ -191,4 +192,8 @@ pub fn time_annotation(meta: &Meta, key: &str) -> Option<Timestamp> {
 
 pub fn is_moved(machine: &Machine) -> bool {
     machine.metadata.label(keys::UPDATE_RESULT) == Some(keys::UPDATE_SUCCESSFUL)
+}
+
+pub fn lacks_capacity(machine: &Machine) -> bool {
+    machine.status.last_operation.error_code == Code::ResourceExhausted.to_string()
 }

@@ -89,3 +89,28 @@ fn time_spent_paused_does_not_count_towards_the_deadline() {
     world.run(mins(4));
     assert_eq!(world.progress(), "DeploymentResumed");
 }
+
+#[test]
+fn a_pool_that_was_never_complete_shows_no_rollout_once_it_is_scaled_or_lacks_capacity() {
+    for launching in [Launching::NoCapacity, Launching::NeverJoins] {
+        let mut world = World::new();
+        world.cloud.launching = launching;
+        world.apply(deployment("pool", 1));
+        world.run(secs(10));
+        if launching == Launching::NeverJoins {
+            assert_eq!(world.progress(), "NewMachineSetCreated");
+            world.scale(3);
+        }
+        world.run(secs(10));
+        assert_eq!(world.progress(), "NewMachineSetAvailable");
+    }
+}
+
+#[test]
+fn replacing_machines_that_never_join_is_no_progress() {
+    let mut world = pool(2, spec(json!({"progressDeadlineSeconds": 1800})));
+    world.roll("broken");
+    world.run(mins(31));
+    world.run_while(hours(3), |world| world.progress() == "ProgressDeadlineExceeded");
+    assert!(world.cloud.vms.len() > 6);
+}

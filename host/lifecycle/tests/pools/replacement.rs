@@ -72,3 +72,19 @@ fn a_shrink_does_not_wait_for_the_back_off() {
     world.run(secs(1));
     assert!(world.machines().iter().all(|machine| machine.metadata.is_deleting()));
 }
+
+#[test]
+fn a_launch_that_ends_for_lack_of_capacity_leaves_a_successor_for_the_autoscaler_to_see() {
+    let mut world = plain_pool(0);
+    world.cloud.launching = Launching::DiesForLackOfCapacity;
+    world.scale(1);
+    for launches in 1..5 {
+        world.run_until(mins(3), |world| world.cloud.vms.len() == launches);
+        world.run(secs(2));
+        world.run_while(secs(50), |world| {
+            let machine = &world.machines()[0];
+            *machine.phase() == Phase::CrashLoopBackOff
+                && machine.status.last_operation.error_code == "ResourceExhausted"
+        });
+    }
+}

@@ -9,6 +9,7 @@ use rootstock_api::{
 use super::new_set::CREATE_ERROR;
 use super::pool::Pool;
 use crate::Plan;
+use crate::fleet::member::lacks_capacity;
 use crate::fleet::memory::Creation;
 
 const AVAILABLE: &str = "Available";
@@ -84,9 +85,7 @@ impl Conditions<'_> {
             }
             (_, Some(_)) if was_complete && all_updated => return,
             (_, None) if self.progress() == Some(CREATE_ERROR) => return,
-            _ if has_advanced(&pool.deployment.status, self.status)
-                || (was_complete && current.is_none()) =>
-            {
+            _ if has_advanced(pool, self.status) || (was_complete && current.is_none()) => {
                 self.renew(UPDATED, &format!("{} is progressing.", subject(pool)));
             }
             (_, Some(set)) if matches!(self.progress(), None | Some(COMPLETE | CREATE_ERROR)) => {
@@ -97,7 +96,7 @@ impl Conditions<'_> {
             }
             _ => {}
         }
-        if pool.is_complete() {
+        if pool.is_complete() || is_only_scaling(pool, self.status) {
             let message = format!("{} has successfully progressed.", subject(pool));
             self.set(PROGRESSING, TRUE, COMPLETE, &message);
         }
@@ -177,13 +176,32 @@ impl Conditions<'_> {
     }
 }
 
-fn has_advanced(old: &MachineDeploymentStatus, new: &MachineDeploymentStatus) -> bool {
+/// No old Machine is left, and the pool is resized or waits for capacity. Shown as a rollout, that
+/// would keep the autoscaler from withdrawing.
+fn is_only_scaling(pool: &Pool, new: &MachineDeploymentStatus) -> bool {
+    let old = &pool.deployment.status;
+    let is_resized = old.observed_generation > 0
+        && old.observed_generation != new.observed_generation
+        && old.replicas == old.updated_replicas
+        && old.conditions.iter().any(|it| {
+            it.kind == PROGRESSING && [CREATED, FOUND, UPDATED, TIMED_OUT].contains(&&*it.reason)
+        });
+    let Some(current) = pool.current.as_ref().filter(|_| !pool.has_old_machines()) else {
+        return false;
+    };
+    is_resized || current.census.failing().any(lacks_capacity)
+}
+
+/// More new Machines are no progress, since those that never join are replaced again and again.
+/// Nor is the recovery of an old one, while no new one works.
+fn has_advanced(pool: &Pool, new: &MachineDeploymentStatus) -> bool {
+    let old = &pool.deployment.status;
     let outdated =
         |status: &MachineDeploymentStatus| status.replicas.saturating_sub(status.updated_replicas);
-    new.updated_replicas > old.updated_replicas
-        || new.ready_replicas > old.ready_replicas
-        || new.available_replicas > old.available_replicas
-        || outdated(new) < outdated(old)
+    let new_ones_work =
+        pool.current.as_ref().is_some_and(|view| view.census.counts().available > 0);
+    outdated(new) < outdated(old)
+        || (new_ones_work && new.available_replicas > old.available_replicas)
 }
 
 fn subject(pool: &Pool) -> String {

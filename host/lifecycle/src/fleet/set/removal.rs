@@ -6,7 +6,7 @@ use rootstock_api::{Machine, MachineDeployment, OperationType, Phase, whole_seco
 
 use super::aside;
 use super::outcomes::FAILED_DELETE;
-use crate::fleet::member::{Fate, Member};
+use crate::fleet::member::{Fate, Member, lacks_capacity};
 use crate::fleet::memory::{Replacements, SetMemory};
 use crate::fleet::preservation;
 use crate::fleet::set_view::SetView;
@@ -77,8 +77,11 @@ impl Replacements {
     }
 }
 
+/// One that found no capacity is not held, as the autoscaler cannot withdraw a failed Machine. The
+/// machine half has its successor wait.
 fn never_joined(member: &Member) -> bool {
     member.fate == Fate::Spent
+        && !lacks_capacity(&member.machine)
         && *member.machine.phase() == Phase::Failed
         && member.machine.status.last_operation.kind == OperationType::Create
 }

@@ -8,6 +8,8 @@ use crate::driver::{Answer, Code, Error, VmState};
 use crate::{Facts, Outcome, doubling};
 
 const FIRST_PROBE_AFTER: Duration = Duration::from_secs(15);
+/// The autoscaler looks every 10 s, and only at Machines that wait for a VM.
+const SEEN_BY_AUTOSCALER: Duration = Duration::from_mins(1);
 const LONGEST_PROBE_GAP: Duration = Duration::from_mins(2);
 
 #[derive(Default)]
@@ -55,6 +57,9 @@ impl Capacity {
             && vm.reason_code == Some(Code::ResourceExhausted)
         {
             self.lacking(facts, &Error::new(Code::ResourceExhausted, vm.explain()));
+            if let Some(shortage) = &mut self.shortage {
+                shortage.next_probe = shortage.next_probe.max(facts.now + SEEN_BY_AUTOSCALER);
+            }
         }
     }
 
