@@ -32,6 +32,8 @@ pub const BEGUN: &str = "rootstock.dev/begun";
 pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
 /// Where its creation timeout starts, if the cloud or the host held its launch back.
 pub const THROTTLED_AT: &str = "rootstock.dev/throttled-at";
+/// How many rounds of Machines had failed to join when its set made it.
+pub const REPLACEMENT_ROUND: &str = "rootstock.dev/replacement-round";
 /// When a rollout took a preserved Machine out of service. No set counts it any more.
 pub const SET_ASIDE: &str = "rootstock.dev/set-aside";
 

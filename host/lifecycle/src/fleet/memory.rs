@@ -1,13 +1,16 @@
 //! What the fleet half knows beyond the API objects.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rootstock_api::{MachineSet, Meta, keys};
 
 use super::census::Census;
 use super::parent::Parent;
-use crate::{Kind, Target};
+use crate::{Facts, Kind, LifeStage, Target, doubling};
+
+const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
 
 pub struct Memory {
     pub(super) random: fastrand::Rng,
@@ -72,6 +75,27 @@ pub struct Replacements {
     pub released: BTreeSet<String>,
 }
 
+impl Replacements {
+    pub fn delay(&self, facts: Facts) -> Duration {
+        doubling(
+            FIRST_REPLACEMENT_DELAY,
+            self.rounds.saturating_sub(1),
+            facts.settings.max_replacement_backoff,
+        )
+    }
+
+    /// As the set's newest Machine shows, unless that has joined.
+    fn resume(facts: Facts, set: &Meta) -> Option<Self> {
+        let newest =
+            facts.cache.machines_owned_by(&set.uid).max_by_key(|it| it.metadata.created())?;
+        let meta = &newest.metadata;
+        let rounds = meta.annotation(keys::REPLACEMENT_ROUND)?.parse().ok()?;
+        let mut known = Self { rounds, ..Self::default() };
+        known.not_before = meta.created() + known.delay(facts);
+        (LifeStage::of(newest) != LifeStage::Serving).then_some(known)
+    }
+}
+
 #[derive(Default)]
 pub struct Overshoot {
     /// The set has gained a Machine that it did not make.
@@ -81,7 +105,7 @@ pub struct Overshoot {
 }
 
 impl SetMemory {
-    pub fn new(set: &MachineSet) -> Self {
+    pub fn new(facts: Facts, set: &MachineSet) -> Self {
         let failure = set.status.conditions.iter().find(|it| it.kind == keys::REPLICA_FAILURE);
         Self {
             parent: Parent::new(Kind::Set, &set.metadata),
@@ -90,7 +114,7 @@ impl SetMemory {
             batch: 1,
             refusal: failure
                 .map(|it| Refusal { reason: it.reason.clone(), message: it.message.clone() }),
-            replacements: Replacements::default(),
+            replacements: Replacements::resume(facts, &set.metadata).unwrap_or_default(),
             overshoot: Overshoot::default(),
         }
     }

@@ -88,3 +88,15 @@ fn a_launch_that_ends_for_lack_of_capacity_leaves_a_successor_for_the_autoscaler
         });
     }
 }
+
+#[test]
+fn a_host_that_keeps_restarting_still_backs_off() {
+    let mut world = plain_pool(0);
+    world.cloud.launching = Launching::Dies;
+    world.scale(1);
+    for _ in 0..180 {
+        world.run(secs(10));
+        world.restart();
+    }
+    assert!((8..=12).contains(&world.cloud.vms.len()), "{} launches", world.cloud.vms.len());
+}

@@ -61,7 +61,10 @@ pub fn create(
             known.creating.insert(name);
         }
     }
-    let blueprint = blueprint(set, &known.parent.target);
+    let mut blueprint = blueprint(set, &known.parent.target);
+    if let rounds @ 1.. = known.replacements.rounds {
+        blueprint["metadata"]["annotations"][keys::REPLACEMENT_ROUND] = json!(rounds.to_string());
+    }
     for name in known.creating.iter().take(known.batch) {
         let mut body = blueprint.clone();
         body["metadata"]["name"] = json!(name);

@@ -26,7 +26,7 @@ pub fn plan_set(facts: Facts, memory: &mut Memory, name: &str, finished: Vec<Fin
             outcomes::learn(&mut known, facts.cache, &finished, &mut plan);
             known
         }
-        None => SetMemory::new(set),
+        None => SetMemory::new(facts, set),
     };
     known.parent.told_of_outage &= facts.cache.is_stale();
     if !known.parent.resolve_doubts(Cluster::Control, &mut plan) {

@@ -1,7 +1,5 @@
 //! Deleting the Machines that are too many, have failed, or were named by the autoscaler.
 
-use std::time::Duration;
-
 use rootstock_api::{Machine, MachineDeployment, OperationType, Phase, whole_seconds};
 
 use super::aside;
@@ -11,9 +9,7 @@ use crate::fleet::memory::{Replacements, SetMemory};
 use crate::fleet::preservation;
 use crate::fleet::set_view::SetView;
 use crate::gate::Cut;
-use crate::{BURST, Facts, Kind, Plan, Target, doubling};
-
-const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
+use crate::{BURST, Facts, Kind, Plan, Target};
 
 /// Plans the deletions, and says what the set waits for if it holds some back.
 ///
@@ -67,9 +63,8 @@ impl Replacements {
     ) -> (Vec<&'a Member>, Vec<&'a Member>) {
         let is_new = |member: &&Member| !self.released.contains(&member.machine.metadata.uid);
         if facts.now >= self.not_before && failed.iter().any(is_new) {
-            let longest = facts.settings.max_replacement_backoff;
-            self.not_before = facts.now + doubling(FIRST_REPLACEMENT_DELAY, self.rounds, longest);
             self.rounds = self.rounds.saturating_add(1);
+            self.not_before = facts.now + self.delay(facts);
             self.released =
                 failed.iter().map(|member| member.machine.metadata.uid.clone()).collect();
         }
