@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{MachineSet, Meta, keys};
+use rootstock_api::{MachineSet, MachineSpec, Meta, keys};
 
 use super::census::Census;
 use super::parent::Parent;
@@ -64,6 +64,8 @@ pub struct SetMemory {
     pub refusal: Option<Refusal>,
     pub replacements: Replacements,
     pub overshoot: Overshoot,
+    /// The template that all Machines were last seen to follow.
+    pub followed: Option<MachineSpec>,
 }
 
 /// How often Machines that never joined have been replaced since one last did.
@@ -116,6 +118,8 @@ impl SetMemory {
                 .map(|it| Refusal { reason: it.reason.clone(), message: it.message.clone() }),
             replacements: Replacements::resume(facts, &set.metadata).unwrap_or_default(),
             overshoot: Overshoot::default(),
+            followed: (set.status.observed_generation == set.metadata.generation)
+                .then(|| set.spec.template.spec.clone()),
         }
     }
 }

@@ -238,3 +238,17 @@ fn a_phase_from_a_newer_writer_launches_nothing_and_can_be_deleted() {
     world.delete(Kind::Machine, "m");
     world.until_gone(Kind::Machine, "m", secs(5));
 }
+
+#[test]
+fn a_drivers_warning_about_a_class_becomes_an_event() {
+    let mut world = one_running();
+    world.patch(
+        Kind::Class,
+        "small",
+        json!({"providerSpec": {"warnings": ["owner: unknown field"]}}),
+    );
+    world.run(hours(1));
+    let events = world.events();
+    let [event] = &events[..] else { panic!("{events:?}") };
+    assert_eq!((event.reason, &*event.message), ("ClassWarning", "owner: unknown field"));
+}

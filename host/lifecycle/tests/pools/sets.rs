@@ -172,3 +172,17 @@ fn without_a_target_cluster_available_machines_carry_a_rollout() {
     assert_eq!([status.replicas, status.updated_replicas, status.available_replicas], [2; 3]);
     assert_eq!((status.ready_replicas, world.machines_of("large").len()), (0, 2));
 }
+
+#[test]
+fn an_edit_that_the_set_undoes_gets_a_warning_and_a_change_of_the_template_gets_none() {
+    let mut world = lone_set(2);
+    world.patch(Kind::Set, "pool", template_spec(json!({"drainTimeout": "1h"})));
+    world.run(mins(1));
+    assert!(!world.reasons().contains(&"EditUndone"));
+    let name = world.machine_names().remove(0);
+    world.patch(Kind::Machine, &name, spec(json!({"drainTimeout": "5m"})));
+    world.run(mins(1));
+    let events = world.events();
+    let [event] = &events[..] else { panic!("{events:?}") };
+    assert!(event.about.name == name && event.message.contains("puts spec.drainTimeout back"));
+}

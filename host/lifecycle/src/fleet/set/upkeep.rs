@@ -1,6 +1,9 @@
 //! Changes to the Machines that stay: the template's in-place fields, and auto-preservation.
 
-use rootstock_api::keys;
+use std::collections::BTreeSet;
+
+use rootstock_api::{Machine, MachineSpec, keys};
+use serde_json::{Value, json};
 
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::memory::SetMemory;
@@ -8,7 +11,7 @@ use crate::fleet::set_view::SetView;
 use crate::fleet::{preservation, template};
 use crate::{BURST, Edit, Kind, Plan, Target};
 
-pub fn keep_up(known: &SetMemory, view: &SetView, plan: &mut Plan) {
+pub fn keep_up(known: &mut SetMemory, view: &SetView, plan: &mut Plan) {
     let is_condemned = |member: &Member| {
         known.condemned.contains(&Target::of(Kind::Machine, &member.machine.metadata))
     };
@@ -18,10 +21,12 @@ pub fn keep_up(known: &SetMemory, view: &SetView, plan: &mut Plan) {
     };
     let over_limit =
         over_preservation_limit(staying(), view.set.spec.auto_preserve_failed_machine_max);
+    let (wanted, mut retuned_machines) = (&view.set.spec.template.spec, Vec::new());
     let edits = staying().filter_map(|Member { machine, fate, .. }| {
         let mut edit = Edit::new(Kind::Machine, &machine.metadata);
-        if let Some(retuned) = template::retuned_machine(machine, &view.set.spec.template.spec) {
+        if let Some(retuned) = template::retuned_machine(machine, wanted) {
             edit.change(&["spec"], &machine.spec, &retuned);
+            retuned_machines.push((machine, retuned));
         }
         let mut reason = "the set's template has changed";
         if *fate == Fate::ToPreserve {
@@ -37,6 +42,25 @@ pub fn keep_up(known: &SetMemory, view: &SetView, plan: &mut Plan) {
     for (action, reason) in edits.take(BURST) {
         plan.write(Some(action), reason);
     }
+    if known.followed.as_ref() == Some(wanted) {
+        for (machine, retuned) in &retuned_machines {
+            warn_of_undone_edit(machine, retuned, &view.set.metadata.name, plan);
+        }
+    } else if retuned_machines.is_empty() {
+        known.followed = Some(wanted.clone());
+    }
+}
+
+fn warn_of_undone_edit(machine: &Machine, retuned: &MachineSpec, set: &str, plan: &mut Plan) {
+    let (own, wanted) = (json!(machine.spec), json!(retuned));
+    let fields = [&own, &wanted].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let fields: BTreeSet<_> =
+        fields.filter(|it| own[it] != wanted[it]).map(|it| format!("spec.{it}")).collect();
+    let message = format!(
+        "MachineSet {set} puts {} back to what its template says. To change that, edit the template",
+        Vec::from_iter(fields).join(", ")
+    );
+    plan.warn(Target::of(Kind::Machine, &machine.metadata), "EditUndone", message);
 }
 
 /// The oldest of the auto-preserved, in order.

@@ -30,8 +30,11 @@ pub fn validated(
 ) {
     let validation = match answer {
         Ok(Answer::Validated(validation)) => {
+            let about = Target::of(Kind::Class, &class.metadata);
+            if !validation.warnings.is_empty() {
+                plan.warn(about.clone(), "ClassWarning", validation.warnings.join("; "));
+            }
             if !validation.errors.is_empty() {
-                let about = Target::of(Kind::Class, &class.metadata);
                 plan.warn(about, "InvalidClass", state.explain(&validation.errors.join("; ")));
             }
             Ok(validation)
