@@ -17,7 +17,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: machine-controller-manager
-      terminationGracePeriodSeconds: 10
+      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

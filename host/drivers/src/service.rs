@@ -75,6 +75,11 @@ impl Drivers {
         }
     }
 
+    /// Calls that run go on. Those that wait, and later ones, end with nothing done.
+    pub fn admit_no_more(&self) {
+        self.caller.admission.closed.cancel();
+    }
+
     /// Compiles the drivers of the present classes, so that taking over need not wait for it.
     async fn warm_up(self: Arc<Self>) {
         let classes = self.context.cluster.machine_classes().await.unwrap_or_default();

@@ -66,7 +66,7 @@ impl<'a> EngineLoop<'a> {
     /// Never ends, and may be dropped at any wait.
     pub async fn run(
         &mut self,
-        mut observations: mpsc::Receiver<Observation>,
+        observations: &mut mpsc::Receiver<Observation>,
         mut scrapes: mpsc::Receiver<oneshot::Sender<Snapshot>>,
     ) {
         let mut alarm = pin!(sleep(Duration::ZERO));
@@ -88,6 +88,21 @@ impl<'a> EngineLoop<'a> {
             self.publish_reports();
             self.host.monitor.mark_alive();
             alarm.as_mut().reset(Instant::now() + self.time_to_wake());
+        }
+    }
+
+    /// Sees the launches in flight through, until their VMs' IDs are stored. Starts no other work.
+    pub async fn finish_launches(&mut self, observations: &mut mpsc::Receiver<Observation>) {
+        self.engine.stop();
+        self.start_jobs();
+        while self.engine.has_open_launch() {
+            tokio::select! {
+                Some(ended) = self.tasks.join_next() => self.complete(ended),
+                Some(observation) = observations.recv() => self.observe(observation),
+                () = sleep(RATE_HORIZON) => {}
+            }
+            self.start_jobs();
+            self.host.monitor.mark_alive();
         }
     }
 

@@ -11,7 +11,7 @@ use anyhow::anyhow;
 use rootstock_lifecycle::{Kind, Observation};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -23,7 +23,9 @@ use crate::host::{Host, Leadership};
 use crate::kind_observer::KindObserver;
 use crate::watcher::{StorageRestored, Watcher};
 
-/// How long a stop waits for work in flight. The leases are released after it.
+/// How long a stop waits for launches in flight. With the rest, that fits a pod's usual 30 s.
+const LAUNCH_GRACE: Duration = Duration::from_secs(25);
+/// How long it then waits for other work in flight. The leases are released after it.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 /// A full queue makes the watches wait, which bounds memory.
 const QUEUED_OBSERVATIONS: usize = 512;
@@ -54,7 +56,7 @@ pub(crate) async fn run(
 
     let worker = Worker { host: Arc::clone(&host), clusters, reported: Default::default() };
     let mut engine_loop = EngineLoop::new(&host, worker, recorder)?;
-    let (sender, observations) = mpsc::channel(QUEUED_OBSERVATIONS);
+    let (sender, mut observations) = mpsc::channel(QUEUED_OBSERVATIONS);
     let mut watchers = start_watchers(&host, engine_loop.engine.watched_kinds(), &sender)?;
 
     tokio::select! {
@@ -66,7 +68,14 @@ pub(crate) async fn run(
             tracing::warn!("a cluster has been restored to an earlier state: starting afresh");
         }
         () = forward_driver_changes(&host, &sender) => {}
-        () = engine_loop.run(observations, host.monitor.attach()) => {}
+        () = engine_loop.run(&mut observations, host.monitor.attach()) => {}
+    }
+    if host.stop.is_cancelled() {
+        host.drivers.iter().for_each(|running| running.drivers.admit_no_more());
+        tokio::select! {
+            () = fence.closed() => return Ok(()),
+            _ = timeout(LAUNCH_GRACE, engine_loop.finish_launches(&mut observations)) => {}
+        }
     }
     let deadline = Instant::now() + STOP_GRACE;
     let _ = timeout_at(deadline, engine_loop.finish_jobs()).await;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use rootstock_lifecycle::driver::{Code, Error};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{sleep_until, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::pace::Turn;
 use super::pacer::{Lane, Pacer};
@@ -38,6 +39,7 @@ pub struct Admission {
     pub routes: Arc<Routes>,
     pub metrics: Arc<Metrics>,
     pub pacer: Pacer,
+    pub closed: CancellationToken,
 }
 
 impl Admission {
@@ -81,6 +83,11 @@ impl Admission {
     }
 
     pub async fn admit<'a>(&self, lane: &'a Lane) -> Result<Admitted<'a>, Error> {
+        let admitted = self.closed.run_until_cancelled(self.await_turn(lane)).await;
+        admitted.unwrap_or_else(|| Err(self.put_off(lane, "the host is stopping", BUSY_RETRY)))
+    }
+
+    async fn await_turn<'a>(&self, lane: &'a Lane) -> Result<Admitted<'a>, Error> {
         let mut ready = self.ready(&lane.route).await?;
         let arrived = Instant::now();
         loop {

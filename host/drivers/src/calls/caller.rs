@@ -24,10 +24,10 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(routes: Arc<Routes>, metrics: Metrics, context: &DriverContext) -> Self {
-        let (metrics, pacer) = (Arc::new(metrics), Default::default());
+        let (metrics, (pacer, closed)) = (Arc::new(metrics), Default::default());
         let (fence, cluster_mark) = (context.fence.clone(), context.cluster_mark.clone());
         Self {
-            admission: Admission { routes, metrics: metrics.clone(), pacer },
+            admission: Admission { routes, metrics: metrics.clone(), pacer, closed },
             metrics,
             fence,
             cluster_mark,

@@ -127,6 +127,19 @@ impl Engine {
         self.queue.due(now)
     }
 
+    /// From now on nothing is planned but the storing of what launches have made.
+    pub fn stop(&mut self) {
+        self.machines.is_stopping = true;
+    }
+
+    /// Whether a stop at this moment could leave a VM whose ID no Machine shows.
+    pub fn has_open_launch(&self) -> bool {
+        let sent = self.in_flight.values().map(|(_, step)| step);
+        let mut steps = sent.chain(self.queue.unread_outcomes().map(|it| &it.step));
+        steps.any(|step| step.purpose == Purpose::Launch { may_make_vm: true })
+            || self.machines.has_unstored_id(&self.cache)
+    }
+
     pub fn take_reports(&mut self) -> Vec<Report> {
         std::mem::take(&mut self.reports)
     }
@@ -217,6 +230,9 @@ impl Engine {
             thawed_at: self.machines.outage.thawed_at,
         };
         match subject {
+            _ if self.machines.is_stopping && !matches!(subject, Subject::Machine(_)) => {
+                Plan::default()
+            }
             Subject::Deployment(name) => {
                 fleet::plan_deployment(facts, &mut self.fleet, name, finished)
             }

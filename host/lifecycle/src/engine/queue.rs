@@ -101,6 +101,10 @@ impl<J> Queue<J> {
         Some((std::mem::take(&mut slot.finished), slot.queued_at.take()?))
     }
 
+    pub(super) fn unread_outcomes(&self) -> impl Iterator<Item = &Finished> {
+        self.slots.values().flat_map(|slot| &slot.finished)
+    }
+
     /// Records the plan that was made for a subject that was taken.
     pub(super) fn planned(
         &mut self,

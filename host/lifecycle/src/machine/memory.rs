@@ -7,7 +7,7 @@ use rootstock_api::Node;
 use super::class::{self, Classes};
 use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
-use super::record::Record;
+use super::record::{Mode, Record};
 use super::{Shared, View, serve};
 use crate::{Cache, Facts, Finished, Plan, Subject};
 
@@ -15,6 +15,7 @@ use crate::{Cache, Facts, Finished, Plan, Subject};
 pub struct Memory {
     pub(super) shared: Shared,
     pub outage: Outage,
+    pub is_stopping: bool,
     pub(super) machines: BTreeMap<String, Box<Record>>,
     pub(super) classes: Classes,
     sweep: Sweep,
@@ -45,6 +46,12 @@ impl Memory {
         }
     }
 
+    pub fn has_unstored_id(&self, cache: &Cache) -> bool {
+        let mut without_id = cache.machines.iter().filter(|it| it.provider_id().is_none());
+        without_id
+            .any(|it| self.machines.get(&it.metadata.name).is_some_and(|record| record.knows_vm()))
+    }
+
     /// Whether a Node needs the start-up taint while its Machine waits for the driver.
     pub(super) fn cannot_taint(&self, cache: &Cache, node: &Node) -> bool {
         let record = || self.machines.get(&cache.machine_of(node)?.metadata.name);
@@ -52,7 +59,12 @@ impl Memory {
     }
 
     fn plan_machine(&mut self, facts: Facts, name: &str, finished: Vec<Finished>) -> Plan {
-        let Self { shared, outage, machines, classes, .. } = self;
+        let Self { shared, outage, machines, classes, is_stopping, .. } = self;
+        let mode = match (*is_stopping, outage.is_frozen()) {
+            (true, _) => Mode::Stopping,
+            (_, true) => Mode::Frozen,
+            _ => Mode::Acting,
+        };
         shared.failures.repairs.release(name);
         let mut record = machines.remove(name);
         let overtaken = || {
@@ -72,7 +84,7 @@ impl Memory {
         };
         let Some(machine) = machine else { return Plan::default() };
         let view = View::new(facts, &machine, classes.get(&machine.spec.class.name));
-        let mut plan = record.plan(&view, shared, outage.is_frozen(), finished);
+        let mut plan = record.plan(&view, shared, mode, finished);
         if record.vanished.is_some() {
             // No change of the Machine is left to wake it, or to end this record.
             plan.wake_at(facts.now + facts.settings.witness_period);

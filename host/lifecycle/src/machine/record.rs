@@ -43,17 +43,30 @@ enum Life {
     Deleting(Deleting),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Acting,
+    /// An API server is down. Only deletions go on.
+    Frozen,
+    /// The host is about to exit.
+    Stopping,
+}
+
 impl Record {
+    pub fn knows_vm(&self) -> bool {
+        self.vm.provider_id.is_some()
+    }
+
     pub fn plan(
         &mut self,
         view: &View,
         shared: &mut Shared,
-        is_frozen: bool,
+        mode: Mode,
         finished: Vec<Finished>,
     ) -> Plan {
         self.uid.clone_from(&view.meta().uid);
         let mut told = std::mem::take(&mut self.told);
-        if !is_frozen && !view.facts.cache.is_stale() {
+        if mode != Mode::Frozen && !view.facts.cache.is_stale() {
             told.forget_outage();
         }
         let mut draft = Draft::new(view, Plan::after(&finished), &mut told);
@@ -63,9 +76,11 @@ impl Record {
             self.absorb(view, shared, finished, &mut draft);
         }
         self.enter_stage(view);
-        if let Life::Deleting(stage) = &mut self.life {
+        if mode == Mode::Stopping {
+            identity::store(view, &self.vm, &mut draft);
+        } else if let Life::Deleting(stage) = &mut self.life {
             stage.advance(view, &mut self.vm, shared, &mut draft);
-        } else if is_frozen {
+        } else if mode == Mode::Frozen {
             identity::store(view, &self.vm, &mut draft);
             if view.awaits_vm() {
                 draft
