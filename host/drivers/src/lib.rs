@@ -9,6 +9,7 @@ mod options;
 mod route;
 mod service;
 mod serving;
+mod slots;
 pub mod swap;
 
 pub use context::{DriverContext, DriverEvent};

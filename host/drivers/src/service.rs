@@ -67,8 +67,7 @@ impl Drivers {
     /// Dropping the future ends the call, with its outcome unknown.
     pub async fn call(&self, call: Call) -> Result<Answer, Error> {
         let (route, operation) = (Route::of(&call.class.provider), operation(&call.request));
-        let only_reads = call.request.only_reads();
-        let lane = Lane { route, scope: call.throttle_scope, operation, only_reads };
+        let lane = Lane { route, scope: call.throttle_scope, operation };
         match call.request {
             Request::Status(machine) => self.batches.ask(lane, call.class, machine).await,
             request => self.caller.call(&lane, &call.class, request).await,

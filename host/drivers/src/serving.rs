@@ -8,21 +8,17 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
 use crate::install::{Loaded, Revision};
 use crate::route::Route;
-
-// Per revision, so that calls which hang use up nothing of another provider's or of a successor's.
-// Reads are apart, so that hanging launches cannot hide a VM's death.
-const WRITING_CALLS: usize = 32;
-const READING_CALLS: usize = 16;
+use crate::slots::Slots;
 
 /// One revision in service. Calls in flight keep it alive after a swap.
 pub struct Serving {
     pub revision: Revision,
-    pub writing_slots: Arc<Semaphore>,
-    pub reading_slots: Arc<Semaphore>,
+    /// Its own, so that calls which hang use up nothing of another provider's or of a successor's.
+    pub(crate) slots: Slots,
     loaded: Shared<BoxFuture<'static, Result<Arc<Loaded>, String>>>,
     used: AtomicBool,
 }
@@ -41,8 +37,7 @@ impl Serving {
     ) -> Arc<Self> {
         Arc::new(Self {
             revision,
-            writing_slots: Arc::new(Semaphore::new(WRITING_CALLS)),
-            reading_slots: Arc::new(Semaphore::new(READING_CALLS)),
+            slots: Slots::default(),
             loaded: load.map(|loaded| loaded.map(Arc::new)).boxed().shared(),
             used: AtomicBool::new(false),
         })

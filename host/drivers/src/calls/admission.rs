@@ -82,12 +82,12 @@ impl Admission {
         }
     }
 
-    pub async fn admit<'a>(&self, lane: &'a Lane) -> Result<Admitted<'a>, Error> {
-        let admitted = self.closed.run_until_cancelled(self.await_turn(lane)).await;
+    pub async fn admit<'a>(&self, lane: &'a Lane, class: &str) -> Result<Admitted<'a>, Error> {
+        let admitted = self.closed.run_until_cancelled(self.await_turn(lane, class)).await;
         admitted.unwrap_or_else(|| Err(self.put_off(lane, "the host is stopping", BUSY_RETRY)))
     }
 
-    async fn await_turn<'a>(&self, lane: &'a Lane) -> Result<Admitted<'a>, Error> {
+    async fn await_turn<'a>(&self, lane: &'a Lane, class: &str) -> Result<Admitted<'a>, Error> {
         let mut ready = self.ready(&lane.route).await?;
         let arrived = Instant::now();
         loop {
@@ -101,7 +101,8 @@ impl Admission {
                 }
             }
             let Ok(slot) =
-                timeout_at((arrived + SLOT_PATIENCE).into(), self.slot(lane, &mut ready)).await
+                timeout_at((arrived + SLOT_PATIENCE).into(), self.slot(lane, class, &mut ready))
+                    .await
             else {
                 let why = "waiting for the driver, whose earlier calls have not ended";
                 return Err(self.put_off(lane, why, BUSY_RETRY.mul_f64(1.0 + fastrand::f64())));
@@ -116,14 +117,17 @@ impl Admission {
     }
 
     /// A waiting call moves to the new driver when there is a swap.
-    async fn slot(&self, lane: &Lane, ready: &mut Ready) -> Result<OwnedSemaphorePermit, Error> {
+    async fn slot(
+        &self,
+        lane: &Lane,
+        class: &str,
+        ready: &mut Ready,
+    ) -> Result<OwnedSemaphorePermit, Error> {
         loop {
-            let Serving { reading_slots, writing_slots, .. } = &*ready.serving;
-            let slots = if lane.only_reads { reading_slots } else { writing_slots }.clone();
             tokio::select! {
                 biased;
                 Ok(()) = ready.swaps.changed() => {}
-                Ok(slot) = slots.acquire_owned() => return Ok(slot),
+                Ok(slot) = ready.serving.slots.take(lane.operation, class) => return Ok(slot),
             }
             *ready = self.ready(&lane.route).await?;
         }

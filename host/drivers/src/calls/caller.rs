@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rootstock_lifecycle::driver::{Answer, Class, Code, Error, Machine, Request};
-use rootstock_sandbox::FenceCheck;
+use rootstock_sandbox::{FaultKind, FenceCheck};
 
 use super::admission::{Admission, Admitted};
 use super::pacer::Lane;
@@ -11,6 +11,9 @@ use crate::context::DriverContext;
 use crate::interface::{Failure, Invocation, largest_batch};
 use crate::metrics::Metrics;
 use crate::serving::Routes;
+
+/// Isolates three bad members of the largest batch, and bounds the cost when all are bad.
+const MAX_SPLITS: usize = 32;
 
 pub type Reply = Result<Answer, Error>;
 
@@ -39,7 +42,7 @@ impl Caller {
             let refusal = Error::new(Code::FailedPrecondition, "a dry run changes nothing");
             return Err(Error { nothing_done: true, ..refusal });
         }
-        let admitted = self.admission.admit(lane).await?;
+        let admitted = self.admission.admit(lane, &class.name).await?;
         // Boxed, so that the many calls which only wait stay small.
         let call = Box::pin(self.prepare(&admitted, class).ask(request));
         let mut reply = self.count(&admitted, call.await);
@@ -47,21 +50,35 @@ impl Caller {
         reply
     }
 
-    /// One reply for each Machine. Takes several calls if a swap has made batches smaller.
+    /// One reply for each Machine. A batch that one of its members may have spoilt is halved.
     pub async fn statuses(&self, lane: &Lane, class: &Class, asked: &[Machine]) -> Vec<Reply> {
-        let mut replies = Vec::with_capacity(asked.len());
-        while let (done, rest @ [_, ..]) = asked.split_at(replies.len()) {
-            let admitted = match self.admission.admit(lane).await {
+        let (mut replies, mut splits) = (Vec::with_capacity(asked.len()), 0);
+        let mut batches = vec![asked];
+        while let Some(batch) = batches.pop() {
+            let admitted = match self.admission.admit(lane, &class.name).await {
                 Ok(admitted) => admitted,
-                Err(error) => return [replies, vec![Err(error); rest.len()]].concat(),
+                Err(error) => {
+                    replies.resize(asked.len(), Err(error));
+                    break;
+                }
             };
-            let batch = &rest[..rest.len().min(largest_batch(&admitted.loaded.driver))];
-            let call = Box::pin(self.prepare(&admitted, class).statuses(batch));
-            match self.count(&admitted, call.await) {
+            // A swap may have made batches smaller.
+            let (batch, rest) =
+                batch.split_at(batch.len().min(largest_batch(&admitted.loaded.driver)));
+            batches.extend(Some(rest).filter(|rest| !rest.is_empty()));
+            let result = Box::pin(self.prepare(&admitted, class).statuses(batch)).await;
+            let is_spoilt = batch.len() > 1 && result.as_ref().is_err_and(may_be_one_members);
+            let done = replies.len();
+            match self.count(&admitted, result) {
                 Ok(all) => replies.extend(all.into_iter().map(|vm| Ok(Answer::Status(vm?)))),
-                Err(error) => replies.resize(done.len() + batch.len(), Err(error)),
+                Err(_) if is_spoilt && splits < MAX_SPLITS => {
+                    let (first, second) = batch.split_at(batch.len() / 2);
+                    batches.extend([second, first]);
+                    splits += 1;
+                }
+                Err(error) => replies.resize(done + batch.len(), Err(error)),
             }
-            self.pace(&admitted, &mut replies[done.len()..]);
+            self.pace(&admitted, &mut replies[done..]);
         }
         replies
     }
@@ -102,5 +119,16 @@ impl Caller {
         for error in throttled {
             error.retry_after = Some(after);
         }
+    }
+}
+
+fn may_be_one_members(failure: &Failure) -> bool {
+    match failure {
+        Failure::Driver(error) => {
+            let codes = [Code::InvalidArgument, Code::NotFound, Code::OutOfRange, Code::Internal];
+            !error.throttled && codes.contains(&error.code)
+        }
+        Failure::Fault(fault) => !matches!(fault.kind, FaultKind::Timeout | FaultKind::Fenced),
+        Failure::Invalid(_) | Failure::OtherVm(_) => true,
     }
 }

@@ -14,7 +14,6 @@ pub struct Lane {
     pub route: Route,
     pub scope: String,
     pub operation: &'static str,
-    pub only_reads: bool,
 }
 
 #[derive(Default)]
