@@ -63,14 +63,14 @@ impl<'a> EngineLoop<'a> {
         })
     }
 
-    /// Never ends, and may be dropped at any wait.
+    /// Ends only if the system's clock has been set, and may be dropped at any wait.
     pub async fn run(
         &mut self,
         observations: &mut mpsc::Receiver<Observation>,
         mut scrapes: mpsc::Receiver<oneshot::Sender<Snapshot>>,
     ) {
         let mut alarm = pin!(sleep(Duration::ZERO));
-        loop {
+        while !self.clock.is_outdated() {
             tokio::select! {
                 Some(observation) = observations.recv() => self.observe(observation),
                 Some(ended) = self.tasks.join_next() => self.complete(ended),

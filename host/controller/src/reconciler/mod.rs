@@ -68,7 +68,9 @@ pub(crate) async fn run(
             tracing::warn!("a cluster has been restored to an earlier state: starting afresh");
         }
         () = forward_driver_changes(&host, &sender) => {}
-        () = engine_loop.run(&mut observations, host.monitor.attach()) => {}
+        () = engine_loop.run(&mut observations, host.monitor.attach()) => {
+            tracing::warn!("the system's clock has been set: starting afresh");
+        }
     }
     if host.stop.is_cancelled() {
         host.drivers.iter().for_each(|running| running.drivers.admit_no_more());
