@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use rootstock_drivers::Drivers;
 use rootstock_drivers::install::LABEL;
 use rootstock_lifecycle::ApiError;
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::client::{ApiClient, Change, Collection, unreadable};
@@ -18,6 +19,8 @@ const FORBIDDEN: u16 = 403;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 struct DriverMaps {
+    api: ApiClient,
+    namespace: String,
     drivers: Arc<Drivers>,
     /// None until they have been listed.
     maps: Option<BTreeMap<String, Arc<ConfigMap>>>,
@@ -28,7 +31,7 @@ struct DriverMaps {
 /// Never ends. It has no watch metrics, as a forbidden watch is no cause for an alert here.
 pub(crate) async fn watch(api: ApiClient, namespace: String, timeout: Duration, to: Arc<Drivers>) {
     let collection = Collection::new("v1", "configmaps", &namespace).with_label(LABEL);
-    let observer = DriverMaps { drivers: to, maps: None, pause: None };
+    let observer = DriverMaps { api: api.clone(), namespace, drivers: to, maps: None, pause: None };
     let mut watcher = Watcher { api, collection, timeout, metrics: Default::default(), observer };
     loop {
         watcher.run(|_| {}).await;
@@ -36,6 +39,14 @@ pub(crate) async fn watch(api: ApiClient, namespace: String, timeout: Duration, 
 }
 
 impl DriverMaps {
+    /// Its deletion takes the ConfigMaps before the VMs, which still need their drivers. The host may
+    /// not read namespaces, so it asks whether a Secret could be made there.
+    async fn is_namespace_ending(&self) -> bool {
+        let secret = json!({"metadata": {"generateName": "rootstock-"}});
+        let request = Collection::new("v1", "secrets", &self.namespace).create(&secret).dry_run();
+        self.api.call(request).await.is_err_and(|error| error.is_namespace_ending())
+    }
+
     fn report(&self) {
         self.drivers.observe(self.maps.as_ref().map(|maps| maps.values().cloned().collect()));
     }
@@ -50,11 +61,18 @@ impl Observer for DriverMaps {
     }
 
     async fn listed(&mut self, maps: Vec<Self::Object>, _version: u64) {
-        self.maps = Some(maps.into_iter().map(|map| (map.name_any(), map)).collect());
-        self.report();
+        let maps: BTreeMap<_, _> = maps.into_iter().map(|map| (map.name_any(), map)).collect();
+        let has_lost_one = self.maps.iter().flatten().any(|(name, _)| !maps.contains_key(name));
+        if !(has_lost_one && self.is_namespace_ending().await) {
+            self.maps = Some(maps);
+            self.report();
+        }
     }
 
     async fn changed(&mut self, change: &Change<'_>) -> Result<String, ApiError> {
+        if change.verb == "DELETED" && self.is_namespace_ending().await {
+            return Ok(change.version());
+        }
         let (map, maps) = (decode(change.object)?, self.maps.get_or_insert_default());
         match change.verb {
             "DELETED" => maps.remove(&map.name_any()),

@@ -137,6 +137,11 @@ impl ApiError {
         self.status == 409
     }
 
+    /// Nothing can be created in its namespace any more.
+    pub fn is_namespace_ending(&self) -> bool {
+        self.status == 403 && self.message.contains("because it is being terminated")
+    }
+
     /// Neither a stale precondition nor a missing object, both of which the watch mends.
     pub fn is_refusal(&self) -> bool {
         !self.is_conflict() && !self.is_not_found()

@@ -58,7 +58,7 @@ impl Collection {
     }
 
     fn request(&self, method: Method, uri: String) -> Request {
-        Request { method, uri, body: Bytes::new() }
+        Request { method, uri, body: Bytes::new(), is_dry_run: false }
     }
 }
 
@@ -66,12 +66,17 @@ pub(crate) struct Request {
     method: Method,
     uri: String,
     body: Bytes,
+    is_dry_run: bool,
 }
 
 impl Request {
     pub fn subresource(mut self, name: &'static str) -> Self {
         self.uri.extend(["/", name]);
         self
+    }
+
+    pub fn dry_run(self) -> Self {
+        Self { is_dry_run: true, ..self }
     }
 
     pub fn with_body(self, body: &Value) -> Self {
@@ -86,6 +91,7 @@ impl Request {
         // Unknown fields are dropped either way. Finding them costs the server a slower decoder,
         // for warnings that nobody reads.
         let uri = match self.method {
+            _ if self.is_dry_run => self.uri + "?dryRun=All",
             Method::PATCH | Method::POST => self.uri + "?fieldValidation=Ignore",
             _ => self.uri,
         };

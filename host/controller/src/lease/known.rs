@@ -78,16 +78,21 @@ impl KnownLease {
         self.write(api, spec).await
     }
 
-    /// False if another has taken it.
+    /// False if another has taken it. One that was deleted is made anew; where its namespace is
+    /// being deleted nobody can do that, so its last holder finishes the work.
     pub async fn renew(&mut self, api: &ApiClient) -> Result<bool, ApiError> {
-        match self.hold(api).await {
-            Err(error) if error.is_conflict() || error.is_not_found() => self.read(api).await?,
-            result => return result.map(|()| true),
+        let mut result = self.hold(api).await;
+        if result.as_ref().is_err_and(|error| error.is_conflict() || error.is_not_found()) {
+            self.read(api).await?;
+            if !self.lease.is_null() && self.holder() != self.identity {
+                return Ok(false);
+            }
+            result = self.hold(api).await;
         }
-        if self.holder() != self.identity {
-            return Ok(false);
+        match result {
+            Err(error) if !error.is_namespace_ending() => Err(error),
+            _ => Ok(true),
         }
-        self.hold(api).await.map(|()| true)
     }
 
     /// If it is this process's. In the way of client-go, so that upstream also takes over at once.
