@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use rootstock_lifecycle::Settings;
 
 use crate::drivers::DriverOptions;
@@ -100,6 +100,14 @@ impl Options {
         ensure!(settings.fleet_half || settings.machine_half, "neither half is to run");
         ensure!(self.api_qps > 0.0, "--kube-api-qps must be greater than 0");
         ensure!(self.concurrent_requests > 0, "--concurrent-syncs must be greater than 0");
+        let groups = &settings.bootstrap_token_groups;
+        if let Some(group) = groups.split(',').find(|it| !groups.is_empty() && !is_token_group(it))
+        {
+            bail!(
+                "--bootstrap-token-auth-extra-groups: with {group:?} the API server would accept no \
+                 token; a group is system:bootstrappers: and then a-z, 0-9, : and -"
+            );
+        }
         self.election = self.election.filter(|_| !self.dry_run);
         self.election.map(Election::check).transpose()?;
 
@@ -147,4 +155,12 @@ fn is_dns_label(name: &str) -> bool {
     (1..=63).contains(&name.len())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         && name.trim_matches('-') == name
+}
+
+fn is_token_group(group: &str) -> bool {
+    group.strip_prefix("system:bootstrappers:").is_some_and(|name| {
+        name.len() <= 256
+            && name.ends_with(|c: char| c.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b':' | b'-'))
+    })
 }
