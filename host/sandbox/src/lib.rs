@@ -37,5 +37,5 @@ pub use error::{CallError, Fault, FaultKind};
 pub use grants::{Grants, HostPattern, Limits, PatternError};
 pub use heap::{limit_kept_memory, release_freed_memory};
 pub use network::{
-    Exchange, FenceCheck, Network, Observer, install_tls_provider, is_forbidden_address,
+    Clients, Exchange, FenceCheck, Network, Observer, install_tls_provider, is_forbidden_address,
 };

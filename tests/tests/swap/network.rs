@@ -122,7 +122,9 @@ async fn a_private_ca_and_a_proxy_work_once_configured_and_are_named_before() {
         report(&driver, &grants, &acting("get", cloud)).await.message
     };
     let (gateway, no_proxy) = (&world.gateway, Server::start().await);
-    assert_has(&get(no_proxy.url(""), gateway.authority()).await, "check HTTPS_PROXY");
+    let message = get(no_proxy.url("").replace("//", "//me:hush-hush@"), gateway.authority()).await;
+    assert_has(&message, &format!("through the proxy {}", no_proxy.url("")));
+    assert!(!message.contains("hush-hush"), "{message}");
     assert_has(&get(gateway.url(), "").await, "name it in SSL_CERT_FILE");
     assert_has(&get(gateway.url(), gateway.authority()).await, "status 404");
 }

@@ -4,10 +4,13 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::{Certificate, Client, ClientBuilder, Proxy};
-use url::{Host, Url};
+use reqwest::{Certificate, Client, ClientBuilder, Method, Proxy, RequestBuilder};
+use url::Url;
 
-use super::guard::GuardedResolver;
+use super::guard::{
+    Forbidden, GuardedResolver, is_forbidden_address, is_loopback, literal_address,
+};
+use super::proxy::Proxies;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Less than the minute after which load balancers commonly drop an idle connection.
@@ -22,9 +25,10 @@ pub struct Network {
     pub proxy: Option<String>,
 }
 
-pub(crate) struct Clients {
+/// They follow no redirect, and dial no link-local or metadata address.
+pub struct Clients {
     extra_roots: Vec<Certificate>,
-    proxy: Option<Proxy>,
+    proxies: Proxies,
     /// For plain HTTP to this very machine, which no proxy could reach.
     local: Client,
     /// Built on first use, as the system's roots cost time and memory.
@@ -37,20 +41,43 @@ impl Clients {
         Ok(Self {
             extra_roots: Certificate::from_pem_bundle(&network.extra_roots_pem)
                 .context("cannot read the extra root certificates")?,
-            proxy: network.proxy.map(Proxy::all).transpose().context("cannot use the proxy")?,
+            proxies: Proxies::read(|name| match &network.proxy {
+                Some(proxy) => name.starts_with("HTTP").then(|| proxy.clone()),
+                None => std::env::var(name).ok(),
+            })?,
             local: builder().no_proxy().tls_certs_only([]).build()?,
             remote: OnceLock::new(),
         })
     }
 
-    pub fn for_url(&self, url: &Url) -> reqwest::Result<&Client> {
+    /// For the host's own requests to places that others choose.
+    pub fn request(&self, method: Method, url: Url) -> anyhow::Result<RequestBuilder> {
+        if let Some(address) = literal_address(&url).filter(|it| is_forbidden_address(*it)) {
+            return Err(Forbidden(address).into());
+        }
+        Ok(self.for_url(&url)?.request(method, url))
+    }
+
+    /// Its origin, and the proxy on the way there without its login.
+    pub fn route(&self, url: &Url) -> String {
+        let origin = |url: &Url| url.origin().ascii_serialization();
+        match self.proxies.for_url(url) {
+            Some(proxy) => format!("{} through the proxy {}", origin(url), origin(proxy)),
+            None => origin(url),
+        }
+    }
+
+    pub(super) fn for_url(&self, url: &Url) -> reqwest::Result<&Client> {
         if url.scheme() == "http" && is_loopback(url) {
             return Ok(&self.local);
         }
         if let Some(client) = self.remote.get() {
             return Ok(client);
         }
-        let proxied = || self.proxy.iter().cloned().fold(builder(), ClientBuilder::proxy);
+        let proxied = || {
+            let proxies = self.proxies.clone();
+            builder().proxy(Proxy::custom(move |url| proxies.for_url(url).cloned()))
+        };
         let client = match proxied().tls_certs_merge(self.extra_roots.clone()).build() {
             Ok(client) => client,
             // Plain HTTP works on a system that has no roots.
@@ -78,13 +105,4 @@ fn builder() -> ClientBuilder {
         .pool_idle_timeout(IDLE_TIMEOUT)
         .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
         .user_agent(concat!("rootstock/", env!("CARGO_PKG_VERSION")))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

@@ -1,6 +1,5 @@
 //! The gate that every request of a call passes.
 
-use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -10,11 +9,11 @@ use http::{Method, Request, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use url::{Host, Url};
+use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Clients;
-use super::guard::{Forbidden, is_forbidden_address};
+use super::guard::{Forbidden, is_forbidden_address, literal_address};
 use crate::HostPattern;
 
 const MAX_REQUESTS: usize = 2000;
@@ -145,7 +144,7 @@ impl Line {
     ) -> Result<Response<WasiBody>, Error> {
         let slot =
             self.slots.clone().acquire_owned().await.map_err(|_| Error::HttpRequestDenied)?;
-        let origin = url.origin().ascii_serialization();
+        let origin = self.clients.route(&url);
         let client = self.clients.for_url(&url).map_err(|error| self.explain(&origin, error))?;
         let (mut head, body) = request.into_parts();
         let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|error| {
@@ -193,7 +192,7 @@ impl Line {
             why.push_str("; to trust a private CA, name it in SSL_CERT_FILE");
             Error::TlsCertificateError
         } else {
-            why.push_str("; if it lies behind a proxy, check HTTPS_PROXY");
+            why.push_str("; check HTTPS_PROXY and NO_PROXY");
             match (dns, timeout) {
                 (true, _) => Error::DnsError { rcode: None, info_code: None },
                 (_, true) => Error::ConnectionTimeout,
@@ -223,14 +222,6 @@ fn destination(request: &Request<WasiBody>) -> Result<Url, String> {
         Err("a driver may not open a tunnel".into())
     } else {
         Ok(url)
-    }
-}
-
-fn literal_address(url: &Url) -> Option<IpAddr> {
-    match url.host()? {
-        Host::Domain(_) => None,
-        Host::Ipv4(address) => Some(address.into()),
-        Host::Ipv6(address) => Some(address.into()),
     }
 }
 

@@ -3,9 +3,9 @@
 mod clients;
 mod egress;
 mod guard;
+mod proxy;
 
-pub(crate) use clients::Clients;
-pub use clients::{Network, install_tls_provider};
+pub use clients::{Clients, Network, install_tls_provider};
 pub(crate) use egress::Egress;
 pub use egress::{Exchange, FenceCheck, Observer};
 pub use guard::is_forbidden_address;
