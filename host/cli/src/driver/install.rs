@@ -134,7 +134,7 @@ fn is_file(source: &str) -> bool {
 async fn pull(args: &Args, site: Option<&Site>) -> anyhow::Result<(bytes::Bytes, String)> {
     let reference = parse_reference(&args.source)?;
     let login = match site {
-        Some(site) => cluster_login(args, site, reference.registry()).await?,
+        Some(site) => cluster_login(args, site).await?,
         None => None,
     };
     let login = if login.is_some() { login } else { stored_login(&args.source)? };
@@ -148,18 +148,14 @@ async fn pull(args: &Args, site: Option<&Site>) -> anyhow::Result<(bytes::Bytes,
 }
 
 /// The provider is not known before the pull, so any driver's pull Secret for this registry will do.
-async fn cluster_login(
-    args: &Args,
-    site: &Site,
-    registry: &str,
-) -> anyhow::Result<Option<Credentials>> {
+async fn cluster_login(args: &Args, site: &Site) -> anyhow::Result<Option<Credentials>> {
     let cluster = &site.cluster;
     if let Some(name) = &args.pull_secret {
-        return cluster.pull_credentials(name, registry).await.map(Some);
+        return cluster.pull_credentials(name, &args.source).await.map(Some);
     }
     let in_use = site.maps.values().filter_map(|maps| settings_of(maps.first()?).ok()?.pull_secret);
     for name in in_use {
-        if let Ok(login) = cluster.pull_credentials(&name, registry).await {
+        if let Ok(login) = cluster.pull_credentials(&name, &args.source).await {
             return Ok(Some(login));
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use anyhow::Context;
-use rootstock_drivers::install::{Credentials, Repository, parse_reference};
+use rootstock_drivers::install::{Credentials, Repository, repository_of};
 use rootstock_sandbox::Sandbox;
 
 use crate::components::load_file;
@@ -42,13 +42,13 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
 
 /// What `docker login` or `oras login` has written to Docker's `config.json`.
 pub fn stored_login(reference: &str) -> anyhow::Result<Option<Credentials>> {
-    let reference = parse_reference(reference)?;
+    let repository = repository_of(reference)?;
     let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
     let folder = folder.or_else(|| Some(env::home_dir()?.join(".docker")));
     let Some(path) = folder.map(|folder| folder.join("config.json")).filter(|it| it.exists())
     else {
         return Ok(None);
     };
-    let read = || Credentials::from_docker_config(&fs::read(&path)?, reference.registry());
+    let read = || Credentials::from_docker_config(&fs::read(&path)?, &repository);
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -11,7 +11,7 @@ use rootstock_api::{GROUP, MachineClass, Secret, SecretBytes, VERSION};
 use rootstock_lifecycle::driver::{Class, merge_secrets};
 
 use super::settings::is_object_name;
-use super::{Credentials, LABEL, by_provider};
+use super::{Credentials, LABEL, by_provider, repository_of};
 use crate::route::Route;
 
 #[derive(Clone)]
@@ -64,17 +64,14 @@ impl ControlCluster {
         Ok(classes)
     }
 
-    pub async fn pull_credentials(
-        &self,
-        name: &str,
-        registry: &str,
-    ) -> anyhow::Result<Credentials> {
+    pub async fn pull_credentials(&self, name: &str, image: &str) -> anyhow::Result<Credentials> {
+        let repository = repository_of(image)?;
         let read = async {
             let secret = self.secret(&self.driver_namespace, name).await.map_err(plain)?;
             let config = secret.context("it does not exist")?.data.remove(".dockerconfigjson");
             let config = config.context("it is not of type kubernetes.io/dockerconfigjson")?;
-            Credentials::from_docker_config(&config.0, registry)?
-                .with_context(|| format!("it has no user name and password for {registry}"))
+            Credentials::from_docker_config(&config.0, &repository)?
+                .with_context(|| format!("it has no user name and password for {repository}"))
         };
         read.await.with_context(|| format!("pullSecret {name}"))
     }

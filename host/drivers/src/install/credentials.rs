@@ -11,13 +11,17 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// The entry for `registry`, and never another registry's.
-    pub fn from_docker_config(json: &[u8], registry: &str) -> anyhow::Result<Option<Self>> {
+    /// The entry for `repository`, which is `REGISTRY/PATH`. As for the kubelet, a key may have `*` in
+    /// its host, and of those that match, the one with the longest path counts.
+    pub fn from_docker_config(json: &[u8], repository: &str) -> anyhow::Result<Option<Self>> {
         let config: Value = serde_json::from_slice(json).ok().context("it is not JSON")?;
-        let mut entries = config["auths"].as_object().into_iter().flatten();
-        let Some((_, entry)) = entries.find(|(key, _)| host(key) == host(registry)) else {
-            return Ok(None);
-        };
+        let (host, path) = split(repository);
+        let entries =
+            config["auths"].as_object().into_iter().flatten().map(|(key, it)| (split(key), it));
+        let matching = entries
+            .filter(|((hosts, prefix), _)| matches(hosts, &host) && path.starts_with(prefix));
+        let best = matching.max_by_key(|((hosts, prefix), _)| (prefix.len(), *hosts == host));
+        let Some((_, entry)) = best else { return Ok(None) };
         let joined = entry["auth"].as_str().and_then(|auth| STANDARD.decode(auth).ok());
         let joined = String::from_utf8(joined.unwrap_or_default()).unwrap_or_default();
         let pair =
@@ -29,9 +33,50 @@ impl Credentials {
     }
 }
 
-/// Keys come as bare hosts and as URLs.
-fn host(key: &str) -> String {
+/// Into host and path. Keys come bare, and as URLs whose path may begin with the API's version.
+fn split(key: &str) -> (String, &str) {
     let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
-    let host = rest.split('/').next().unwrap_or_default().to_lowercase();
-    if host == "index.docker.io" { "docker.io".into() } else { host }
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let path = path.strip_prefix("v1/").or(path.strip_prefix("v2/")).unwrap_or(path);
+    let host = host.to_lowercase();
+    (if host == "index.docker.io" { "docker.io".into() } else { host }, path)
+}
+
+fn matches(pattern: &str, host: &str) -> bool {
+    let [(pattern, wanted_port), (host, port)] =
+        [pattern, host].map(|it| it.split_once(':').unwrap_or((it, "")));
+    let fits = |(pattern, label): (&str, &str)| match pattern.split_once('*') {
+        Some((start, end)) => label.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == label,
+    };
+    wanted_port == port
+        && pattern.split('.').count() == host.split('.').count()
+        && pattern.split('.').zip(host.split('.')).all(fits)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_login_with_the_longest_path_counts() {
+        let keys =
+            ["a.test", "a.test/team", "https://a.test/v2/team/aws", "*.b.test", "x.b.test:5000"];
+        let entries = keys.map(|key| (key.to_owned(), json!({"username": key, "password": ""})));
+        let config = json!({"auths": serde_json::Map::from_iter(entries)}).to_string();
+        let cases = [
+            ("a.test/other/aws", Some(keys[0])),
+            ("a.test/team/azure", Some(keys[1])),
+            ("a.test/team/aws", Some(keys[2])),
+            ("x.b.test/aws", Some(keys[3])),
+            ("x.b.test:5000/aws", Some(keys[4])),
+            ("y.x.b.test/aws", None),
+        ];
+        for (repository, key) in cases {
+            let login = Credentials::from_docker_config(config.as_bytes(), repository).unwrap();
+            assert_eq!(login.as_ref().map(|it| &*it.username), key, "{repository}");
+        }
+    }
 }

@@ -9,6 +9,7 @@ mod preflight;
 mod records;
 mod refusal;
 mod registry;
+mod registry_client;
 mod settings;
 mod signature;
 mod source;
@@ -20,7 +21,7 @@ pub use loader::{Loaded, Loader, Loaders};
 pub use preflight::check_classes;
 pub use records::{Identity, KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict};
 pub use refusal::Refusal;
-pub use registry::{Repository, parse_reference};
+pub use registry::{Repository, parse_reference, repository_of};
 pub use settings::{DriverSettings, parse_memory, parse_timeout};
 pub use spec::{
     DriverSpec, LABEL, MAX_OBJECT_BYTES, by_provider, data_size, fingerprint, pack, settings_of,

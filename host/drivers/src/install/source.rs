@@ -94,15 +94,14 @@ impl Sources {
     async fn pull(&self, image: &str, spec: &DriverSpec) -> anyhow::Result<Obtained> {
         let mut login = None;
         if let Some(name) = &spec.settings.pull_secret {
-            let registry = parse_reference(image)?.registry().to_owned();
-            login = Some(self.cluster.pull_credentials(name, &registry).await?);
+            login = Some(self.cluster.pull_credentials(name, image).await?);
         }
         let registry = Repository::connect(image, login).await?;
         let artifact = registry.resolve().await?;
         let mut image_signature = None;
         if let Some(keys) = &self.keys {
-            let mut signatures = registry.signatures(&artifact).await.into_iter();
-            image_signature = signatures.find(|it| keys.signed_image(&artifact.layer.digest, it));
+            let is_valid = |it: &ImageSignature| keys.signed_image(&artifact.layer.digest, it);
+            image_signature = registry.signature(&artifact, is_valid).await;
             anyhow::ensure!(
                 image_signature.is_some() || spec.signature.is_some(),
                 "the registry shows no signature by the key in --driver-public-key, \
