@@ -1,7 +1,11 @@
-//! Keeps literal secrets out of whatever a driver says.
+//! Keeps secrets out of whatever a driver says, also in base64 or as part of a URL.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::types::{
     Class, CreateStep, DeleteStep, Description, Error, InitializeStep, ListedMachine,
@@ -44,8 +48,9 @@ impl Redactor {
         }
     }
 
+    /// Of any secret in any form.
     pub fn longest(&self) -> usize {
-        self.values().map(Vec::len).max().unwrap_or_default()
+        4 * self.values().map(Vec::len).max().unwrap_or_default()
     }
 
     pub fn line(&self, text: &str) -> String {
@@ -124,7 +129,20 @@ fn needles(value: &[u8]) -> Vec<String> {
     let lines = value.lines().map(str::trim);
     let lines = lines.filter(|line| (MIN_SECRET_LINE_BYTES..value.len()).contains(&line.len()));
     let whole = Some(value).filter(|value| value.len() >= MIN_SECRET_BYTES);
-    whole.into_iter().chain(lines).map(str::to_owned).collect()
+    Vec::from_iter(whole.into_iter().chain(lines).flat_map(forms).collect::<BTreeSet<_>>())
+}
+
+/// Clouds echo what they were sent: `text` in a URL, or at any offset of user data in base64.
+fn forms(text: &str) -> impl Iterator<Item = String> {
+    let in_base64 = (0..3).map(move |offset| {
+        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], text.as_bytes()].concat());
+        // The characters at both ends also depend on what stands beside it.
+        encoded[(offset * 8).div_ceil(6)..(offset + text.len()) * 8 / 6].to_owned()
+    });
+    in_base64.chain([text.to_owned()]).flat_map(|form| {
+        let in_form: String = form_urlencoded::byte_serialize(form.as_bytes()).collect();
+        [in_form.replace('+', "%20"), in_form, form]
+    })
 }
 
 /// Named by a hash of the key, since a key's name could itself be some value.
@@ -217,6 +235,28 @@ impl Redact for Vec<MachineStatus> {
                 MachineStatus::Absent => {}
                 MachineStatus::Found(vm) => vm.redact(redactor),
                 MachineStatus::Failed(error) => error.redact(redactor),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_found_at_any_offset_of_encoded_user_data() {
+        let secret = b"0123456789abc~?>";
+        let redactor = Redactor::new(&Class::default(), &[secret]);
+        for before in ["", "a", "ab"] {
+            let sent = STANDARD_NO_PAD
+                .encode([b"token: ", before.as_bytes(), secret, b" and more"].concat());
+            for echo in [form_urlencoded::byte_serialize(sent.as_bytes()).collect(), sent] {
+                let shown = redactor.line(&echo);
+                assert!(
+                    shown.contains(MARK) && shown.len() - MARK.len() <= echo.len() - 20,
+                    "{shown}"
+                );
             }
         }
     }
