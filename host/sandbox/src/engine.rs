@@ -18,10 +18,11 @@ use crate::instance::Instance;
 use crate::network::Clients;
 use crate::redact::one_line;
 use crate::ticker::Ticker;
-use crate::{Driver, Network, digest, unpack};
+use crate::{Driver, Network, cost, digest, unpack};
 
 /// Compiling takes many times a component's size in memory.
 const PARALLEL_COMPILES: usize = 2;
+const MEMORY_HEADROOM: u64 = 8 << 20;
 const NO_COMPILE: &str = "the component does not compile";
 const NO_IMPORT: &str = "the component imports something that the host does not offer";
 
@@ -43,6 +44,11 @@ impl Sandbox {
     pub fn with_network(network: Network) -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        // By default each call would reserve 4 GiB of address space. A memory that outgrows this moves.
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(MEMORY_HEADROOM)
+            .memory_guard_size(64 << 10);
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
@@ -70,6 +76,7 @@ impl Sandbox {
         if let Some(driver) = self.loaded.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(Driver(driver));
         }
+        let raw = off_thread(|| cost::check(&raw).map(|()| raw)).await?;
         let slot = self.compile_slots.clone().acquire_owned().await;
         let sandbox = self.clone();
         let pre = off_thread(move || {

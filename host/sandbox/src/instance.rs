@@ -164,7 +164,7 @@ impl ResourceLimiter for Allowance {
         64
     }
 
-    /// Each reserves gigabytes of address space.
+    /// Each reserves address space beyond what it uses.
     fn memories(&self) -> usize {
         16
     }

@@ -16,6 +16,7 @@ mod bindings;
 mod cache;
 mod call;
 mod component;
+mod cost;
 mod driver;
 mod engine;
 mod error;
