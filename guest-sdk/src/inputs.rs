@@ -6,6 +6,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, json};
 
+pub(crate) const NOT_TEXT: &str =
+    "is not text; under `data` a value must be in base64, and under `stringData` plain";
+
 /// A MachineClass.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -70,7 +73,15 @@ impl Secret {
     /// Like [`first`](Self::first), with an error that names the keys.
     pub fn require(&self, keys: &[&str]) -> Result<&str> {
         let missing = || Error::invalid(&format!("secret.{}", keys.join(" or ")), "is required");
-        self.first(keys).ok_or_else(missing)
+        let garbled =
+            || Some(Error::invalid(&format!("secret.{}", self.not_text(keys)?), NOT_TEXT));
+        self.first(keys).ok_or_else(|| garbled().unwrap_or_else(missing))
+    }
+
+    pub(crate) fn not_text<'a>(&self, keys: &[&'a str]) -> Option<&'a str> {
+        keys.iter()
+            .copied()
+            .find(|key| self.bytes(key).is_some_and(|it| str::from_utf8(it).is_err()))
     }
 }
 

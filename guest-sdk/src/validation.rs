@@ -73,6 +73,9 @@ impl Validation {
     /// An error unless the Secret has text under the first of `keys` or one of its aliases.
     pub fn require_secret(&mut self, class: &Class, keys: &[&str]) {
         let ([key, aliases @ ..], None) = (keys, class.secret.first(keys)) else { return };
+        if let Some(key) = class.secret.not_text(keys) {
+            return self.error(format!("secret.{key}"), crate::inputs::NOT_TEXT);
+        }
         let message = match aliases {
             [] => "is required".to_owned(),
             _ => format!("is required (or {})", aliases.join(", ")),

@@ -19,6 +19,10 @@ pub fn validate(found: &mut Validation, class: &Class) {
     for keys in [SUBSCRIPTION, TENANT, CLIENT] {
         found.require_secret(class, keys);
     }
+    let is_set = |key: &&str| class.secret.bytes(key).is_some_and(|it| !it.trim_ascii().is_empty());
+    if CLIENT_SECRET.iter().any(is_set) && class.secret.first(CLIENT_SECRET).is_none() {
+        return found.require_secret(class, CLIENT_SECRET);
+    }
     found.check(
         class.secret.first(CLIENT_SECRET).is_some() != class.secret.text(TOKEN_FILE).is_some(),
         "secret.clientSecret",
