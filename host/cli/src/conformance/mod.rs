@@ -21,7 +21,7 @@ use crate::components::{built_in, load_file};
 use crate::console::{INTERRUPTED, say, say_in_one_line};
 use crate::driver::parse_variable;
 use crate::validate::report::Report;
-use crate::validate::{self, manifests};
+use crate::validate::{self, classes, objects};
 use session::Session;
 
 #[derive(clap::Args)]
@@ -92,7 +92,7 @@ async fn load(file: &Path) -> Result<Driver> {
 /// The one class of the driver's provider, which the controller would launch.
 async fn class_for(driver: &Driver, grants: &Grants, files: &[PathBuf]) -> Result<Class> {
     let (provider, mut report) = (&driver.description().provider, Report::default());
-    let mut classes = manifests::read(files, &mut report);
+    let mut classes = classes::read(&objects::read(files, &mut report), &mut report);
     report.stop_at_error()?;
     classes.retain(|manifest| manifest.class.provider.eq_ignore_ascii_case(provider));
     let [manifest] = &classes[..] else {

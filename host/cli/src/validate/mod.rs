@@ -1,25 +1,31 @@
-//! `rootstock validate`: checks MachineClasses with their real driver, without a cluster.
+//! `rootstock validate`: judges manifests as the controller would, without a cluster.
 
+pub mod classes;
 mod documents;
-pub mod manifests;
+mod drivers;
+mod fields;
+pub mod objects;
+mod pools;
 pub mod report;
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rootstock_drivers::interface::Invocation;
-use rootstock_lifecycle::driver::{ClassFault, Error, class_faults};
-use rootstock_sandbox::{Driver, Grants, Sandbox};
+use rootstock_lifecycle::driver::{
+    ClassFault, Error, Validation, class_faults, misspelt_placeholders,
+};
+use rootstock_sandbox::{Driver, Grants};
 
-use crate::components::{BUILT_INS, built_in, load_file};
-use manifests::ClassManifest;
+use crate::components::BUILT_INS;
+use classes::ClassManifest;
+use drivers::{Choice, Drivers};
 use report::{Report, count};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 1 if there is an error; warnings alone leave the status at 0.")]
+#[command(after_help = "Exits with 1 if there is an error, or with --strict a warning.")]
 pub struct Args {
     /// YAML or JSON manifests: files, folders, or - for standard input. A class's credentials and
     /// user data are checked only if its Secrets are among them
@@ -28,56 +34,66 @@ pub struct Args {
     /// A driver component to use for its provider, in place of a built-in one. May be repeated
     #[arg(long = "driver", value_name = "FILE")]
     drivers: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
 }
 
 pub async fn execute(args: Args) -> Result<ExitCode> {
     let mut report = Report::default();
-    let classes = manifests::read(&args.files, &mut report);
-    let drivers = load_drivers(&args.drivers, &classes).await?;
+    let objects = objects::read(&args.files, &mut report);
+    let classes = classes::read(&objects, &mut report);
+    let (mut drivers, mut others) = (Drivers::load(&args.drivers).await?, 0);
+    for object in objects.iter().filter(|it| !["MachineClass", "Secret"].contains(&it.kind())) {
+        if pools::check(object, &classes, &mut report) || drivers.check(object, &mut report).await {
+            others += 1;
+        } else {
+            report.skip(format!("objects of kind {}", object.kind()));
+        }
+    }
     for each in &classes {
-        match drivers.get(&each.class.provider) {
-            Some(driver) => check(driver, &Grants::default(), each, &mut report).await,
-            None => report.error(&each.origin, "provider", no_driver(&each.manifest.provider)),
+        match drivers.of(&each.class.provider).await? {
+            Choice::Driver(driver) => check(driver, &Grants::default(), each, &mut report).await,
+            Choice::InRegistry => {
+                report.skip(format!(
+                    "providerSpec of MachineClass {}; give its driver with --driver",
+                    each.class.name
+                ));
+                judge(each, &Ok(Validation::default()), &mut report);
+            }
+            Choice::None => {
+                report.error(&each.origin, "provider", no_driver(&each.manifest.provider))
+            }
         }
     }
 
     let out = &mut io::stdout().lock();
-    report.print(classes.len(), out)?;
+    report.print(classes.len(), others, out)?;
     let unchecked = classes.iter().filter(|manifest| !manifest.has_secrets).count();
     if unchecked > 0 {
         let classes = count(unchecked, "class", "classes");
         writeln!(out, "The Secrets of {classes} are not among the files, and were not checked.")?;
     }
-    Ok(if report.stop_at_error().is_err() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-/// By provider, in lower case. A built-in driver is compiled only if a class needs it.
-async fn load_drivers(
-    files: &[PathBuf],
-    classes: &[ClassManifest],
-) -> Result<BTreeMap<String, Driver>> {
-    let sandbox = Sandbox::new()?;
-    let mut drivers = BTreeMap::new();
-    for file in files {
-        let (driver, _) = load_file(&sandbox, file).await.context("--driver")?;
-        drivers.insert(driver.description().provider.to_lowercase(), driver);
-    }
-    for provider in classes.iter().map(|manifest| &manifest.class.provider) {
-        if let Some(component) = built_in(provider).filter(|_| !drivers.contains_key(provider)) {
-            drivers.insert(provider.clone(), sandbox.load(component).await?);
-        }
-    }
-    Ok(drivers)
+    Ok(if report.stop_at_error().is_err() || (args.strict && !report.is_clean()) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 /// Judges the class as the controller would, apart from Secrets that are not among the files.
 pub async fn check(driver: &Driver, grants: &Grants, subject: &ClassManifest, report: &mut Report) {
+    let validation = Invocation::new(driver, grants, &subject.class).validate().await;
+    judge(subject, &validation.map_err(Error::from), report);
+}
+
+fn judge(subject: &ClassManifest, validation: &Result<Validation, Error>, report: &mut Report) {
     let ClassManifest { origin, manifest, class, has_secrets } = subject;
-    let validation = Invocation::new(driver, grants, class).validate().await.map_err(Error::from);
+    misspelt_placeholders(class).iter().for_each(|fault| report.error(origin, "", fault));
     let counts = |problem: &&String| {
         *has_secrets || !(problem.starts_with("secret:") || problem.starts_with("secret."))
     };
-    for fault in class_faults(manifest, class, &validation) {
+    for fault in class_faults(manifest, class, validation) {
         match fault {
             ClassFault::Rejected(errors) => {
                 errors.iter().filter(counts).for_each(|error| report.error(origin, "", error));

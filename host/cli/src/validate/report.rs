@@ -1,6 +1,6 @@
 //! Errors and warnings, by file, object and field path.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
@@ -36,6 +36,7 @@ pub struct Report {
     findings: Vec<Finding>,
     /// Many classes may share one faulty Secret.
     seen: HashSet<Finding>,
+    skipped: BTreeSet<String>,
 }
 
 impl Report {
@@ -54,13 +55,21 @@ impl Report {
         }
     }
 
+    pub fn skip(&mut self, what: String) {
+        self.skipped.insert(what);
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.findings.is_empty()
+    }
+
     /// Fails with the first error.
     pub fn stop_at_error(&self) -> anyhow::Result<()> {
         let Some(it) = self.findings.iter().find(|it| it.is_error) else { return Ok(()) };
         anyhow::bail!(line(&[&it.origin.file, &it.origin.object, &it.path, &it.message]))
     }
 
-    pub fn print(&self, classes: usize, out: &mut impl Write) -> io::Result<()> {
+    pub fn print(&self, classes: usize, others: usize, out: &mut impl Write) -> io::Result<()> {
         let mut findings: Vec<_> = self.findings.iter().collect();
         findings.sort_by_key(|finding| (&finding.origin.file, &finding.origin.object));
         for Finding { origin, is_error, path, message } in findings {
@@ -68,9 +77,13 @@ impl Report {
             writeln!(out, "{}", line(&[&origin.file, &origin.object, severity, path, message]))?;
         }
         let errors = self.findings.iter().filter(|finding| finding.is_error).count();
-        let classes = count(classes, "class", "classes");
+        let mut classes = count(classes, "class", "classes");
+        if others > 0 {
+            classes += &format!(" and {}", count(others, "other object", "other objects"));
+        }
         let warnings = count(self.findings.len() - errors, "warning", "warnings");
-        writeln!(out, "{classes} checked: {}, {warnings}", count(errors, "error", "errors"))
+        writeln!(out, "{classes} checked: {}, {warnings}", count(errors, "error", "errors"))?;
+        self.skipped.iter().try_for_each(|what| writeln!(out, "{}", line(&["Skipped", what])))
     }
 }
 

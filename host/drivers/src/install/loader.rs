@@ -131,12 +131,7 @@ impl Loader {
         driver: &Driver,
         settings: &DriverSettings,
     ) -> anyhow::Result<(Grants, Vec<String>)> {
-        let named = &driver.description().provider;
-        anyhow::ensure!(
-            named.eq_ignore_ascii_case(&self.provider),
-            "the component is a driver for provider {named:?}, not for {:?}",
-            self.provider
-        );
+        check_provider(driver, &self.provider)?;
         let needs_built_in = settings.allow_hosts.is_none() || self.sources.keys.is_some();
         if needs_built_in && self.has_built_in() && self.built_in_hosts.get().is_none() {
             self.built_in().await?;
@@ -163,4 +158,13 @@ impl Loader {
         let mut all = self.options.built_ins.iter();
         all.rfind(|it| it.provider.eq_ignore_ascii_case(&self.provider)).map(|it| it.component)
     }
+}
+
+pub fn check_provider(driver: &Driver, provider: &str) -> anyhow::Result<()> {
+    let named = &driver.description().provider;
+    anyhow::ensure!(
+        named.eq_ignore_ascii_case(provider),
+        "the component is a driver for provider {named:?}, not for {provider:?}"
+    );
+    Ok(())
 }

@@ -17,7 +17,7 @@ mod spec;
 
 pub use cluster::{ControlCluster, is_forbidden, plain};
 pub use credentials::Credentials;
-pub use loader::{Loaded, Loader, Loaders};
+pub use loader::{Loaded, Loader, Loaders, check_provider};
 pub use preflight::check_classes;
 pub use records::{Identity, KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict};
 pub use refusal::Refusal;

@@ -1,10 +1,12 @@
 //! What a driver gets of a MachineClass, and what keeps a class from launching.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rootstock_api::{ClassNodeTemplate, MachineClass, Secret, keys};
 
 use super::call::{Class, Code, Error, Validation};
+
+const PLACEHOLDERS: [&str; 2] = ["BOOTSTRAP_TOKEN", "MACHINE_NAME"];
 
 /// The class as its driver gets it, and why one of its Secrets counts as empty, if one does.
 ///
@@ -58,6 +60,21 @@ pub fn class_faults(
         Ok(_) => (!merged.secret.contains_key(keys::USER_DATA)).then_some(ClassFault::NoUserData),
     };
     fields.chain(rest).collect()
+}
+
+/// Near misses of the user data's placeholders, which would reach the VM as they are.
+pub fn misspelt_placeholders(class: &Class) -> BTreeSet<String> {
+    let user_data = class.secret.get(keys::USER_DATA).map_or(&[][..], |data| &data.0);
+    let user_data = String::from_utf8_lossy(user_data);
+    let names = user_data.split("<<").skip(1).filter_map(|rest| Some(rest.split_once(">>")?.0));
+    let fault = |name: &str| {
+        let plain = name.trim_start_matches('<').trim().to_uppercase();
+        let meant = PLACEHOLDERS.iter().find(|it| strsim::damerau_levenshtein(it, &plain) <= 3)?;
+        (name.trim_start_matches('<') != *meant).then(|| {
+            format!("secret.userData: <<{name}>> is not filled in; did you mean <<{meant}>>?")
+        })
+    };
+    names.filter(|name| name.len() < 32).filter_map(fault).collect()
 }
 
 fn node_template_faults(template: &ClassNodeTemplate) -> impl Iterator<Item = String> {

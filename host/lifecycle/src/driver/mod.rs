@@ -4,4 +4,4 @@ mod call;
 mod class;
 
 pub use call::*;
-pub use class::{ClassFault, class_faults, merge_secrets};
+pub use class::{ClassFault, class_faults, merge_secrets, misspelt_placeholders};

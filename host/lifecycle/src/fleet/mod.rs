@@ -26,4 +26,4 @@ pub use affected::{affected, held_back};
 pub use deployment::plan_deployment;
 pub use memory::Memory;
 pub use set::plan_set;
-pub use validation::{check_deployment, check_set};
+pub use validation::{check_deployment, check_selects_some, check_set, check_template};

@@ -26,6 +26,21 @@ pub fn check_deployment(deployment: &MachineDeployment, settings: &Settings) -> 
     check_strategy(&spec.strategy, settings)
 }
 
+/// What keeps a valid set or deployment from making any Machine.
+pub fn check_template(template: &MachineTemplate) -> Result<(), String> {
+    require(
+        !template.metadata.labels.is_empty(),
+        "spec.template.metadata.labels: a Machine needs at least one",
+    )
+}
+
+pub fn check_selects_some(deployment: &MachineDeployment) -> Result<(), String> {
+    require(
+        deployment.spec.selector != Some(Selector::default()),
+        "spec.selector: is empty, and would select every MachineSet",
+    )
+}
+
 fn check_common(
     meta: &Meta,
     replicas: i32,

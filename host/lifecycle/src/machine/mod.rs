@@ -22,6 +22,7 @@ mod view;
 mod vm;
 mod wake;
 
+pub use self::limits::bad_fields;
 pub use self::memory::Memory;
 pub use self::outage::held_back;
 pub use self::wake::{affected, driver_changed, pod_changed};

@@ -13,7 +13,7 @@ mod status;
 mod targeted;
 mod unhashed;
 
-use rootstock_api::{MachineDeployment, MachineDeploymentStatus, Selector, keys};
+use rootstock_api::{MachineDeployment, MachineDeploymentStatus, keys};
 
 use self::pool::Pool;
 use super::memory::{DeploymentMemory, Memory};
@@ -66,8 +66,8 @@ fn decide(memory: &Memory, known: &mut DeploymentMemory, pool: &mut Pool, plan: 
         }
     } else if let Err(problem) = validation::check_deployment(deployment, facts.settings) {
         known.parent.complain(meta, "InvalidSpec", problem, plan);
-    } else if deployment.spec.selector == Some(Selector::default()) {
-        refuse_to_select_all(known, deployment, plan);
+    } else if let Err(problem) = validation::check_selects_some(deployment) {
+        refuse_to_select_all(known, deployment, problem, plan);
     } else if let Some(problem) = pool.unreadable_set() {
         known.parent.complain(meta, "InvalidSpec", problem, plan);
     } else if prepare(pool, known, plan) {
@@ -152,10 +152,10 @@ fn mirror_sets(pool: &Pool, plan: &mut Plan) {
 fn refuse_to_select_all(
     known: &mut DeploymentMemory,
     deployment: &MachineDeployment,
+    message: String,
     plan: &mut Plan,
 ) {
     let MachineDeployment { metadata, status, .. } = deployment;
-    let message = "spec.selector: is empty, and would select every MachineSet".to_owned();
     known.parent.complain(metadata, "SelectingAll", message, plan);
     let observed =
         MachineDeploymentStatus { observed_generation: metadata.generation, ..status.clone() };

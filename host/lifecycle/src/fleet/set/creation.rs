@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::outcomes::FAILED_CREATE;
 use crate::fleet::memory::{Refusal, SetMemory};
-use crate::fleet::ownership;
 use crate::fleet::set_view::SetView;
+use crate::fleet::{ownership, validation};
 use crate::{Action, Body, Kind, Plan, Purpose, Target};
 
 // Names are made as the API server makes them from `generateName`.
@@ -44,8 +44,7 @@ pub fn create(
         known.refusal.take_if(|refusal| refusal.reason == FAILED_CREATE);
         return;
     }
-    if set.spec.template.metadata.labels.is_empty() {
-        let message = "spec.template.metadata.labels: a Machine needs at least one".to_owned();
+    if let Err(message) = validation::check_template(&set.spec.template) {
         known.parent.complain(
             &set.metadata,
             FAILED_CREATE,

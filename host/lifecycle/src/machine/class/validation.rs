@@ -6,7 +6,7 @@ use rootstock_api::MachineClass;
 
 use super::state::ClassState;
 use crate::action::{Callee, Target};
-use crate::driver::{Answer, Error, Request};
+use crate::driver::{Answer, Error, Request, misspelt_placeholders};
 use crate::{Facts, Kind, Plan, Purpose, Subject, doubling};
 
 pub fn validate(facts: Facts, state: &ClassState, plan: &mut Plan) {
@@ -31,8 +31,10 @@ pub fn validated(
     let validation = match answer {
         Ok(Answer::Validated(validation)) => {
             let about = Target::of(Kind::Class, &class.metadata);
-            if !validation.warnings.is_empty() {
-                plan.warn(about.clone(), "ClassWarning", validation.warnings.join("; "));
+            let mut warnings = validation.warnings.clone();
+            warnings.extend(misspelt_placeholders(&state.class));
+            if !warnings.is_empty() {
+                plan.warn(about.clone(), "ClassWarning", warnings.join("; "));
             }
             if !validation.errors.is_empty() {
                 plan.warn(about, "InvalidClass", state.explain(&validation.errors.join("; ")));
