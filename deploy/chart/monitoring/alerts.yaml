@@ -34,6 +34,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.name }} has fewer available Machines than it should."
+      - alert: RootstockRolloutStuck
+        expr: |-
+          max by (namespace, name) (mcm_machine_deployment_status_condition{condition="Progressing"}) == 0
+          or (
+            max by (namespace, name) (mcm_machine_deployment_status_replicas)
+            > max by (namespace, name) (mcm_machine_deployment_status_updated_replicas)
+            and max by (namespace, name) (min_over_time(mcm_machine_deployment_status_unavailable_replicas[45m])) > 0
+            and max by (namespace, name) (max_over_time(mcm_machine_deployment_status_updated_replicas[45m]))
+            <= max by (namespace, name) (max_over_time(mcm_machine_deployment_status_updated_replicas[45m] offset 45m))
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout of {{ $labels.name }} makes no progress."
       - alert: RootstockMachineNotCreated
         expr: max by (namespace, name) (mcm_machine_current_status_phase) == -2
         for: 10m

@@ -120,3 +120,21 @@ tests:
       - expr: count(ALERTS{alertname="RootstockCloudThrottling", alertstate="firing"})
         eval_time: 35m
         exp_samples: [{value: 1}]
+  - interval: 1m
+    input_series:
+      - series: 'mcm_machine_deployment_status_replicas{name="stuck"}'
+        values: '0x50 3x70'
+      - series: 'mcm_machine_deployment_status_updated_replicas{name="stuck"}'
+        values: '0x50 1x70'
+      - series: 'mcm_machine_deployment_status_unavailable_replicas{name="stuck"}'
+        values: '0x50 1x70'
+      - series: 'mcm_machine_deployment_status_replicas{name="slow"}'
+        values: '200x120'
+      - series: 'mcm_machine_deployment_status_updated_replicas{name="slow"}'
+        values: '0+1x120'
+      - series: 'mcm_machine_deployment_status_unavailable_replicas{name="slow"}'
+        values: '1x120'
+    promql_expr_test:
+      - expr: count by (name) (ALERTS{alertname="RootstockRolloutStuck", alertstate="firing"})
+        eval_time: 110m
+        exp_samples: [{labels: '{name="stuck"}', value: 1}]
