@@ -57,6 +57,11 @@ impl Deleting {
             .then_some(node.as_ref())
         };
         let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
+        if matches!(&self.step, Step::RemoveNode { ended } if ended.is_empty())
+            && gate::trust_absence(view.node, drain::is_forced_by_label(view)).is_err()
+        {
+            self.step = Step::EndVm;
+        }
         if matches!(self.step, Step::EndVm) && identity::store(view, vm, draft) == Turn::Awaited {
             return;
         }
