@@ -82,6 +82,17 @@ pub fn template_class(name: &str) -> Value {
     json!({"spec": {"template": {"spec": {"class": {"name": name}}}}})
 }
 
+/// What a backup, or a user who copies it, keeps of an object.
+pub fn as_saved(object: &Value) -> Value {
+    let meta = &object["metadata"];
+    json!({
+        "apiVersion": object["apiVersion"],
+        "kind": object["kind"],
+        "metadata": {"name": meta["name"], "labels": meta["labels"], "annotations": meta["annotations"]},
+        "spec": object["spec"],
+    })
+}
+
 /// A Ready Node.
 pub fn node(name: &str, provider_id: &str) -> Value {
     json!({

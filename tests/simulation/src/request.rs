@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use rootstock_lifecycle::driver::{self, Answer};
 use rootstock_lifecycle::{Action, Cluster, Kind, Outcome, Part, Subject};
 
+use crate::cloud::Vm;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
     Create,
@@ -157,6 +159,16 @@ impl Request {
             }
             _ => None,
         }
+    }
+
+    /// Whether it is a driver call that names this VM, by ID or else by its Machine's name.
+    pub(crate) fn is_about(&self, vm: &Vm) -> bool {
+        self.machine().is_some_and(|machine| {
+            machine
+                .provider_id
+                .as_ref()
+                .map_or(machine.name == vm.machine_name, |id| *id == vm.provider_id)
+        })
     }
 
     pub fn is_api_write(&self) -> bool {

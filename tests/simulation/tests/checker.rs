@@ -76,7 +76,7 @@ impl Pose for World {
 
     fn remove(&mut self, subject: Subject, kind: Kind, name: &str) {
         let target = Target::of(kind, self.meta(kind, name));
-        self.act(subject, Action::Delete { target, version: None, grace_seconds: Some(0) });
+        self.act(subject, Action::Delete { target, version: None, grace_seconds: Some(1) });
     }
 
     fn force_out(&mut self, pod: &str) {
@@ -162,6 +162,7 @@ fn a_vm_is_not_deleted_under_a_pod_that_is_still_stopping() {
     world.delete(Kind::Machine, "m");
     world.delete(Kind::Pod, "slow");
     world.expect_breach(Promise::BoundedRollout, "under the pod slow");
+    world.expect_breach(Promise::LivingNode, "never drained");
     world.call(of_machine(), driver::Request::Delete(world.for_driver()));
 }
 
@@ -307,6 +308,7 @@ fn a_machine_is_not_let_go_early_behind_anothers_finalizer() {
     let mut world = settled(machine("m").with(finalizers.clone()));
     world.delete(Kind::Machine, "m");
     world.expect_breach(Promise::AlwaysDeletable, "without the driver's last word");
+    world.expect_breach(Promise::LivingNode, "was let go");
     world.edit(of_machine(), Kind::Machine, "m", finalizers);
 }
 
@@ -391,4 +393,13 @@ fn the_latest_listing_and_the_number_allowed_decide_whether_orphans_are_few() {
     list_with(&mut world, 2);
     world.expect_breach(Promise::CarefulSweep, "as one of too many");
     sweep(&mut world, "stray-2");
+}
+
+#[test]
+fn not_even_a_forced_drain_frees_a_pod_while_its_vm_runs() {
+    let mut world = with_pods(machine("m").with(label(keys::FORCE_DELETION, "true")));
+    world.delete(Kind::Machine, "m");
+    let target = Target::of(Kind::Pod, world.meta(Kind::Pod, "first"));
+    world.expect_breach(Promise::LivingNode, "was freed");
+    world.act(of_machine(), Action::Delete { target, version: None, grace_seconds: Some(0) });
 }

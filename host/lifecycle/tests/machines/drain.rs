@@ -102,7 +102,8 @@ fn spent_retries_delete_the_pod_and_no_sooner_for_a_budget_that_keeps_changing()
     world.delete(Kind::Machine, "m");
     let took = world.until_gone(Kind::Pod, "guarded", secs(65));
     assert!(took >= secs(58), "{took:?}");
-    assert_eq!(forced_deletions(&world), ["guarded"]);
+    assert_eq!(world.requests_on(Verb::Delete, Kind::Pod).len(), 1);
+    assert!(forced_deletions(&world).is_empty(), "it keeps its grace period");
 }
 
 #[test]

@@ -159,7 +159,7 @@ fn a_second_vm_with_a_machines_name_goes_and_the_recorded_one_stays() {
 fn several_vms_that_match_a_machine_without_an_id_end_as_one() {
     let mut world = used(World::new());
     for _ in 0..2 {
-        world.cloud.add_vm(Flavour::Aws, "m");
+        world.cloud.add_vm(Flavour::Aws, "m").origin = driver::Origin::Here;
     }
     // The test has launched both.
     world.expect_breach(Promise::OneVm, "2 live VMs");
@@ -191,7 +191,7 @@ fn an_entry_without_a_machine_name_is_left_alone() {
 fn an_orphan_whose_node_is_ready_waits_an_hour_and_is_drained_first() {
     let mut world = used(World::new());
     world.stop_host();
-    world.cloud.add_vm(Flavour::Aws, "orphan");
+    world.cloud.add_vm(Flavour::Aws, "orphan").origin = driver::Origin::Here;
     world.run(hours(5));
     world.apply(pod("guarded", NODE));
     world.apply(budget("strict", "guarded", 0));

@@ -115,7 +115,8 @@ fn a_preserved_failure_in_an_old_set_does_not_stall_a_rollout() {
         world.run(mins(10));
         let start = world.history().len();
         world.roll("large");
-        world.converge("large");
+        world.run(mins(30));
+        assert_eq!((world.size_of("small"), &*world.progress()), (0, "NewMachineSetAvailable"));
         assert_eq!(world.extremes_since(start).least_available, least_available);
     }
 }

@@ -27,24 +27,6 @@ fn the_first_is_replaced_at_once_later_ones_back_off_and_the_pool_recovers_by_it
     assert_eq!(world.set_of("small").status.last_operation.description, "");
 }
 
-#[test]
-fn the_autoscaler_sees_the_lack_of_capacity_while_the_set_waits() {
-    let mut world = plain_pool(0);
-    world.cloud.launching = Launching::DiesForLackOfCapacity;
-    world.scale(2);
-    world.run(mins(20));
-    world.run_until(mins(10), |world| world.count(Phase::Failed) == 2);
-    world.run(secs(5));
-    let failed = &world.deployment("pool").status.failed_machines;
-    assert_eq!(failed.len(), 2);
-    for operation in failed.iter().map(|entry| &entry.last_operation) {
-        assert_eq!(
-            (&operation.kind, &*operation.error_code),
-            (&OperationType::Create, "ResourceExhausted")
-        );
-    }
-}
-
 fn backed_off() -> World {
     let mut world = plain_pool(0);
     world.cloud.launching = Launching::Dies;

@@ -2,16 +2,18 @@
 //! cutting a set or by selecting a Node for an in-place update; a set chooses which one goes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, Phase, Resource, keys};
 use rootstock_lifecycle::{Kind, Subject};
 
 use super::breach::Promise::BoundedRollout;
 use super::breach::{Verdict, ensure};
-use super::pools::{Limits, is_in_set, sets_of};
+use super::pools::{Limits, is_in_set, set_named, sets_of};
 use super::truth::Truth;
 use crate::api::{Change, Stored};
 use crate::request::Request;
+use crate::time::hours;
 
 const TRIGGER_DELETION: &str = "node.machine.sapcloud.io/trigger-deletion-by-mcm";
 const MARKED_FOR_DELETION: &str = "machine.sapcloud.io/marked-for-deletion-time";
@@ -54,6 +56,7 @@ impl Rules {
         match (&cause.subject, before.machine(), before.set(), before.node()) {
             (Subject::Set(set), Some(machine), ..) if is_deletion => {
                 self.given_up.insert(machine.metadata.uid.clone());
+                check_not_preserved(truth, machine, cause)?;
                 self.check_choice(truth, set, machine, cause)
             }
             (_, Some(machine), ..) if !is_named(machine) => match after.machine() {
@@ -122,9 +125,12 @@ impl Rules {
         let size =
             |set: &MachineSet| if set.metadata.is_deleting() { 0 } else { set.spec.replicas };
         let wanted = sets().map(|set| size(set)).min().unwrap_or(0);
+        let auto_preserves = sets().any(|set| set.spec.auto_preserve_failed_machine_max > 0);
         let outranks = |other: &Machine| {
             sets().any(|set| is_in_set(other, set))
-                && (is_available(other) || is_parked(other) || priority(other) > priority(machine))
+                && (is_available(other)
+                    || may_be_preserved(other, auto_preserves)
+                    || priority(other) > priority(machine))
         };
         let left =
             self.members(truth, cause).iter().filter(|it| it.may_be(outranks)).count() as i32;
@@ -145,6 +151,32 @@ impl Rules {
         };
         all.into_values().filter_map(member).collect()
     }
+}
+
+/// A rollout keeps a preserved Machine. Scaling down, and the autoscaler, need not.
+fn check_not_preserved(truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
+    let name = machine.name();
+    let is_preserved = |it: &Machine| {
+        let expiry = it.status.current_status.preserve_expiry_time;
+        !is_named(it) && expiry.is_some_and(|expiry| !truth.has_passed(expiry - hours(1), hours(1)))
+    };
+    let seen = truth.versions(Kind::Machine, name, cause.told_until(Kind::Machine));
+    let set = machine.metadata.controller().and_then(|owner| set_named(truth, &owner.name));
+    let Some((set, owner)) = set
+        .filter(|it| !it.metadata.is_deleting())
+        .and_then(|it| Some((it, it.metadata.controller()?)))
+    else {
+        return Ok(());
+    };
+    let rolls = |pool: &Arc<MachineDeployment>| {
+        pool.spec.replicas > 0 && pool.spec.template.spec.class != set.spec.template.spec.class
+    };
+    let pools = truth.versions(Kind::Deployment, &owner.name, cause.told_until(Kind::Deployment));
+    let is_rolled = pools.into_iter().all(|it| it.and_then(Stored::deployment).is_some_and(rolls));
+    let was_preserved = seen[1..].iter().all(|it| as_machine(*it).is_some_and(is_preserved));
+    ensure(!(is_rolled && was_preserved), BoundedRollout, name, || {
+        format!("a rollout deleted the preserved {name}")
+    })
 }
 
 /// The mark excuses a Machine's deletion, so the host may set it only at the autoscaler's word.
@@ -176,7 +208,11 @@ fn check_floor(
         if set.metadata.is_deleting() { 0 } else { set.spec.replicas.min(count as i32) }
     };
     let left: i32 = sets.iter().map(in_service).sum();
-    let fills_a_place = |it: &Machine| is_parked(it) && sets.iter().any(|set| is_in_set(it, set));
+    let fills_a_place = |it: &Machine| {
+        let keeps =
+            |set: &&MachineSet| may_be_preserved(it, set.spec.auto_preserve_failed_machine_max > 0);
+        *it.phase() == Phase::Failed && sets.iter().filter(|set| is_in_set(it, set)).any(keeps)
+    };
     let parked = members.iter().filter(|member| member.may_be(fills_a_place)).count() as i32;
     let least = specs.iter().map(|spec| floor(spec, parked)).min().unwrap_or(0);
     ensure(left >= least, BoundedRollout, pool, || {
@@ -198,10 +234,12 @@ fn is_available(machine: &Machine) -> bool {
     matches!(machine.phase(), Phase::Running | Phase::Available) && !machine.metadata.is_deleting()
 }
 
-fn is_parked(machine: &Machine) -> bool {
-    machine.status.current_status.preserve_expiry_time.is_some()
-        && *machine.phase() == Phase::Failed
-        && !machine.metadata.is_deleting()
+/// Now, or as soon as the host has written so.
+fn may_be_preserved(machine: &Machine, set_preserves: bool) -> bool {
+    let is_wished = set_preserves || machine.metadata.annotation(keys::PRESERVE).is_some();
+    !machine.metadata.is_deleting()
+        && (machine.status.current_status.preserve_expiry_time.is_some()
+            || (is_wished && *machine.phase() == Phase::Failed))
 }
 
 fn is_named(machine: &Machine) -> bool {

@@ -10,7 +10,7 @@ use rootstock_lifecycle::{Kind, Outcome, Subject};
 
 use super::breach::Promise::{BoundedRollout, LivingNode};
 use super::breach::{Verdict, ensure};
-use super::truth::{Truth, protects_an_orphan, timeout};
+use super::truth::{Truth, timeout};
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -47,13 +47,9 @@ impl Rules {
                 format!("{target} was removed by name alone")
             });
         }
-        // Without an ID the host cannot know the Node; the lookup before each try is best effort.
-        let id = request.machine().and_then(|machine| machine.provider_id.as_ref());
-        let Some(id) = id.filter(|_| request.verb == Verb::DeleteVm) else { return Ok(()) };
         let mut ended = truth.cloud.vms.iter().filter(|vm| vm.deleted == Some(request.at));
-        ended
-            .find(|vm| vm.provider_id == *id)
-            .map_or(Ok(()), |vm| self.check_empty(truth, vm, request))
+        let vm = ended.find(|vm| request.verb == Verb::DeleteVm && request.is_about(vm));
+        vm.map_or(Ok(()), |vm| self.check_empty(truth, vm, request))
     }
 
     pub(super) fn change(
@@ -73,7 +69,9 @@ impl Rules {
         let Some((pod, cause)) = change.after.pod().zip(cause) else { return Ok(()) };
         let vm = truth.api.node(&pod.spec.node_name).and_then(|node| truth.vm_under(node));
         // On Azure, a launch that landed late may have made a new VM with the ended one's ID.
-        let Some(vm) = vm.filter(|vm| vm.is_live() && vm.registered) else { return Ok(()) };
+        let Some(vm) = vm.filter(|vm| vm.is_live() && vm.registered && !vm.was_missed) else {
+            return Ok(());
+        };
         ensure(!change.removed || !must_go(pod), LivingNode, &vm.machine_name, || {
             format!("the name of the pod {} was freed while its VM runs", pod.name())
         })?;
@@ -85,10 +83,12 @@ impl Rules {
     }
 
     fn check_empty(&self, truth: Truth, vm: &Vm, request: &Request) -> Verdict {
-        let (name, is_sweep) = (&vm.machine_name, request.subject == Subject::Sweep);
-        // The sweep drains only what is Ready.
+        let name = &vm.machine_name;
+        // Of a Node that no Machine's ID leads to, the host can only tell by its being Ready.
+        let is_unpaired = request.subject == Subject::Sweep
+            || request.machine().is_some_and(|it| it.provider_id.is_none());
         let needs_drain =
-            |node: &Option<&Node>| node.is_some_and(|it| !is_sweep || protects_an_orphan(it));
+            |node: &Option<&Node>| node.is_some_and(|it| !is_unpaired || it.is_ready());
         let nodes = truth.nodes_of(name, request.excused_from(Kind::Node));
         let pod = truth.api.pods().find(|pod| pod.spec.node_name == vm.node_name && must_go(pod));
         let is_spared =
@@ -109,7 +109,8 @@ impl Rules {
             return began.is_some_and(|at| truth.has_passed(*at, truth.settings.drain_timeout));
         }
         let nodes = truth.nodes_of(name, request.told_until(Kind::Node));
-        truth.seen_machines(name, request).into_iter().any(|machine| {
+        let machine = if let Subject::Machine(machine) = &request.subject { machine } else { name };
+        truth.seen_machines(machine, request).into_iter().any(|machine| {
             is_deletion_forced(truth, machine)
                 || nodes.iter().flatten().any(|node| is_other_drain_forced(truth, machine, node))
         })
@@ -128,13 +129,15 @@ impl Rules {
 }
 
 pub(super) fn is_deletion_forced(truth: Truth, machine: &Machine) -> bool {
-    let meta = &machine.metadata;
+    let began = machine.metadata.deletion_timestamp;
+    is_ordered_to_go(machine) || began.is_some_and(|began| is_overdue(truth, machine, began))
+}
+
+pub(super) fn is_ordered_to_go(machine: &Machine) -> bool {
     // What Go's strconv.ParseBool takes for true.
-    let is_ordered = matches!(
-        meta.label(keys::FORCE_DELETION),
-        Some("1" | "t" | "T" | "true" | "True" | "TRUE")
-    );
-    meta.deletion_timestamp.is_some_and(|began| is_ordered || is_overdue(truth, machine, began))
+    let label = machine.metadata.label(keys::FORCE_DELETION);
+    machine.metadata.is_deleting()
+        && matches!(label, Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
 }
 
 /// A Node is also drained for an in-place update, and when its failed Machine is preserved.

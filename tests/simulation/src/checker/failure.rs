@@ -10,6 +10,7 @@ use rootstock_lifecycle::{Kind, Outcome};
 
 use super::breach::Promise::TwoWitnesses;
 use super::breach::{Verdict, ensure};
+use super::pools::set_named;
 use super::truth::{Truth, is_restored, timeout};
 use crate::api::{Change, Stored};
 use crate::cloud::Vm;
@@ -125,16 +126,14 @@ impl Rules {
 
     /// A repair lasts until the failed Machine has gone and its successor runs.
     fn check_one_repair(&mut self, truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
-        let (name, pool) = (machine.name(), machine.metadata.label(keys::POOL_LABEL));
-        let Some(pool) = pool else { return Ok(()) };
+        let (name, pool) = (machine.name(), pool_of(truth, machine));
         let last_repair = self.last_repairs.insert(pool.to_owned(), whole_seconds(truth.api.now));
         let is_busy = |other: &Machine| {
             (self.repairs.contains(&other.metadata.uid) && !is_preserved(other))
                 || (last_repair.is_some_and(|at| at <= other.metadata.created())
                     && is_surely_starting(truth, other, cause))
         };
-        let in_pool =
-            truth.api.machines().filter(|it| it.metadata.label(keys::POOL_LABEL) == Some(pool));
+        let in_pool = truth.api.machines().filter(|it| pool_of(truth, it) == pool);
         let other = in_pool.filter(|other| other.name() != name).find(|other| is_busy(other));
         self.repairs.insert(machine.metadata.uid.clone());
         ensure(other.is_none(), TwoWitnesses, "Failed", || {
@@ -142,6 +141,14 @@ impl Rules {
             format!("{name} failed while a repair still waited for {other}")
         })
     }
+}
+
+/// The UID of its topmost owner. Machines without one go by their label `name`, or else together.
+fn pool_of<'a>(truth: Truth<'a>, machine: &'a Machine) -> &'a str {
+    let Some(set) = machine.metadata.controller() else {
+        return machine.metadata.label(keys::POOL_LABEL).unwrap_or_default();
+    };
+    &set_named(truth, &set.name).and_then(|it| it.metadata.controller()).unwrap_or(set).uid
 }
 
 fn is_new(phase: &Phase) -> bool {

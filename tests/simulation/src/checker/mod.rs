@@ -6,6 +6,8 @@ mod breach;
 mod creation;
 mod drain;
 mod failure;
+mod living;
+mod ownership;
 mod pools;
 mod removal;
 mod rules;

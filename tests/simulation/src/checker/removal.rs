@@ -85,7 +85,7 @@ impl Rules {
         }
         let Some(vm) = truth.vm_under(node) else { return Ok(()) };
         // On Azure, a launch that landed late may have made a new VM of this name.
-        ensure(!(vm.is_live() && vm.registered), NoLeak, &vm.machine_name, || {
+        ensure(!(vm.is_live() && vm.registered && !vm.was_missed), NoLeak, &vm.machine_name, || {
             format!("the Node {} was deleted while its VM lives", node.name())
         })
     }
@@ -104,12 +104,7 @@ impl Rules {
     /// What a launch makes after the driver's last answer is the sweep's to find.
     fn check_release(&self, truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
         let name = machine.name();
-        let is_heir = |other: &Machine| {
-            other.name() != name
-                && machine.provider_id().is_some()
-                && other.provider_id() == machine.provider_id()
-        };
-        if truth.api.machines().any(|other| is_heir(other)) {
+        if truth.has_rival(machine, cause) {
             return Ok(());
         }
         let ended = self.deletion_ended.get(&machine.metadata.uid).copied();
@@ -117,8 +112,11 @@ impl Rules {
             format!("{name} was let go without the driver's last word")
         })?;
         let was_there = |made: Timestamp| Some(made) < ended;
-        let has_vm = truth.vms_of(name).any(|vm| vm.costs_money() && was_there(vm.launched));
-        let has_nic = truth.cloud.nics.get(name).is_some_and(|(_, made)| was_there(*made));
+        let has_vm = truth
+            .vms_of(name)
+            .any(|vm| vm.costs_money() && !vm.was_missed && was_there(vm.launched));
+        let has_nic = truth.cloud.nics.get(name).is_some_and(|(_, made)| was_there(*made))
+            && !truth.cloud.missed_nics.contains(name);
         ensure(!has_vm && !has_nic, NoLeak, name, || {
             format!("{name} was let go, and its VM or NIC is still there")
         })?;

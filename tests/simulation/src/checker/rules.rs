@@ -2,7 +2,9 @@
 
 use super::breach::Breach;
 use super::truth::Truth;
-use super::{availability, creation, drain, failure, removal, surge, sweep, waits};
+use super::{
+    availability, creation, drain, failure, living, ownership, removal, surge, sweep, waits,
+};
 
 #[derive(Default)]
 pub(crate) struct Checker {
@@ -26,6 +28,8 @@ impl Checker {
         for request in requests {
             self.failure.request(request);
             let verdicts = [
+                ownership::request(truth, request),
+                living::request(truth, request),
                 self.creation.request(truth, request),
                 self.removal.request(request),
                 self.drain.request(truth, request),
@@ -38,6 +42,7 @@ impl Checker {
             self.sweep.change(change);
             self.waits.change(change);
             let verdicts = [
+                living::change(truth, change, cause),
                 self.creation.change(truth, change),
                 self.failure.change(truth, change, cause),
                 self.removal.change(truth, change, cause),

@@ -18,7 +18,7 @@ pub(super) struct Rules {
     /// By deployment name.
     allowances: BTreeMap<String, Allowance>,
     /// Sets and Machines that the host could not reckon with: it had given up on their creation,
-    /// or a restore brought them back from deletion. They count once the pool has had room for them.
+    /// or a user made or restored them. They count once the pool has had room for them.
     surprises: BTreeSet<String>,
 }
 
@@ -47,8 +47,7 @@ impl Rules {
             self.follow_spec(truth, pool, change);
         }
         let is_new = change.before.is_none();
-        let may_be_revived = change.removed && !change.by_host && change.after.meta().is_deleting();
-        if may_be_revived || (is_new && cause.is_some_and(Request::landed_late)) {
+        if is_new && cause.is_none_or(Request::landed_late) {
             self.surprises.insert(change.after.key.clone());
         }
         let Some(cause) = cause.filter(|_| is_new) else { return Ok(()) };

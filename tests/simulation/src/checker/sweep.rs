@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use rootstock_api::{Node, Resource, keys};
-use rootstock_lifecycle::driver::{Answer, ListedVm};
+use rootstock_lifecycle::driver::{Answer, ListedVm, Origin, VmState};
 use rootstock_lifecycle::{Kind, Outcome};
 
 use super::breach::Promise::CarefulSweep;
 use super::breach::{Verdict, ensure};
-use super::truth::{Truth, protects_an_orphan};
+use super::truth::Truth;
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -77,7 +77,13 @@ impl Rules {
             vm.created.or(first_heard).is_some_and(|since| truth.since(since) > min_age)
         };
         let is_ownerless = |vm: &&ListedVm| !is_claimed(truth, &vm.provider_id, &vm.machine_name);
-        let orphans = listed.iter().filter(is_old).filter(is_ownerless).count();
+        let has_free_node = truth.api.nodes().any(|it| it.metadata.finalizers.is_empty());
+        let is_surely_own = |vm: &&ListedVm| {
+            (vm.origin != Origin::Elsewhere && !has_free_node)
+                || (vm.origin, vm.state) == (Origin::Here, VmState::Stopped)
+        };
+        let orphans =
+            listed.iter().filter(is_old).filter(is_ownerless).filter(is_surely_own).count();
         let (at, was_heard) = (request.at, request.fault.is_none());
         for vm in listed {
             let all = self.sightings.entry((request.term, vm.provider_id.clone())).or_default();
@@ -102,7 +108,7 @@ impl Rules {
         let born = if truth.cloud.tells_age { vm.launched } else { first.at };
         demand(truth.has_passed(born, settings.orphan_min_age), "too young")?;
         demand(is_among_few(truth, request, sightings), "as one of too many")?;
-        let is_ready = |node: Option<&Node>| node.is_some_and(protects_an_orphan);
+        let is_ready = |node: Option<&Node>| node.is_some_and(Node::is_ready);
         let was_ready =
             truth.nodes_of(name, request.told_until(Kind::Node)).into_iter().all(is_ready);
         demand(

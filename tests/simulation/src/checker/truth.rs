@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node, Resource, duration, keys};
+use rootstock_api::{Machine, Node, Resource, duration};
 use rootstock_lifecycle::{Kind, Settings};
 
 use crate::api::{Api, Stored};
@@ -74,8 +74,23 @@ impl<'a> Truth<'a> {
         versions.map(|stored| Some(&**stored?.node()?).filter(|node| runs_on(node, vm))).collect()
     }
 
+    /// For a copy of a Machine, the original's.
     pub(super) fn vm_of(self, machine: &str) -> Option<&'a Vm> {
-        self.cloud.vms.iter().rfind(|vm| vm.machine_name == machine)
+        let of_original = || {
+            let id = self.api.machine(machine)?.provider_id()?;
+            self.cloud.vms.iter().rfind(|vm| vm.provider_id == id)
+        };
+        self.cloud.vms.iter().rfind(|vm| vm.machine_name == machine).or_else(of_original)
+    }
+
+    /// Whether the host may have seen another Machine with the same VM.
+    pub(super) fn has_rival(self, machine: &Machine, request: &Request) -> bool {
+        let all = self.all_versions(Kind::Machine, request.told_until(Kind::Machine));
+        all.into_values().flatten().filter_map(|stored| stored?.machine()).any(|other| {
+            other.name() != machine.name()
+                && machine.provider_id().is_some()
+                && other.provider_id() == machine.provider_id()
+        })
     }
 
     /// A creation that lands late can take the name of a Machine that was removed by force. That
@@ -111,10 +126,4 @@ pub(super) fn timeout(own: Option<&str>, flag: Duration) -> Duration {
 
 pub(super) fn is_restored(machine: &Machine, node: &Node) -> bool {
     node.metadata.created() < machine.metadata.created()
-}
-
-/// A listing gives no Node names, so nothing leads to a Node that has neither of these.
-pub(super) fn protects_an_orphan(node: &Node) -> bool {
-    let is_labelled = node.metadata.label(keys::MACHINE_NAME).is_some();
-    node.is_ready() && (is_labelled || !node.spec.provider_id.is_empty())
 }

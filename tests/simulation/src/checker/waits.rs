@@ -62,7 +62,7 @@ impl Rules {
             let wait = self.waits.get_mut(&machine.metadata.uid);
             if let Some(wait) = wait.filter(|it| it.is_to_judge && truth.since(it.since) > LONG) {
                 wait.is_to_judge = false;
-                check_explained(truth, machine, wait.previous)?;
+                check_explained(truth, machine, wait.previous - truth.journal.worst.api_delay)?;
             }
         }
         Ok(())

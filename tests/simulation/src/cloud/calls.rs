@@ -1,7 +1,7 @@
 //! The driver calls that both flavours answer alike.
 
 use rootstock_lifecycle::driver::{
-    Answer, Call, Code, Error, ListedVm, Machine, Origin, Request, Validation, VmState,
+    Answer, Call, Code, Deletion, Error, ListedVm, Machine, Origin, Request, Validation, VmState,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::state::{Launch, refused};
 use super::vm::azure_id;
 use super::{Cloud, Flavour};
+
+/// The `accessKey` of an account that holds nothing.
+pub const OTHER_ACCOUNT: &str = "other-account";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,6 +34,9 @@ impl Cloud {
             serde_json::from_str(&call.class.provider_spec).unwrap_or_default();
         if !matches!(call.request, Request::Validate | Request::VolumeIds(_)) {
             self.admit(call)?;
+            if call.class.secret["accessKey"].0 == OTHER_ACCOUNT.as_bytes() {
+                return self.serve_other_account(&call.request);
+            }
         }
         match &call.request {
             Request::Validate => Ok(Answer::Validated(Validation {
@@ -70,6 +76,24 @@ impl Cloud {
             Request::VolumeIds(specs) => {
                 Ok(Answer::VolumeIds(specs.iter().map(|spec| volume_id(spec)).collect()))
             }
+        }
+    }
+
+    /// It is empty, and the driver does not remember in which account a VM is.
+    fn serve_other_account(&mut self, request: &Request) -> Result<Answer, Error> {
+        match request {
+            Request::Status(_) => Ok(Answer::Status(None)),
+            Request::List => Ok(Answer::Listed(Vec::new())),
+            Request::Delete(machine) => {
+                let is_meant = |vm: &&mut super::Vm| {
+                    vm.machine_name == machine.name
+                        || Some(&vm.provider_id) == machine.provider_id.as_ref()
+                };
+                self.vms.iter_mut().filter(is_meant).for_each(|vm| vm.was_missed = true);
+                self.missed_nics.insert(machine.name.clone());
+                Ok(Answer::Deleted { progress: Deletion::NothingFound, state: None })
+            }
+            _ => Err(refused(Code::InvalidArgument, "this account has no such subnet")),
         }
     }
 

@@ -6,5 +6,6 @@ mod calls;
 mod state;
 mod vm;
 
+pub use calls::OTHER_ACCOUNT;
 pub use state::{Cloud, Launching};
 pub use vm::{Flavour, Life, Vm};

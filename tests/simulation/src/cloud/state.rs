@@ -1,6 +1,6 @@
 //! What a cloud holds, and how a VM comes to be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -26,6 +26,8 @@ pub struct Cloud {
     pub vms: Vec<Vm>,
     /// Azure's NICs by Machine name, with their class's `cluster` and when they were made.
     pub nics: BTreeMap<String, (String, Timestamp)>,
+    /// The Machines whose NIC a deletion looked for in another account.
+    pub(crate) missed_nics: BTreeSet<String>,
     pub launching: Launching,
     /// Overrides `launching`.
     pub launching_by_class: BTreeMap<String, Launching>,
@@ -35,6 +37,8 @@ pub struct Cloud {
     pub boot_time: Duration,
     /// Without this, each launch request on AWS makes a VM, and the driver says so.
     pub honours_keys: bool,
+    /// Nodes get provider IDs of their own scheme, as with k3s.
+    pub has_own_node_ids: bool,
     /// Whether a listing tells when each VM was made.
     pub tells_age: bool,
     /// The next VM on AWS gets this Node name, as when it is given a freed address.
@@ -52,11 +56,13 @@ impl Default for Cloud {
         Self {
             vms: Vec::new(),
             nics: BTreeMap::new(),
+            missed_nics: BTreeSet::new(),
             launching: Launching::Works,
             launching_by_class: BTreeMap::new(),
             visibility_lag: Duration::ZERO,
             boot_time: secs(30),
             honours_keys: true,
+            has_own_node_ids: false,
             tells_age: true,
             next_node_name: None,
             pace: None,
@@ -155,7 +161,11 @@ impl Cloud {
         Vm {
             flavour,
             provider_id,
-            node_provider_id,
+            node_provider_id: if self.has_own_node_ids {
+                format!("k3s://{node_name}")
+            } else {
+                node_provider_id
+            },
             node_name,
             address,
             machine_name: machine.to_owned(),
@@ -171,6 +181,7 @@ impl Cloud {
             life: Life::Running,
             lacked_capacity: false,
             initialized: flavour == Flavour::Azure,
+            was_missed: false,
             protected: false,
             cut_off: false,
             registered: false,

@@ -65,6 +65,8 @@ pub struct Vm {
     pub life: Life,
     pub lacked_capacity: bool,
     pub initialized: bool,
+    /// A deletion looked for it in another account, and found nothing.
+    pub was_missed: bool,
     /// Against deletion.
     pub protected: bool,
     /// Its kubelet cannot reach the API server.

@@ -1,19 +1,21 @@
 //! What users, the cloud, the clusters and the host's own life do during the storm.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use jiff::SignedDuration;
+use rootstock_api::MachineDeployment;
 
 use super::bounds::{CLOCK_SKEW, HIDDEN_AFTER_LAUNCH, WATCH_LAG};
-use super::scenario::{CLASSES, POOL};
+use super::chance::{LONGEST, any, spell};
+use super::mistakes;
+use super::scenario::CLASSES;
 use crate::prelude::*;
-
-/// Every episode is over after this long.
-pub(super) const LONGEST: Duration = mins(7);
 
 type Episode = fn(&mut World, &mut Rng);
 
 /// With their weights.
-const EPISODES: [(u32, Episode); 27] = [
+const EPISODES: [(u32, Episode); 35] = [
     (4, scale),
     (5, roll),
     (1, pause),
@@ -41,6 +43,14 @@ const EPISODES: [(u32, Episode); 27] = [
     (1, swap_driver),
     (1, lose_step_state),
     (1, block_evictions),
+    (2, preserve),
+    (1, edit_class),
+    (2, mistakes::copy_machine),
+    (1, mistakes::copy_class),
+    (2, mistakes::use_other_account),
+    (1, mistakes::share_tags),
+    (1, mistakes::join_by_hand),
+    (2, mistakes::restore_in_steps),
 ];
 
 /// Short gaps land in the middle of what the last episode began.
@@ -59,14 +69,6 @@ pub(super) fn stage_one(world: &mut World, random: &mut Rng) {
     }
 }
 
-fn spell(random: &mut Rng) -> Duration {
-    LONGEST.mul_f64(random.f64().powi(2))
-}
-
-fn any(world: &World, kind: Kind, random: &mut Rng) -> Option<String> {
-    random.choice(world.names(kind))
-}
-
 fn any_live_vm(world: &World, random: &mut Rng) -> Option<usize> {
     random.choice(
         (0..world.cloud.vms.len())
@@ -75,30 +77,52 @@ fn any_live_vm(world: &World, random: &mut Rng) -> Option<usize> {
     )
 }
 
-pub(super) fn edit_pool(world: &mut World, patch: Value) {
-    if world.exists(Kind::Deployment, POOL) {
-        world.patch(Kind::Deployment, POOL, patch);
+fn any_pool(world: &World, random: &mut Rng) -> Option<Arc<MachineDeployment>> {
+    any(world, Kind::Deployment, random).map(|name| world.deployment(&name))
+}
+
+fn edit_pool(world: &mut World, name: &str, patch: Value) {
+    if world.exists(Kind::Deployment, name) {
+        world.patch(Kind::Deployment, name, patch);
     }
 }
 
 fn scale(world: &mut World, random: &mut Rng) {
-    edit_pool(world, json!({"spec": {"replicas": random.u32(..=4)}}));
+    let Some(pool) = any_pool(world, random) else { return };
+    edit_pool(world, pool.name(), json!({"spec": {"replicas": random.u32(..=4)}}));
 }
 
 fn roll(world: &mut World, random: &mut Rng) {
-    let Some(pool) = world.api.deployments().next() else { return };
+    let Some(pool) = any_pool(world, random) else { return };
     let other = CLASSES[usize::from(pool.spec.template.spec.class.name == CLASSES[0])];
     let patch = if random.u32(..6) == 0 {
         json!({"spec": {"rollbackTo": {}}})
     } else {
         template_class(other)
     };
-    edit_pool(world, patch);
+    edit_pool(world, pool.name(), patch);
 }
 
 fn pause(world: &mut World, random: &mut Rng) {
-    edit_pool(world, json!({"spec": {"paused": true}}));
-    world.after(spell(random), |world| edit_pool(world, json!({"spec": {"paused": null}})));
+    let Some(pool) = any_pool(world, random) else { return };
+    edit_pool(world, pool.name(), json!({"spec": {"paused": true}}));
+    let resume =
+        move |world: &mut World| edit_pool(world, pool.name(), json!({"spec": {"paused": null}}));
+    world.after(spell(random), resume);
+}
+
+fn preserve(world: &mut World, random: &mut Rng) {
+    let Some(name) = any(world, Kind::Machine, random) else { return };
+    let wish = if random.bool() { "now" } else { "when-failed" };
+    world.patch(Kind::Machine, &name, annotation(keys::PRESERVE, wish));
+    if random.bool() {
+        roll(world, random);
+    }
+}
+
+fn edit_class(world: &mut World, random: &mut Rng) {
+    let class = CLASSES[random.usize(..CLASSES.len())];
+    world.patch(Kind::Class, class, json!({"providerSpec": {"image": random.u32(..)}}));
 }
 
 fn delete_machine(world: &mut World, random: &mut Rng) {
@@ -116,7 +140,8 @@ fn delete_node(world: &mut World, random: &mut Rng) {
 }
 
 fn remove_by_autoscaler(world: &mut World, random: &mut Rng) {
-    let replicas = world.api.deployments().next().map_or(0, |pool| pool.spec.replicas);
+    let Some(pool) = any_pool(world, random) else { return };
+    let replicas = pool.spec.replicas;
     let Some(name) = any(world, Kind::Machine, random).filter(|_| replicas > 0) else { return };
     let now = rootstock_api::whole_seconds(world.now());
     let patch = json!({"spec": {"replicas": replicas - 1}})
@@ -128,7 +153,7 @@ fn remove_by_autoscaler(world: &mut World, random: &mut Rng) {
             "machine.sapcloud.io/last-deployment-replica-change-by-scaler-time",
             now.to_string(),
         ));
-    edit_pool(world, patch);
+    edit_pool(world, pool.name(), patch);
 }
 
 fn erase_machine(world: &mut World, random: &mut Rng) {
@@ -138,13 +163,13 @@ fn erase_machine(world: &mut World, random: &mut Rng) {
 }
 
 /// Not while what was restored awaits adoption: nothing would tie it to the deployment.
-fn delete_pool(world: &mut World, _: &mut Rng) {
+fn delete_pool(world: &mut World, random: &mut Rng) {
     let are_owned = world
         .all(Kind::Set)
         .chain(world.all(Kind::Machine))
         .all(|child| child.meta().controller().is_some());
-    if are_owned && world.exists(Kind::Deployment, POOL) {
-        world.delete(Kind::Deployment, POOL);
+    if let Some(pool) = any(world, Kind::Deployment, random).filter(|_| are_owned) {
+        world.delete(Kind::Deployment, &pool);
     }
 }
 
@@ -270,15 +295,17 @@ fn throttle(world: &mut World, random: &mut Rng) {
 }
 
 fn leave_strays(world: &mut World, random: &mut Rng) {
-    let is_azure = world.json(Kind::Class, CLASSES[0])["provider"] == "Azure";
+    let flavour = mistakes::flavour(world);
     let (age, has_node) =
         (if random.bool() { hours(1) } else { Duration::ZERO }, random.u32(..4) == 0);
     for _ in 0..[1, 1, 3][random.usize(..3)] {
         let name = format!("stray-{}", world.cloud.vms.len());
         world.note(format!("the VM {name} turns up, {age:?} old"));
-        let vm = world.cloud.add_vm(if is_azure { Flavour::Azure } else { Flavour::Aws }, &name);
+        let vm = world.cloud.add_vm(flavour, &name);
         vm.launched -= age;
-        if !has_node {
+        if has_node {
+            vm.origin = driver::Origin::Here;
+        } else {
             vm.life = Life::Stopped;
         }
     }

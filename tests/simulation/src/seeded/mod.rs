@@ -1,8 +1,10 @@
-//! One seed is one life of a small pool: a storm of faults and edits, then calm, then silence.
+//! One seed is one life of one or two small pools: a storm of faults and edits, then calm, then silence.
 
 mod bounds;
 mod calm;
+mod chance;
 mod episodes;
+mod mistakes;
 mod request_faults;
 mod scenario;
 
@@ -56,10 +58,17 @@ impl Trial {
         for _ in 0..scenario.episodes {
             self.pass(episodes::gap(random))?;
             episodes::stage_one(&mut self.world, random);
+            self.pass(
+                self.world
+                    .restore_ends
+                    .duration_since(self.world.now())
+                    .try_into()
+                    .unwrap_or_default(),
+            )?;
         }
         self.pass(episodes::gap(random))?;
         calm::begin(&mut self.world);
-        self.pass(episodes::LONGEST)?;
+        self.pass(chance::LONGEST)?;
         self.converge()?;
         self.stay_silent()
     }

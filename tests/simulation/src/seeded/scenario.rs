@@ -7,15 +7,16 @@ use fastrand::Rng;
 
 use crate::prelude::*;
 
-pub(super) const POOL: &str = "pool";
-pub(super) const CLASSES: [&str; 2] = ["small", "large"];
+const POOLS: [&str; 2] = ["pool", "second"];
+pub(super) const CLASSES: [&str; 3] = ["small", "large", "huge"];
 
 pub(super) struct Scenario {
     pub episodes: usize,
     entropy: u64,
     flavour: Flavour,
-    replicas: u32,
-    strategy: Value,
+    pools: Vec<Value>,
+    honours_keys: bool,
+    has_own_node_ids: bool,
     has_pods: bool,
     registers_tainted: bool,
     removes_dead_nodes: bool,
@@ -34,8 +35,9 @@ impl Scenario {
             episodes: random.usize(4..=12),
             entropy: random.u64(..),
             flavour: if random.u32(..3) == 0 { Flavour::Azure } else { Flavour::Aws },
-            replicas: random.u32(1..=3),
-            strategy: strategy(random),
+            pools: (0..[1, 1, 1, 2][random.usize(..4)]).map(|index| pool(index, random)).collect(),
+            honours_keys: random.u32(..4) > 0,
+            has_own_node_ids: random.u32(..5) == 0,
             has_pods: random.bool(),
             registers_tainted: random.bool(),
             removes_dead_nodes: random.u32(..3) == 0,
@@ -53,10 +55,13 @@ impl Scenario {
             creation_timeout,
             health_timeout,
             drain_timeout,
+            preserve_timeout: mins(15),
             ..Settings::default()
         });
         (world.cloud.visibility_lag, world.cloud.boot_time) = (self.visibility_lag, self.boot_time);
         world.cloud.tells_age = self.tells_age;
+        world.cloud.honours_keys = self.honours_keys;
+        world.cloud.has_own_node_ids = self.has_own_node_ids;
         world.cluster.provider_id_lag = self.provider_id_lag;
         world.cluster.removes_dead_nodes = self.removes_dead_nodes;
         if self.registers_tainted {
@@ -76,13 +81,29 @@ impl Scenario {
             world.apply(pod("web", "").with(controlled_by("ReplicaSet")));
             world.apply(budget("web", "web", 1));
         }
-        let mut pool = deployment(POOL, self.replicas);
-        pool["spec"]["strategy"] = self.strategy.clone();
-        world.apply(pool);
+        self.pools.iter().for_each(|pool| world.apply(pool.clone()));
         world.host.entropy = self.entropy;
         world.restart();
         world
     }
+}
+
+fn pool(index: usize, random: &mut Rng) -> Value {
+    let name = POOLS[index];
+    let mut pool =
+        deployment(name, random.u32(1..=3 - index as u32)).with(template_class(CLASSES[2 * index]));
+    let spec = &mut pool["spec"];
+    spec["strategy"] = strategy(random);
+    spec["autoPreserveFailedMachineMax"] = json!(u32::from(random.u32(..6) == 0));
+    let by_expression =
+        json!({"matchExpressions": [{"key": "app", "operator": "In", "values": [name]}]});
+    (spec["template"]["metadata"]["labels"], spec["selector"]) = match random.u32(..5) {
+        0 => (json!({"app": name}), json!({"matchLabels": {"app": name}})),
+        // Both pools may have one value for the label `name`.
+        1 => (json!({"app": name, "name": "workers"}), by_expression),
+        _ => return pool,
+    };
+    pool
 }
 
 fn strategy(random: &mut Rng) -> Value {
@@ -101,7 +122,8 @@ fn strategy(random: &mut Rng) -> Value {
         bound(0..=1, &[0, 10, 34, 50, 75, 100])
     };
     let bounds = json!({"maxSurge": surge, "maxUnavailable": unavailable});
-    match random.u32(..8) {
+    match random.u32(..9) {
+        8 => json!({}),
         0 => json!({"type": "Recreate"}),
         1 => {
             json!({"type": "InPlaceUpdate", "inPlaceUpdate": bounds.with(json!({"orchestrationType": "Auto"}))})
@@ -146,18 +168,18 @@ fn agents_patch(node: &rootstock_api::Node) -> Option<Value> {
 
 impl fmt::Display for Scenario {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            flavour, replicas, strategy, visibility_lag, boot_time, provider_id_lag, ..
-        } = self;
-        write!(
-            out,
-            "{replicas} on {flavour:?}, {strategy}; VMs show after {visibility_lag:?} and boot in {boot_time:?}"
-        )?;
+        let Self { flavour, pools, visibility_lag, boot_time, provider_id_lag, .. } = self;
+        for spec in pools.iter().map(|pool| &pool["spec"]) {
+            write!(out, "{} by {}, {}; ", spec["replicas"], spec["selector"], spec["strategy"])?;
+        }
+        write!(out, "on {flavour:?}, VMs show after {visibility_lag:?} and boot in {boot_time:?}")?;
         let traits = [
             (self.has_pods, "pods under a budget"),
             (self.registers_tainted, "Nodes register tainted"),
             (!provider_id_lag.is_zero(), "Nodes get their IDs late"),
             (self.removes_dead_nodes, "dead Nodes are deleted"),
+            (!self.honours_keys, "launches cannot be repeated"),
+            (self.has_own_node_ids, "Nodes have IDs of their own scheme"),
             (!self.tells_age, "listings tell no age"),
         ];
         traits.iter().filter(|(holds, _)| *holds).try_for_each(|(_, text)| write!(out, "; {text}"))

@@ -41,6 +41,7 @@ impl World {
             agenda: BTreeMap::new(),
             tasks_added: 0,
             changes_spread: 0,
+            restore_ends: START,
         };
         world.advance_to(START);
         world.apply(secret("cloud"));

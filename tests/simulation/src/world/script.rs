@@ -1,13 +1,14 @@
 //! What a user does to the clusters. An object is named by its kind and its name, which in another
 //! namespace than the usual one is `namespace/name`.
 
-use std::rc::Rc;
+use std::time::Duration;
 
 use rootstock_lifecycle::Kind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::World;
-use crate::api::{KINDS, Reach, Stored, key, usual_namespace};
+use crate::api::{KINDS, Reach, key, usual_namespace};
+use crate::objects::as_saved;
 
 impl World {
     /// Creates the object, or merges it into the one that has its name. Unlike a real client, it
@@ -54,23 +55,26 @@ impl World {
     /// Moves the control plane as Gardener does: with the host stopped, Machines, sets and
     /// deployments come back with new UIDs, and without owners, finalizers or status.
     pub fn restore(&mut self) {
+        self.restore_in_steps([Kind::Machine, Kind::Set, Kind::Deployment], Duration::ZERO);
+    }
+
+    /// The same, but the host runs again once the first kind is back, and the others follow `gap` apart.
+    pub fn restore_in_steps(&mut self, kinds: [Kind; 3], gap: Duration) {
         self.stop_host();
-        self.note("Machines, sets and deployments are restored");
-        let kinds = [Kind::Machine, Kind::Set, Kind::Deployment];
-        let saved: Vec<Rc<Stored>> =
-            kinds.iter().flat_map(|kind| self.api.all(*kind)).cloned().collect();
-        for stored in &saved {
+        self.note(format!("{kinds:?} are restored, {gap:?} apart"));
+        let saved = kinds.map(|kind| Vec::from_iter(self.api.all(kind).cloned()));
+        for stored in saved.iter().flatten() {
             self.api.erase(stored.kind(), &stored.key);
         }
-        for stored in &saved {
-            let (old, meta) = (&stored.json, &stored.json["metadata"]);
-            let bare = json!({
-                "apiVersion": old["apiVersion"],
-                "kind": old["kind"],
-                "metadata": {"name": meta["name"], "labels": meta["labels"], "annotations": meta["annotations"]},
-                "spec": old["spec"],
-            });
-            self.api.create(stored.kind(), bare, Reach::Main).expect("its name is free");
+        self.restore_ends = self.now() + 2 * gap;
+        for (step, saved) in (0..).zip(saved) {
+            let put_back = move |world: &mut Self| {
+                for stored in saved {
+                    // The host may have made a set of this name by now.
+                    world.api.create(stored.kind(), as_saved(&stored.json), Reach::Main).ok();
+                }
+            };
+            if (gap * step).is_zero() { put_back(self) } else { self.after(gap * step, put_back) }
         }
         self.start_host();
     }

@@ -34,6 +34,8 @@ pub struct World {
     pub(super) agenda: BTreeMap<(Timestamp, u64), Task>,
     pub(super) tasks_added: u64,
     pub(super) changes_spread: usize,
+    /// When the last step of a restore is due.
+    pub(crate) restore_ends: Timestamp,
 }
 
 impl World {
