@@ -21,6 +21,12 @@ pub(crate) fn is_restored(machine: &Machine, its_node: &Node) -> bool {
     its_node.metadata.created() < machine.metadata.created()
 }
 
+/// A Machine that was restored or copied may be younger than its VM.
+pub(crate) fn earliest_launch(Machine { metadata, .. }: &Machine) -> Timestamp {
+    let is_original = metadata.annotation(keys::BEGUN) == Some(&metadata.uid);
+    if is_original { metadata.created() } else { Timestamp::default() }
+}
+
 /// By what either controller leaves on a Node.
 pub(crate) fn was_a_machines(node: &Node) -> bool {
     let meta = &node.metadata;
@@ -100,16 +106,19 @@ impl Cache {
     /// A Ready Node that may be on this Machine's VM, although nothing pairs them.
     pub(crate) fn unpaired_node(&self, machine: &Machine) -> Option<&Arc<Node>> {
         let id = machine.provider_id().filter(|_| self.node_of(machine).is_none())?;
-        self.stray_node(Some(id), machine.metadata.created())
+        self.stray_nodes(Some(id), earliest_launch(machine)).next()
     }
 
-    /// A Ready Node that no Machine has had, and that may be on a VM that was made at `time` or later.
-    pub(crate) fn stray_node(&self, vm_id: Option<&str>, time: Timestamp) -> Option<&Arc<Node>> {
-        self.nodes.iter().find(|node| {
-            !was_a_machines(node)
-                && node.is_ready()
-                && node.metadata.created() >= whole_seconds(time)
+    /// The Ready Nodes without a Machine that may be on a VM that was made at `time` or later.
+    pub(crate) fn stray_nodes<'a>(
+        &'a self,
+        vm_id: Option<&str>,
+        time: Timestamp,
+    ) -> impl Iterator<Item = &'a Arc<Node>> {
+        self.nodes.iter().filter(move |node| {
+            node.metadata.created() >= whole_seconds(time)
                 && vm_id.is_none_or(|id| !is_comparable(id, &node.spec.provider_id))
+                && node.is_ready()
                 && self.machine_of(node).is_none()
         })
     }

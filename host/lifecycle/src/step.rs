@@ -98,6 +98,7 @@ pub enum TokenStep {
 pub enum DrainStep {
     Cordon,
     ListPods,
+    /// Also the deletion of a pod that keeps its grace period.
     Evict,
     /// Deletes a pod or a VolumeAttachment.
     Force,

@@ -23,7 +23,9 @@ fn owner(meta: &Meta) -> (Index, Option<&str>) {
 
 pub(super) fn machines(machine: &Machine) -> Entries {
     let pool = machine.metadata.label(keys::POOL_LABEL);
-    let preserved = machine.status.current_status.preserve_expiry_time.is_some();
+    let preserved = machine.status.current_status.preserve_expiry_time.is_some()
+        && (*machine.phase() == Phase::Failed
+            || machine.metadata.annotation(keys::SET_ASIDE).is_some());
     let at_rest =
         matches!(machine.phase(), Phase::Running | Phase::Unknown | Phase::InPlaceUpdateFailed);
     let unsettled = machine.metadata.is_deleting() || !(at_rest || preserved);

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Node};
 
 use super::permit::{Permit, VmPermit};
+use crate::pairing::earliest_launch;
 use crate::{Cause, Facts, Kind, Wait};
 
 /// A deleted Machine whose drain is over, or that has no Node.
@@ -34,12 +35,14 @@ pub fn heir<'a>(facts: Facts<'a>, machine: &'a Machine) -> Option<&'a Arc<Machin
     facts.cache.rivals_of(machine).find(|rival| !rival.metadata.is_deleting())
 }
 
+/// Of several deleted Machines with one VM, the oldest drains and ends it.
+pub fn own_claim(facts: Facts, machine: &Machine) -> Result<(), Wait> {
+    let rival = facts.cache.senior_rival_of(machine).or_else(|| heir(facts, machine));
+    rival.map_or(Ok(()), |rival| Err(Cause::OtherClaimant(rival.metadata.name.clone()).into()))
+}
+
 pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
-    if let Some(rival) =
-        facts.cache.senior_rival_of(deletion.machine).or_else(|| heir(facts, deletion.machine))
-    {
-        return Err(Cause::OtherClaimant(rival.metadata.name.clone()).into());
-    }
+    own_claim(facts, deletion.machine)?;
     if deletion.node.is_none() {
         rule_out_unseen_node(facts, deletion)?;
         rule_out_unpaired_node(facts, deletion)?;
@@ -53,7 +56,7 @@ fn rule_out_unpaired_node(facts: Facts, deletion: &Deletion) -> Result<(), Wait>
     let has_had_node = drained || !machine.status.conditions.is_empty();
     match vm {
         VmSign::MayRun(id) if !has_had_node && !forced && facts.now < drain_deadline => {
-            let Some(node) = facts.cache.stray_node(id, machine.metadata.created()) else {
+            let Some(node) = facts.cache.stray_nodes(id, earliest_launch(machine)).next() else {
                 return Ok(());
             };
             Err(Cause::UnpairedNode(node.metadata.name.clone()).until(drain_deadline))

@@ -9,7 +9,7 @@ mod permit;
 mod pods;
 
 pub use cut::{Cut, cut, shrink};
-pub use deletion::{Deletion, VmSign, end_vm, heir, remove_node, trust_absence};
+pub use deletion::{Deletion, VmSign, end_vm, heir, own_claim, remove_node, trust_absence};
 pub use failure::{Failure, FailurePermit, Repairs};
 pub use permit::{Permit, VmPermit, needs_permit};
 pub use pods::{DrainLimit, ForcePermit, Refusals, force_drain, force_pod};

@@ -51,7 +51,7 @@ pub fn foreignness(facts: Facts, vm: &ListedVm) -> Option<Cause> {
             // The cloud's clock may be ahead of the API server's.
             let made =
                 vm.created.map_or(Timestamp::default(), |time| time - Duration::from_mins(1));
-            let node = facts.cache.stray_node(Some(&vm.provider_id), made)?;
+            let node = facts.cache.stray_nodes(Some(&vm.provider_id), made).next()?;
             Some(Cause::StrayNode(name(node)))
         }
         _ => None,

@@ -36,6 +36,8 @@ impl Told {
 
 pub struct Draft<'a> {
     pub plan: Plan,
+    /// Why the gate keeps a Machine that would otherwise fail, if a person must settle that.
+    pub kept_because: Option<Wait>,
     view: &'a View<'a>,
     status: MachineStatus,
     told: &'a mut Told,
@@ -43,7 +45,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(view: &'a View<'a>, plan: Plan, told: &'a mut Told) -> Self {
-        Self { plan, view, status: view.machine.status.clone(), told }
+        Self { plan, kept_because: None, view, status: view.machine.status.clone(), told }
     }
 
     /// Plans again at `time`, unless that has come. Returns whether it is still ahead.

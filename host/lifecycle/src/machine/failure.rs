@@ -37,7 +37,12 @@ impl Failures {
                 let message = format!("Its timeout has passed, but nothing fails while {wait}");
                 draft.warn_once("WatchStale", &message);
             }
-            _ => draft.plan.wake_at(wait.until.unwrap_or(view.facts.now + REPAIR_RECHECK)),
+            _ => {
+                draft.kept_because = matches!(wait.cause, Cause::UnpairedNode(_))
+                    .then(|| wait.clone())
+                    .or(draft.kept_because.take());
+                draft.plan.wake_at(wait.until.unwrap_or(view.facts.now + REPAIR_RECHECK));
+            }
         })
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::driver::ListedVm;
 use crate::vm_key;
 
 /// A listing may go on showing a VM for a while after its deletion.
@@ -13,11 +14,14 @@ const LISTING_LAG: Duration = Duration::from_mins(10);
 #[derive(Default)]
 pub struct Listings {
     pub next_look: Timestamp,
-    pub machine_vanished: bool,
+    /// The claims of Machines that have gone, which the sweep has yet to date.
+    pub vanished: Vec<String>,
     /// When a Machine that had gone too early was last being deleted.
     pub unsure_until: Timestamp,
     /// By list scope.
     pub last: BTreeMap<String, Listing>,
+    /// When Machines went, by their VM's key or else their name.
+    pub lost_claims: BTreeMap<String, Timestamp>,
     /// VMs that this process deleted, by their key.
     ended: BTreeMap<String, Timestamp>,
 }
@@ -39,12 +43,21 @@ impl Listings {
         self.ended.extend(provider_ids.iter().map(|id| (vm_key(id), now)));
     }
 
+    /// Whether a Machine has claimed it at some time since `time`.
+    pub fn was_claimed_since(&self, vm: &ListedVm, time: Timestamp) -> bool {
+        let claims = [vm_key(&vm.provider_id), vm.machine_name.to_lowercase()];
+        claims.iter().filter_map(|claim| self.lost_claims.get(claim)).any(|lost| *lost >= time)
+    }
+
     pub fn has_ended(&self, provider_id: &str) -> bool {
         self.ended.contains_key(&vm_key(provider_id))
     }
 
     pub fn forget_old_ends(&mut self, now: Timestamp) {
         self.ended.retain(|_, ended| now < *ended + LISTING_LAG);
+        let sightings = self.last.values().flat_map(|listing| listing.ownerless.values());
+        let oldest = sightings.min().map_or(now, |oldest| *oldest);
+        self.lost_claims.retain(|_, lost| *lost >= oldest);
     }
 
     /// How many ownerless VMs remain, if the scope has been listed since `time`.

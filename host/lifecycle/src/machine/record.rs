@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, OperationType, keys};
+use rootstock_api::{Machine, OperationType, Phase, keys};
 
 use super::create::{self, Creating};
 use super::delete::Deleting;
@@ -13,6 +13,7 @@ use super::serve::{self, Upkeep};
 use super::vm::{KnownVm, identity};
 use super::{Draft, Shared, View, limits};
 use crate::gate::Cut;
+use crate::wait::text;
 use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
 /// How long after the finalizer was set a deletion that did not see it can still end. The API
@@ -192,6 +193,14 @@ impl Record {
         match life {
             Life::Creating(stage) => stage.advance(view, vm, shared, draft),
             _ => serve::advance(view, vm, shared, draft),
+        }
+        if let Some(wait) = draft.kept_because.take().filter(|_| *draft.phase() != Phase::Failed) {
+            match life {
+                Life::Creating(_) => {
+                    draft.show_progress(OperationType::Create, text::creating(&wait))
+                }
+                _ => draft.show_unhealthy(Some(wait)),
+            }
         }
     }
 }

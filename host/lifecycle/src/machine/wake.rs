@@ -6,7 +6,7 @@ use rootstock_api::{Budget, Machine, MachineClass, Node, Pod, Resource, keys};
 
 use super::memory::Memory;
 use crate::pairing::is_same_vm;
-use crate::{Cache, Change, Subject};
+use crate::{Cache, Change, Subject, vm_key};
 
 fn machine(machine: &Arc<Machine>) -> Subject {
     Subject::Machine(machine.name().to_owned())
@@ -65,7 +65,11 @@ fn machine_changed(
         if let Some(record) = record.filter(|record| record.uid == before.metadata.uid) {
             record.vanished = Some(Arc::clone(before));
         }
-        memory.shared.listings.machine_vanished = true;
+        memory
+            .shared
+            .listings
+            .vanished
+            .push(before.provider_id().map_or(before.name().to_owned(), vm_key));
         subjects.push(Subject::Sweep);
     }
     subjects

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use rootstock_api::{Machine, Node, Phase, StrategyType, keys};
 
-use super::pool::{Pool, node_of};
+use super::pool::{Pool, has_selected_node, is_selected, node_of};
 use super::sizes::{Sizes, Slot};
 use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{limits, ownership};
@@ -32,25 +32,11 @@ pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
     let selection = |member: &Member| node_of(pool.facts, &member.machine).map(is_selected);
     let old = sizes.old().flat_map(Slot::kept_unchecked);
     let selected: Vec<_> = old.filter(|member| selection(member) == Some(true)).collect();
-    // After a rollback or a second edit, the current set can have such Nodes too.
-    let all = sizes.slots.iter().flat_map(Slot::kept_unchecked);
-    let about_to_drain = all
-        .filter(|it| it.is_available() && has_selected_node(pool.facts, &it.machine))
-        .count() as i64;
     let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
-    let room = usize::try_from(needed.min(sizes.spare() - about_to_drain)).unwrap_or(0);
+    let room = usize::try_from(needed.min(sizes.spare())).unwrap_or(0);
     let old = sizes.old().flat_map(|slot| slot.kept().rev());
     let fit = old.filter(|member| member.is_available() && selection(member) == Some(false));
     fit.take(room.min(BURST)).collect()
-}
-
-/// Also one that is being deleted: its Machine still counts as available for a moment.
-fn has_selected_node(facts: Facts, machine: &Machine) -> bool {
-    facts.cache.node_of(machine).is_some_and(|node| is_selected(node))
-}
-
-pub fn is_selected(node: &Node) -> bool {
-    node.metadata.label(keys::SELECTED_FOR_UPDATE).is_some()
 }
 
 fn has_succeeded(node: &Node) -> bool {

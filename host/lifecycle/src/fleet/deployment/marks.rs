@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rootstock_api::{Machine, Meta, Node, Phase, StrategyType, keys};
 
-use super::pool::{Pool, node_of};
+use super::pool::{Pool, is_selected, node_of};
 use super::sizes::{Sizes, Slot};
 use super::{conditions, in_place};
 use crate::fleet::marking::{Marking, Shield};
@@ -86,7 +86,7 @@ fn marks<'a>(facts: Facts<'a>, machine: &Machine, marking: Marking) -> Option<Ed
                 taints.retain(|it| it.key != keys::PREFER_NO_SCHEDULE)
             });
             // After a rollback, a Node whose update has not begun needs none.
-            if !in_place::is_selected(node) {
+            if !is_selected(node) {
                 marks.label(keys::CANDIDATE_FOR_UPDATE, None);
             }
             shield

@@ -122,3 +122,12 @@ pub fn size_of(set: &MachineSet) -> i64 {
 pub fn number_annotation(set: &MachineSet, key: &str) -> Option<i64> {
     set.metadata.annotation(key)?.parse().ok()
 }
+
+/// Also one that is being deleted: its Machine still counts as available for a moment.
+pub fn has_selected_node(facts: Facts, machine: &Machine) -> bool {
+    facts.cache.node_of(machine).is_some_and(|node| is_selected(node))
+}
+
+pub fn is_selected(node: &Node) -> bool {
+    node.metadata.label(keys::SELECTED_FOR_UPDATE).is_some()
+}

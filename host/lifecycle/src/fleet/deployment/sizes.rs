@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 
 use rootstock_api::{StrategyType, keys};
 
-use super::pool::{Pool, number_annotation, size_of};
+use super::pool::{Pool, has_selected_node, number_annotation, size_of};
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::set_view::SetView;
 
@@ -240,7 +240,15 @@ impl<'a> Sizes<'a> {
 
     /// How many available Machines may be given up.
     pub fn spare(&self) -> i64 {
-        self.slots.iter().map(Slot::available).sum::<i64>() - self.floor()
+        self.slots.iter().map(Slot::available).sum::<i64>() - self.about_to_drain() - self.floor()
+    }
+
+    /// For an in-place update. After a rollback or a second edit, the current set can have some too.
+    fn about_to_drain(&self) -> i64 {
+        let in_place = *self.pool.strategy() == StrategyType::InPlaceUpdate;
+        let all = self.slots.iter().filter(|_| in_place).flat_map(Slot::kept_unchecked);
+        all.filter(|it| it.is_available() && has_selected_node(self.pool.facts, &it.machine))
+            .count() as i64
     }
 
     pub fn shrinks_a_set(&self) -> bool {

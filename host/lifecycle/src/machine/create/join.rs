@@ -46,11 +46,6 @@ pub fn holding_taint<'a>(view: &View<'a>) -> Option<&'a str> {
 
 pub fn wait(view: &View, vm: &KnownVm) -> Wait {
     let deadline = timeout::deadline(view, vm);
-    if view.facts.now >= deadline
-        && let Some(node) = view.facts.cache.unpaired_node(view.machine)
-    {
-        return Cause::UnpairedNode(node.metadata.name.clone()).into();
-    }
     let cause = match (view.ailments(), holding_taint(view)) {
         (None, _) => Cause::NoNode,
         (Some(ailments), _) if !ailments.is_empty() => Cause::UnhealthyNode(ailments),

@@ -106,7 +106,11 @@ impl Creating {
         draft: &mut Draft,
     ) {
         let is_due = !self.is_cleared && self.startup_taint(view) == Some(true);
-        if let Some(node) = view.node.filter(|node| is_due && node.has_taint(keys::STARTUP_TAINT)) {
+        // A preserved Node is drained of all its pods anyway.
+        let is_shut = |node: &&Node| {
+            node.has_taint(keys::STARTUP_TAINT) && !node.has_taint(keys::PRESERVED_TAINT)
+        };
+        if let Some(node) = view.node.filter(is_shut).filter(|_| is_due) {
             let terms =
                 Terms { began: node.metadata.created(), forced: None, goal: Goal::Initialization };
             let result = drains.advance_for_machine(view, node, terms, vm, draft);

@@ -82,6 +82,9 @@ impl Deleting {
             Step::EndVm if gate::heir(view.facts, view.machine).is_some() => {
                 (DeletionStep::Finalizer, StageResult::Done)
             }
+            Step::EndVm if let Err(wait) = gate::own_claim(view.facts, view.machine) => {
+                (DeletionStep::Drain, StageResult::Waiting(wait))
+            }
             Step::EndVm => match draining.advance(view, vm, drains, draft) {
                 StageResult::Done => {
                     let deletion = Deletion {

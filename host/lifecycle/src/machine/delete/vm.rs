@@ -15,11 +15,7 @@ pub fn sign<'a>(view: &View<'a>, vm: &'a KnownVm) -> VmSign<'a> {
     let shown_by = vm.launches.sent_by(view) + class::deletion_window(view.class);
     let has_none =
         id.is_none() && (vm.launches.is_none_possible(view) || vm.is_absent_since(shown_by));
-    if has_none || vm.evidence.verdict(view).is_some() {
-        VmSign::Lifeless
-    } else {
-        VmSign::MayRun(id)
-    }
+    if has_none || vm.evidence.is_conclusive() { VmSign::Lifeless } else { VmSign::MayRun(id) }
 }
 
 pub fn end(view: &View, vm: &KnownVm, permit: VmPermit, draft: &mut Draft) -> StageResult {

@@ -22,8 +22,9 @@ const RELIST_PERIOD: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Drain {
-    pub node_uid: String,
-    pub goal: Goal,
+    node_uid: String,
+    /// The pods that tolerate the start-up taint stay.
+    is_partial: bool,
     pub volumes: Volumes,
     /// By UID.
     pods: BTreeMap<String, DrainedPod>,
@@ -43,7 +44,16 @@ fn failing(cause: String) -> StageResult {
 
 impl Drain {
     pub fn new(view: &DrainView) -> Self {
-        Self { node_uid: view.node.metadata.uid.clone(), goal: view.goal, ..Self::default() }
+        Self {
+            node_uid: view.node.metadata.uid.clone(),
+            is_partial: view.goal == Goal::Initialization,
+            ..Self::default()
+        }
+    }
+
+    pub fn serves(&self, view: &DrainView) -> bool {
+        self.node_uid == view.node.metadata.uid
+            && self.is_partial == (view.goal == Goal::Initialization)
     }
 
     pub fn advance(&mut self, view: &DrainView, plan: &mut Plan) -> StageResult {
@@ -165,7 +175,7 @@ impl Drain {
     fn listed(&mut self, objects: &[Object], now: Timestamp) {
         let pods: BTreeMap<&str, &Arc<Pod>> = (objects.iter())
             .filter_map(|object| match object {
-                Object::Pod(pod) if must_leave(pod, self.goal) => {
+                Object::Pod(pod) if must_leave(pod, self.is_partial) => {
                     Some((pod.metadata.uid.as_str(), pod))
                 }
                 _ => None,
@@ -209,11 +219,11 @@ impl Drain {
     }
 }
 
-fn must_leave(pod: &Pod, goal: Goal) -> bool {
+fn must_leave(pod: &Pod, is_partial: bool) -> bool {
     let of_daemon_set = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
     // A finished pod runs nothing, and its finalizers or claims could hold the drain for ever.
     !of_daemon_set
         && !pod.has_finished()
-        && !(goal == Goal::Initialization && pod.tolerates(keys::STARTUP_TAINT))
+        && !(is_partial && pod.tolerates(keys::STARTUP_TAINT))
         && !pod.metadata.annotations.contains_key(keys::MIRROR_POD)
 }

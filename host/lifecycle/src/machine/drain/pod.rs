@@ -98,18 +98,16 @@ impl DrainedPod {
         if self.leaving_since.is_some() || plan.defer_until(self.next_try, now) {
             return false;
         }
-        let rounds_in_time =
-            u32::try_from(view.timeout.as_secs() / ROUND.as_secs()).unwrap_or(u32::MAX);
         let refusals = Refusals {
             rounds: self.refused_rounds,
-            allowed_rounds: view.evict_retries.min(rounds_in_time),
+            allowed_rounds: view.evict_retries,
             round_ends: self.round_ends,
             budget_is_misconfigured: self.misconfigured_budget(facts).is_some(),
         };
         let meta = &self.object.metadata;
         match gate::force_pod(facts, &refusals) {
             Ok(permit) => plan.destroy(
-                view.purpose(DrainStep::Force),
+                view.purpose(DrainStep::Evict),
                 permit.pod(meta),
                 "its eviction retries are spent",
             ),

@@ -32,9 +32,8 @@ impl Drains {
     pub fn advance(&mut self, owner: Subject, view: &DrainView, plan: &mut Plan) -> StageResult {
         let meta = &view.node.metadata;
         let earlier = self.by_node.remove(&meta.name).map(|(_, drain)| drain);
-        let mut drain = earlier
-            .filter(|drain| drain.node_uid == meta.uid && drain.goal == view.goal)
-            .unwrap_or_else(|| Drain::new(view));
+        let mut drain =
+            earlier.filter(|drain| drain.serves(view)).unwrap_or_else(|| Drain::new(view));
         let result = drain.advance(view, plan);
         self.by_node.insert(meta.name.clone(), (owner, drain));
         result
@@ -59,8 +58,8 @@ impl Drains {
             _ => DrainLimit::Deadline(terms.began + view.limits.drain),
         };
         let (View { facts, class, limits, .. }, goal) = (*view, terms.goal);
-        let (timeout, evict_retries) = (limits.drain, limits.evict_retries);
-        let drain = DrainView { facts, node, class, limit, goal, timeout, evict_retries };
+        let evict_retries = limits.evict_retries;
+        let drain = DrainView { facts, node, class, limit, goal, evict_retries };
         let result =
             self.advance(Subject::Machine(view.name().to_owned()), &drain, &mut draft.plan);
         if matches!(result, StageResult::Waiting(_) | StageResult::Failing(_)) {

@@ -1,7 +1,5 @@
 //! All that one step of a drain reads.
 
-use std::time::Duration;
-
 use rootstock_api::Node;
 
 use crate::gate::DrainLimit;
@@ -27,7 +25,6 @@ pub struct DrainView<'a> {
     pub class: Option<&'a ClassState>,
     pub limit: DrainLimit,
     pub goal: Goal,
-    pub timeout: Duration,
     pub evict_retries: u32,
 }
 

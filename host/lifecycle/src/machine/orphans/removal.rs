@@ -195,8 +195,7 @@ impl Removal {
             (facts.settings.drain_timeout, facts.settings.max_evict_retries);
         let limit = DrainLimit::Deadline(self.drain.get_or_insert(fresh).began + timeout);
         let class = view.classes.get(&self.class);
-        let drain =
-            DrainView { facts, node, class, limit, goal: Goal::Deletion, timeout, evict_retries };
+        let drain = DrainView { facts, node, class, limit, goal: Goal::Deletion, evict_retries };
         if let StageResult::Done = drains.advance(Subject::Sweep, &drain, plan) {
             (self.step, self.orphan.decided_at) = (Step::EndVm, facts.now);
         }

@@ -21,6 +21,10 @@ impl Sweep {
     pub fn plan(&mut self, view: SweepView, shared: &mut Shared, finished: Vec<Finished>) -> Plan {
         let Shared { listings, drains, .. } = shared;
         let (now, mut plan) = (view.facts.now, Plan::after(&finished));
+        for claim in std::mem::take(&mut listings.vanished) {
+            listings.lost_claims.extend((!listings.last.is_empty()).then_some((claim, now)));
+            listings.look_by(now + SECOND_LOOK);
+        }
         for finished in &finished {
             match (&finished.step.purpose, &finished.outcome) {
                 (
@@ -47,9 +51,6 @@ impl Sweep {
                 }
                 (_, outcome) => drains.absorb(view.facts, &finished.step, outcome),
             }
-        }
-        if std::mem::take(&mut listings.machine_vanished) {
-            listings.look_by(now + SECOND_LOOK);
         }
         if view.is_view_sound && !view.facts.settings.orphan_sweep_period.is_zero() {
             self.0.advance(view, drains, &mut plan);
@@ -128,7 +129,11 @@ fn listed(
         })
         .map(|vm| Orphan {
             vm: vm.clone(),
-            first_seen: earlier.get(&vm.provider_id).copied().unwrap_or(now),
+            first_seen: earlier
+                .get(&vm.provider_id)
+                .copied()
+                .filter(|seen| !listings.was_claimed_since(vm, *seen))
+                .unwrap_or(now),
             decided_at: now,
         })
         .collect();

@@ -56,9 +56,7 @@ fn await_recovery(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mu
                 );
                 return failures.fail_in_service(view, permit, text, draft);
             }
-            Err(held) if matches!(held.cause, Cause::RepairTurn | Cause::UnpairedNode(_)) => {
-                wait = Some(held)
-            }
+            Err(held) if held.cause == Cause::RepairTurn => wait = Some(held),
             Err(_) => wait = Some(Cause::Recovery.until(deadline)),
         }
     }

@@ -17,7 +17,7 @@ const SUCCEEDED: &str = keys::UPDATE_SUCCEEDED;
 const FAILED: &str = "UpdateFailed";
 
 pub fn advance(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut Draft) {
-    if *view.phase() == Phase::Failed {
+    if *view.phase() == Phase::Failed || view.meta().annotations.contains_key(keys::SET_ASIDE) {
         return;
     }
     let state = view

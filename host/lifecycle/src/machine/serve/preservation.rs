@@ -23,6 +23,8 @@ pub fn preserve(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut 
     match view.machine.status.current_status.preserve_expiry_time {
         None if is_wanted => draft.preserve_until(Some(whole_seconds(now + view.limits.preserve))),
         None if wish == AUTO && *view.phase() == Phase::Running => stop(view, true, draft),
+        // A restore has lost the expiry time, and left the Node as it was.
+        None if view.is_healthy() && view.node.is_some_and(is_marked) => stop(view, false, draft),
         None => {}
         Some(_) if !is_wanted => stop(view, wish == AUTO, draft),
         Some(expiry) if now >= expiry => stop(view, true, draft),
@@ -43,6 +45,11 @@ pub fn preserve(view: &View, vm: &mut KnownVm, drains: &mut Drains, draft: &mut 
             draft.plan.write(node_edit::set_condition(node, &condition, now), "it is preserved");
         }
     }
+}
+
+fn is_marked(node: &Node) -> bool {
+    node.has_taint(keys::PRESERVED_TAINT)
+        || node.condition(CONDITION).is_some_and(|it| it.status == keys::TRUE)
 }
 
 /// Since it failed, or a rollout set it aside.
