@@ -125,12 +125,17 @@ impl Cache {
 
     /// Whether a Node that matches `machine` by name alone has no better claim on it.
     fn is_free_for(&self, node: &Node, machine: &Machine) -> bool {
-        let is_other = |other: &Arc<Machine>| other.metadata.name != machine.metadata.name;
+        let is_other = |other: &Arc<Machine>| {
+            other.metadata.name != machine.metadata.name
+                && !self.rivals_of(machine).any(|rival| Arc::ptr_eq(rival, other))
+        };
         let labelled =
             node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
         // A freed address passes its name on, so an unclaimed Node is the youngest Machine's.
         let is_heir = |other: &Arc<Machine>| {
-            other.metadata.created() > machine.metadata.created() && is_same_vm(other, node)
+            other.metadata.created() > machine.metadata.created()
+                && is_same_vm(other, node)
+                && is_other(other)
         };
         let has_heir =
             labelled.is_none() && self.machines_naming_node(&node.metadata.name).any(is_heir);

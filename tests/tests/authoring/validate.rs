@@ -212,3 +212,51 @@ async fn the_documented_aws_class_is_valid() {
     let output = validate(&[("class.yaml", class.into())]).await;
     assert_eq!(output.success(), "1 class checked: 0 errors, 0 warnings\n");
 }
+
+#[tokio::test]
+async fn pools_config_maps_references_and_placeholders_are_judged_too() {
+    let class = manifests::class("small", "fake", json!({}), "pool", "small");
+    let secret = manifests::secret("small", &[("userData", "<<BOOTSTRAP_TOKN>> <<EOF>>")]);
+    let mut shedding = manifests::deployment("shedding", "small", 1);
+    shedding["spec"]["selector"]["matchLabels"] = json!({"node": "a"});
+    shedding["spec"]["template"]["metadata"]["labels"] = json!({"node": "a"});
+    let mut plain = manifests::deployment("plain", "small", 1);
+    plain["spec"]["strategy"].take();
+    let driver = json!({
+        "kind": "ConfigMap",
+        "metadata": {"name": "driver-aws", "labels": {"rootstock.dev/driver": "aws"}},
+        "binaryData": {"driver.wasm": "bm8="},
+    });
+    let typo = manifests::deployment("typo", "smal", 1);
+    let objects = json!([class, secret, shedding, plain, typo, driver, {"kind": "Pod"}]);
+    let output = validate(&[json_file("f", objects)]).await;
+    let expected = [
+        "f: ConfigMap driver-aws: error: ",
+        "f: MachineClass small: error: secret.userData: <<BOOTSTRAP_TOKN>> is not filled in",
+        "f: MachineDeployment shedding: error: spec.selector",
+        "f: MachineDeployment typo: warning: spec.template.spec.class.name: MachineClass smal is",
+        "1 class and 4 other objects checked: 3 errors, 1 warning",
+        "Skipped: objects of kind Pod",
+    ];
+    let lines: Vec<_> = output.stdout.lines().collect();
+    let fits = lines.iter().zip(expected).all(|(line, start)| line.starts_with(start));
+    assert!(fits && lines.len() == expected.len(), "{}", output.stdout);
+}
+
+#[tokio::test]
+async fn strict_fails_on_a_warning() {
+    let folder = Scratch::new().unwrap();
+    let mut pool = manifests::deployment("pool", "small", 1);
+    pool["spec"]["replica"] = json!(2);
+    folder.write("a.json", pool.to_string()).unwrap();
+    rootstock(&folder, &["validate", "-f", "a.json"]).await.success();
+    assert_eq!(rootstock(&folder, &["validate", "--strict", "-f", "a.json"]).await.code, Some(1));
+}
+
+#[tokio::test]
+async fn a_key_that_decodes_to_bytes_is_called_not_text() {
+    let mut secret = manifests::secret("one", &[("accessKeyID", "id")]);
+    secret["data"]["secretAccessKey"] = "dummy".repeat(8).into();
+    let output = validate(&[json_file("f", json!([class("one", json!({})), secret]))]).await;
+    assert!(output.stdout.contains("not text") && output.code == Some(1), "{}", output.stdout);
+}

@@ -82,6 +82,28 @@ async fn an_orphan_on_page_four_is_found_but_never_while_page_three_fails() {
 }
 
 #[tokio::test]
+async fn an_instance_that_another_cluster_launched_with_the_same_tags_is_left_and_reported() {
+    const MARK: &str = "rootstock.dev-cluster";
+    let (world, ec2) = world().await;
+    world.deployment("pool", "small", 3).await;
+    let _host = world.host().flag("machine-safety-orphan-vms-period", "1s").start().await;
+    world.until_running(3).await;
+    let own_mark = ec2.live()[0].tags[MARK].clone();
+    let [foreign, orphan] = ["another".to_owned(), own_mark].map(|mark| {
+        let instance = ec2.plant(&mark);
+        ec2.change(&instance.id, |instance| drop(instance.tags.insert(MARK.into(), mark)));
+        instance.id
+    });
+
+    until("the orphan is terminated", async || !ec2.instance(&orphan).is_live()).await;
+    let is_report =
+        |it: &Value| it["reason"] == "OrphanLeft" && text(&it["message"]).contains(&foreign);
+    until("the other is reported", async || world.events("small").await.iter().any(is_report))
+        .await;
+    assert!(ec2.instance(&foreign).is_live());
+}
+
+#[tokio::test]
 async fn machines_that_wait_for_capacity_share_a_few_probes_and_recover() {
     const SIZE: usize = 200;
     let (world, ec2) = world().await;

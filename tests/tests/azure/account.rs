@@ -17,6 +17,7 @@ pub struct Account {
     pub spec: Value,
     pub secret: Vec<(&'static str, String)>,
     pub grants: Grants,
+    pub mark: Option<&'static str>,
     /// As the host would have stored it.
     pub machine: Machine,
     driver: Driver,
@@ -53,6 +54,7 @@ impl Account {
             spec: Arm::provider_spec(CLUSTER),
             secret: secret.map(|(key, value)| (key, value.to_owned())).collect(),
             machine: Machine { name: "vm".into(), ..Machine::default() },
+            mark: None,
             arm,
             driver,
         }
@@ -66,7 +68,8 @@ impl Account {
     pub fn class(&self) -> Class {
         let entry = |(key, value): &(&str, String)| (key.to_string(), value.clone().into_bytes());
         let secret = self.secret.iter().map(entry).collect();
-        Class { provider_spec: self.spec.to_string(), secret, ..Class::default() }
+        let extensions = Vec::from_iter(self.mark.map(|it| ("cluster-mark".into(), it.into())));
+        Class { provider_spec: self.spec.to_string(), secret, extensions, ..Class::default() }
     }
 
     pub fn call(&self) -> Call<'_> {

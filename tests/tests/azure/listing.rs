@@ -68,3 +68,13 @@ async fn a_class_without_a_cluster_tag_lists_nothing_of_others() {
     account.spec["tags"] = json!({"kubernetes.io-role-node": "1"});
     assert!(account.list().await.unwrap_err().message.contains("providerSpec.tags"));
 }
+
+#[tokio::test]
+async fn a_vm_is_listed_with_the_mark_of_the_cluster_that_launched_it() {
+    let mut account = Account::new().await;
+    account.mark = Some("first");
+    account.create().await.unwrap();
+    account.mark = Some("second");
+    let [listed] = &account.list().await.unwrap()[..] else { panic!("not one entry") };
+    assert_eq!(listed.extensions, [("cluster-mark".to_owned(), "first".to_owned())]);
+}

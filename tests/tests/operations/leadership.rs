@@ -70,7 +70,7 @@ async fn a_clean_stop_hands_over_without_waiting_for_the_lease_or_the_next_try()
     let standby = replica.start().await;
     standby.until_logged("standing by").await;
 
-    // A launch that is in flight must neither delay the stop nor be made twice.
+    // A launch that is in flight must neither hold the stop for ever nor be made twice.
     world.cloud.inject(Operation::Launch, Fault::HangReply(secs(600)));
     world.deployment("pool", "small", 1).await;
     until("the launch is in flight", async || world.cloud.vms().len() == 1).await;

@@ -3,6 +3,7 @@
 mod clusters;
 mod dry_run;
 mod embedded;
+mod endings;
 mod gardener;
 mod leadership;
 mod leases;

@@ -109,3 +109,52 @@ async fn secrets_floods_and_lies_reach_neither_log_nor_events_nor_status() {
     assert_has(&host.log(), "echo [redacted]");
     assert_eq!(host.log().matches("chatter ").count(), 100);
 }
+
+#[tokio::test]
+async fn launches_that_hang_hold_up_no_launch_or_deletion_of_another_class() {
+    let (world, server) = (World::new().await, Server::start().await);
+    let more =
+        json!({"allowHosts": [world.cloud.url(), server.url("")], "limits": {"timeout": "10m"}});
+    world.driver("fake", settings(&world, more), Some(&version("1"))).await;
+    let spec = json!({"act": "get", "in": "create", "target": server.url("/silent")});
+    world.class("hanging", "fake", spec, &[]).await;
+    world.deployment("hanging", "hanging", 40).await;
+    let _host = world.host().flag("driver-max-timeout", "10m").start().await;
+    until("every slot is taken", async || server.connections() == 32).await;
+
+    let other = machine_that(&world, "sound", json!({})).await;
+    world.until_phase(&other, "Running").await;
+    world.delete(Kind::Machine, &other).await;
+    world.until_gone(Kind::Machine, &other).await;
+    assert_eq!(server.connections(), 32);
+}
+
+#[tokio::test]
+async fn a_machine_that_spoils_its_batch_holds_up_no_other() {
+    let world = World::new().await;
+    swap(&world, &version("1")).await;
+    world.class("small", "fake", json!({}), &[]).await;
+    let mut names = Vec::new();
+    for name in ["a", "b", "poison", "c", "d"] {
+        names.push(world.machine(name, "small").await);
+    }
+    // They begin together, so each question about one of the others is first put in one batch.
+    let _host = world.start_host().await;
+
+    until_says(&world, &names.remove(2), "a poisoned Machine").await;
+    for name in &names {
+        world.until_phase(name, "Running").await;
+        assert!(!json!(world.events(name).await).to_string().contains("poisoned"));
+    }
+}
+
+#[tokio::test]
+async fn drivers_run_within_3_gib_of_address_space() {
+    let world = World::new().await;
+    world.fake_class("small", json!({})).await;
+    world.deployment("pool", "small", 8).await;
+    let binary = binary();
+    let limited = ["-c", "ulimit -v 3145728 && exec \"$0\" run \"$@\"", binary.to_str().unwrap()];
+    let _host = world.host().program("/bin/sh", &limited).start().await;
+    world.until_running(8).await;
+}

@@ -4,6 +4,7 @@ mod commands;
 mod gentleness;
 mod grants;
 mod hostile_fleet;
+mod hostile_registry;
 mod hot_swap;
 mod limits;
 mod loading;

@@ -38,6 +38,7 @@ fn a_bad_flag_is_named() {
         ("--leader-elect-retry-period=0s", "--leader-elect-retry-period"),
         ("--leader-elect-retry-period=9s", "--leader-elect-renew-deadline"),
         ("--machine-safety-apiserver-statuscheck-period=1s", "must not be less than"),
+        ("--bootstrap-token-auth-extra-groups=workers", "a group is system:bootstrappers:"),
         ("--namespace=a/../b", "--namespace"),
         ("--namespace=", "--namespace"),
         ("--log-format=xml", "text, json"),

@@ -5,7 +5,10 @@ use rootstock_lifecycle::driver::{Answer, Deletion};
 use crate::scenes::*;
 
 fn with_copy() -> World {
-    let mut world = one_running();
+    copied(one_running())
+}
+
+fn copied(mut world: World) -> World {
     let original = world.json(Kind::Machine, "m").clone();
     let Value::Object(mut meta) = original["metadata"].clone() else { unreachable!() };
     meta.retain(|key, _| ["labels", "annotations", "finalizers"].contains(&key.as_str()));
@@ -35,6 +38,20 @@ fn the_last_of_two_claimants_takes_the_vm_with_it() {
         world.run_until(mins(7), |world| world.machines().is_empty());
         assert!(world.cloud.live().count() == 0 && world.nodes().is_empty());
     }
+}
+
+#[test]
+fn two_claimants_that_go_together_drain_a_node_that_pairs_by_name() {
+    let mut world = World::new();
+    world.cloud.has_own_node_ids = true;
+    world.apply(machine("m"));
+    world.run_until(mins(5), |world| world.count(Phase::Running) == 1);
+    let mut world = copied(world);
+    world.patch(Kind::Node, NODE, label(keys::MACHINE_NAME, "copy"));
+    world.delete(Kind::Machine, "m");
+    world.delete(Kind::Machine, "copy");
+    world.run_until(secs(30), |world| world.node(NODE).spec.unschedulable);
+    world.run_until(mins(7), |world| world.machines().is_empty() && world.nodes().is_empty());
 }
 
 fn deleted_in_another_account() -> World {

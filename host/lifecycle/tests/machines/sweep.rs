@@ -245,3 +245,20 @@ fn a_vm_that_arrives_after_its_machine_has_gone_is_swept() {
     world.run_until(mins(5), |world| !world.cloud.vms.is_empty());
     world.run_until(mins(27), is_swept);
 }
+
+#[test]
+fn a_claim_between_two_listings_starts_the_hour_afresh() {
+    let mut world = one_running();
+    let saved = as_saved(world.json(Kind::Machine, "m"));
+    let remove_unseen = |world: &mut World| {
+        world.patch(Kind::Machine, "m", json!({"metadata": {"finalizers": null}}));
+        world.delete(Kind::Machine, "m");
+    };
+    world.run(mins(10));
+    remove_unseen(&mut world);
+    world.run(mins(50));
+    world.apply(saved);
+    world.run(mins(3));
+    remove_unseen(&mut world);
+    world.run_while(mins(55), |world| !world.node(NODE).spec.unschedulable);
+}

@@ -193,3 +193,28 @@ fn a_machine_that_is_set_aside_goes_with_its_pool() {
         world.run_until(mins(5), |world| world.cloud.is_empty());
     }
 }
+
+#[test]
+fn a_copy_in_the_set_leaves_a_preserved_node_its_shield() {
+    let mut world = plain_pool(1);
+    let kept = world.machine_names().remove(0);
+    let mut copy = as_saved(world.json(Kind::Machine, &kept));
+    copy["metadata"]["name"] = json!("copy");
+    world.patch(Kind::Machine, &kept, annotation(keys::PRESERVE, "now"));
+    world.run(secs(5));
+    world.stop_host();
+    world.apply(copy);
+    world.scale(2);
+    world.start_host();
+    world.run(mins(5));
+    assert!(world.node_of(&kept).metadata.annotation(keys::SCALE_DOWN_DISABLED).is_some());
+}
+
+#[test]
+fn a_restore_that_ends_a_preservation_puts_the_node_back_into_service() {
+    let mut world = plain_pool(1);
+    let node = world.node_of(&world.machine_names()[0]).name().to_owned();
+    let taint = json!({"key": keys::PRESERVED_TAINT, "effect": "NoSchedule"});
+    world.patch(Kind::Node, &node, json!({"spec": {"taints": [taint]}}));
+    world.run_until(mins(1), |world| !world.node(&node).has_taint(keys::PRESERVED_TAINT));
+}

@@ -110,6 +110,14 @@ impl Rules {
         }
         let nodes = truth.nodes_of(name, request.told_until(Kind::Node));
         let machine = if let Subject::Machine(machine) = &request.subject { machine } else { name };
+        // One that was removed by force never had a deletion time.
+        let mut removals =
+            truth.api.history.iter().filter(|it| it.removed && it.after.key == *machine);
+        if removals.any(|it| it.after.machine().is_some_and(|gone| is_overdue(truth, gone, it.at)))
+            && truth.api.machine(machine).is_none()
+        {
+            return true;
+        }
         truth.seen_machines(machine, request).into_iter().any(|machine| {
             is_deletion_forced(truth, machine)
                 || nodes.iter().flatten().any(|node| is_other_drain_forced(truth, machine, node))

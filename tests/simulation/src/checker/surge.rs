@@ -1,6 +1,6 @@
 //! The part of **bounded-rollout** that limits how many Machines a deployment has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource};
@@ -18,8 +18,9 @@ pub(super) struct Rules {
     /// By deployment name.
     allowances: BTreeMap<String, Allowance>,
     /// Sets and Machines that the host could not reckon with: it had given up on their creation,
-    /// or a user made or restored them. They count once the pool has had room for them.
-    surprises: BTreeSet<String>,
+    /// or a user made or restored them. They count once the host has been told of them, and the
+    /// pool has had room for them.
+    surprises: BTreeMap<String, Timestamp>,
 }
 
 /// After an edit, sets keep the sizes that an earlier spec allowed until the host has resized them.
@@ -48,7 +49,7 @@ impl Rules {
         }
         let is_new = change.before.is_none();
         if is_new && cause.is_none_or(Request::landed_late) {
-            self.surprises.insert(change.after.key.clone());
+            self.surprises.insert(change.after.key.clone(), change.at);
         }
         let Some(cause) = cause.filter(|_| is_new) else { return Ok(()) };
         let Subject::Set(set) = &cause.subject else { return Ok(()) };
@@ -88,17 +89,15 @@ impl Rules {
         cause: &Request,
     ) -> Verdict {
         let (sets, most) = (sets_of(truth, pool), self.allowances[pool.name()].most);
-        let is_expected = |name: &str| !self.surprises.contains(name);
+        let is_expected = |name: &str| !self.surprises.contains_key(name);
         let expected =
             sets.iter().filter(|set| is_expected(set.name())).flat_map(|set| present(truth, set));
         let count = expected.filter(|machine| is_expected(machine.name())).count() as i32;
         if !cause.landed_late() && places_taken(truth, &sets) <= Limits::of(pool).most {
-            for set in &sets {
-                self.surprises.remove(set.name());
-                present(truth, set)
-                    .iter()
-                    .for_each(|machine| _ = self.surprises.remove(machine.name()));
-            }
+            let members = sets.iter().flat_map(|set| present(truth, set)).map(|it| it.name());
+            let names: Vec<_> = members.chain(sets.iter().map(|set| set.name())).collect();
+            let told_until = cause.told_until(Kind::Machine);
+            self.surprises.retain(|name, came| *came > told_until || !names.contains(&&**name));
         }
         ensure(count <= most, BoundedRollout, pool.name(), || {
             format!("{name} is one of {count} Machines, and {most} are allowed")

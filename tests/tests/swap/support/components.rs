@@ -38,9 +38,9 @@ pub fn padded(mut component: Vec<u8>, size: usize, compressible: bool) -> Vec<u8
     if !compressible {
         fastrand::Rng::with_seed(1).fill(&mut padding[1..]);
     }
-    // The section's ID and its length in four LEB128 digits. Its first byte is an empty name.
-    let digit = |place: usize| (padding.len() >> (7 * place)) as u8 & 0x7f;
-    component.extend([0, digit(0) | 0x80, digit(1) | 0x80, digit(2) | 0x80, digit(3)]);
+    // A custom section. Its first byte is an empty name.
+    component.push(0);
+    component.extend(number(padding.len()));
     component.extend(padding);
     component
 }
@@ -54,4 +54,33 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 /// Fits a ConfigMap, and would unpack to 512 MiB.
 pub fn gzip_bomb() -> Vec<u8> {
     gzip(&vec![0; 1 << 20]).repeat(512)
+}
+
+/// With one more module, of `count` functions that each have `locals` locals and `blocks` blocks.
+pub fn with_functions(
+    mut component: Vec<u8>,
+    count: usize,
+    locals: usize,
+    blocks: usize,
+) -> Vec<u8> {
+    let sized = |content: Vec<u8>| [number(content.len()).to_vec(), content].concat();
+    let section = |id: u8, entry: Vec<u8>, count: usize| {
+        [vec![id], sized([number(count).to_vec(), entry.repeat(count)].concat())].concat()
+    };
+    let body =
+        [&[1][..], &number(locals), b"\x7f", &b"\x02\x40\x0b".repeat(blocks), b"\x0b"].concat();
+    let module = [
+        b"\0asm\x01\0\0\0".to_vec(),
+        section(1, vec![0x60, 0, 0], 1),
+        section(3, vec![0], count),
+        section(10, sized(body), count),
+    ];
+    component.push(1);
+    component.extend(sized(module.concat()));
+    component
+}
+
+/// In four LEB128 digits.
+fn number(value: usize) -> [u8; 4] {
+    [0, 1, 2, 3].map(|place| (value >> (7 * place)) as u8 & 0x7f | if place < 3 { 0x80 } else { 0 })
 }

@@ -109,9 +109,10 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// Unless it is being deleted.
+/// Unless it is being deleted, or an older Machine looks after it.
 pub fn node_of<'a>(facts: Facts<'a>, machine: &Machine) -> Option<&'a Node> {
-    facts.cache.node_of(machine).map(AsRef::as_ref).filter(|node| !node.metadata.is_deleting())
+    let node = facts.cache.node_of(machine).filter(|node| !node.metadata.is_deleting())?;
+    facts.cache.senior_rival_of(machine).is_none().then_some(node)
 }
 
 /// How many Machines a set is to have.
