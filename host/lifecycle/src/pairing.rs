@@ -36,8 +36,14 @@ pub(crate) fn was_a_machines(node: &Node) -> bool {
 }
 
 impl Cache {
-    /// Provider IDs decide where both exist, since a new VM can inherit a stale Node's name.
+    /// Machines with one VM have one Node, whichever of them it is named or labelled for.
     pub fn node_of(&self, machine: &Machine) -> Option<&Arc<Node>> {
+        let of_rival = || self.rivals_of(machine).find_map(|rival| self.own_node_of(rival));
+        self.own_node_of(machine).or_else(of_rival)
+    }
+
+    /// Provider IDs decide where both exist, since a new VM can inherit a stale Node's name.
+    fn own_node_of(&self, machine: &Machine) -> Option<&Arc<Node>> {
         let named = machine.node_name().and_then(|name| self.nodes.get(name));
         let labelled = || self.nodes_labelled_for(&machine.metadata.name);
         let Some(id) = machine.provider_id() else {
@@ -66,6 +72,7 @@ impl Cache {
             .chain(self.machines_naming_node(&node.metadata.name))
             .chain(self.machines.get(&node.metadata.name))
             .chain(labelled)
+            .chain(labelled.into_iter().flat_map(|machine| self.rivals_of(machine)))
     }
 
     pub fn machine_of(&self, node: &Node) -> Option<&Arc<Machine>> {
@@ -125,17 +132,12 @@ impl Cache {
 
     /// Whether a Node that matches `machine` by name alone has no better claim on it.
     fn is_free_for(&self, node: &Node, machine: &Machine) -> bool {
-        let is_other = |other: &Arc<Machine>| {
-            other.metadata.name != machine.metadata.name
-                && !self.rivals_of(machine).any(|rival| Arc::ptr_eq(rival, other))
-        };
+        let is_other = |other: &Arc<Machine>| other.metadata.name != machine.metadata.name;
         let labelled =
             node.metadata.label(keys::MACHINE_NAME).and_then(|name| self.machines.get(name));
         // A freed address passes its name on, so an unclaimed Node is the youngest Machine's.
         let is_heir = |other: &Arc<Machine>| {
-            other.metadata.created() > machine.metadata.created()
-                && is_same_vm(other, node)
-                && is_other(other)
+            other.metadata.created() > machine.metadata.created() && is_same_vm(other, node)
         };
         let has_heir =
             labelled.is_none() && self.machines_naming_node(&node.metadata.name).any(is_heir);

@@ -156,3 +156,22 @@ fn the_node_of_a_lost_vm_does_not_cut_the_absence_window_of_the_next_one() {
     world.run_while(secs(100), |world| world.count(Phase::Failed) == 0);
     assert_eq!(world.cloud.live().count(), 1);
 }
+
+#[test]
+fn a_dead_node_that_recovers_while_the_cloud_refuses_the_deletion_is_drained() {
+    for restarts in [false, true] {
+        let mut world = one_running();
+        world.apply(pod("web", NODE));
+        world.cloud.vm_mut("m").cut_off = true;
+        world.run(mins(7));
+        world.on(Verb::DeleteVm).times(6).fail(Code::Internal, "not now");
+        world.delete(Kind::Machine, "m");
+        world.run(secs(5));
+        world.cloud.vm_mut("m").cut_off = false;
+        if restarts {
+            world.restart();
+        }
+        world.until_gone(Kind::Machine, "m", mins(10));
+        assert!(world.requests().iter().any(|request| request.verb == Verb::Evict));
+    }
+}

@@ -111,8 +111,8 @@ impl Creating {
             node.has_taint(keys::STARTUP_TAINT) && !node.has_taint(keys::PRESERVED_TAINT)
         };
         if let Some(node) = view.node.filter(is_shut).filter(|_| is_due) {
-            let terms =
-                Terms { began: node.metadata.created(), forced: None, goal: Goal::Initialization };
+            // No timeout forces it: the creation's own ends in a deletion, with a drain.
+            let terms = Terms { began: view.facts.now, forced: None, goal: Goal::Initialization };
             let result = drains.advance_for_machine(view, node, terms, vm, draft);
             self.is_cleared = matches!(result, StageResult::Done);
         }

@@ -54,7 +54,12 @@ impl Draining {
             }
         }
         let resumed = if node.spec.unschedulable { stored } else { DeletionStep::Drain };
-        if resumed >= DeletionStep::Vm || self.drained.as_ref() == Some(&node.metadata.uid) {
+        let was_done = self.drained.as_ref() == Some(&node.metadata.uid);
+        // A forced drain leaves the pods, and its Node may recover while the cloud refuses.
+        let may_have_pods = node.is_ready() && !(was_done && self.is_empty);
+        if resumed > DeletionStep::Vm
+            || ((was_done || resumed == DeletionStep::Vm) && !may_have_pods)
+        {
             return StageResult::Done;
         }
         let forced = is_forced_by_label(view) || resumed == DeletionStep::Attachments;
@@ -62,9 +67,9 @@ impl Draining {
         let terms = Terms { began, forced, goal: Goal::Deletion };
         let result = drains.advance_for_machine(view, node, terms, vm, draft);
         self.mark_terminating(view, node, draft);
-        if matches!(result, StageResult::Done) {
-            self.drained = Some(node.metadata.uid.clone());
-            self.is_empty = !drains.is_forced(&node.metadata.name);
+        self.drained = matches!(result, StageResult::Done).then(|| node.metadata.uid.clone());
+        self.is_empty = self.has_drained() && !drains.is_forced(&node.metadata.name);
+        if self.has_drained() && !was_done && resumed < DeletionStep::Vm {
             draft.report_stage(Stage::Drain, began);
         }
         result
