@@ -97,7 +97,7 @@ impl Rules {
             let members = sets.iter().flat_map(|set| present(truth, set)).map(|it| it.name());
             let names: Vec<_> = members.chain(sets.iter().map(|set| set.name())).collect();
             let told_until = cause.told_until(Kind::Machine);
-            self.surprises.retain(|name, came| *came > told_until || !names.contains(&&**name));
+            self.surprises.retain(|name, came| *came >= told_until || !names.contains(&&**name));
         }
         ensure(count <= most, BoundedRollout, pool.name(), || {
             format!("{name} is one of {count} Machines, and {most} are allowed")

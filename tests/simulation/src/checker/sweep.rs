@@ -77,7 +77,12 @@ impl Rules {
             vm.created.or(first_heard).is_some_and(|since| truth.since(since) > min_age)
         };
         let is_ownerless = |vm: &&ListedVm| !is_claimed(truth, &vm.provider_id, &vm.machine_name);
-        let has_free_node = truth.api.nodes().any(|it| it.metadata.finalizers.is_empty());
+        let has_free_node = truth.api.nodes().any(|node| {
+            let machine =
+                node.metadata.label(keys::MACHINE_NAME).and_then(|it| truth.api.machine(it));
+            machine.is_none()
+                && (truth.cloud.has_own_node_ids || node.metadata.finalizers.is_empty())
+        });
         let is_surely_own = |vm: &&ListedVm| {
             (vm.origin != Origin::Elsewhere && !has_free_node)
                 || (vm.origin, vm.state) == (Origin::Here, VmState::Stopped)

@@ -113,7 +113,11 @@ impl World {
         self.check_for_livelock();
     }
 
-    fn crash(&mut self, vacancy: Duration) {
+    /// A host dies once, however many of its requests were to be its last.
+    fn crash(&mut self, term: u64, vacancy: Duration) {
+        if term != self.host.term {
+            return;
+        }
         if vacancy.is_zero() {
             return self.restart();
         }
@@ -195,7 +199,7 @@ impl World {
             Some(Fault::LandLate(_)) => {}
             Some(Fault::Crash(_)) if term != self.host.term => {}
             Some(Fault::Crash(vacancy)) => {
-                self.after(Duration::ZERO, move |world| world.crash(vacancy))
+                self.after(Duration::ZERO, move |world| world.crash(term, vacancy))
             }
             _ => self.reply(term, id, request.outcome.clone(), travel),
         }
