@@ -100,6 +100,13 @@ impl World {
         self.class(name, "fake", spec, &[]).await;
     }
 
+    /// As if a Machine had once used it, so that the sweep lists its VMs.
+    pub async fn mark_used(&self, class: &str) {
+        let uid = self.get(Kind::MachineClass, class).await["metadata"]["uid"].take();
+        let mark = json!({"metadata": {"annotations": {"rootstock.dev/used": uid}}});
+        self.patch(Kind::MachineClass, class, mark).await;
+    }
+
     /// Applies the ConfigMap `driver-PROVIDER`, with `settings` as its `driver.yaml`.
     pub async fn driver(&self, provider: &str, settings: Value, component: Option<&[u8]>) -> Value {
         self.apply(manifests::driver_config_map(provider, &settings, component)).await
@@ -129,11 +136,21 @@ impl World {
 
     /// Applies a pod that is bound to `node` and has the label `app: NAME`, and waits until it runs.
     pub async fn pod(&self, name: &str, node: &str) -> Value {
+        self.pod_that_tolerates(name, node, &[]).await
+    }
+
+    pub async fn pod_that_tolerates(&self, name: &str, node: &str, taints: &[&str]) -> Value {
+        let tolerations: Value =
+            taints.iter().map(|key| json!({"key": key, "operator": "Exists"})).collect();
         self.apply(json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": name, "labels": {"app": name}},
-            "spec": {"nodeName": node, "containers": [{"name": "main", "image": "none.invalid/app"}]},
+            "spec": {
+                "nodeName": node,
+                "tolerations": tolerations,
+                "containers": [{"name": "main", "image": "none.invalid/app"}],
+            },
         }))
         .await;
         self.until_object(Kind::Pod, name, "runs", |pod| pod["status"]["phase"] == "Running").await

@@ -25,8 +25,19 @@ fn collect<'a>(value: &'a Value, key: &str) -> Vec<&'a str> {
 
 /// The names of the metrics and labels in a query, but for those that Prometheus adds.
 fn names_in(query: &str) -> BTreeSet<&str> {
-    const NO_NAMES: &[&str] =
-        &["and", "or", "unless", "bool", "by", "on", "without", "instance", "namespace", "pod"];
+    const NO_NAMES: &[&str] = &[
+        "and",
+        "or",
+        "unless",
+        "bool",
+        "by",
+        "on",
+        "without",
+        "offset",
+        "instance",
+        "namespace",
+        "pod",
+    ];
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_$".contains(letter);
     let unquoted = query.split('"').step_by(2);
     unquoted

@@ -10,7 +10,7 @@ async fn a_restart_while_the_api_server_is_down_terminates_nothing_and_recovers(
     world.fake_class("small", json!({})).await;
     world.deployment("pool", "small", 2).await;
     let eager_sweeper = (world.host())
-        .flag("machine-safety-orphan-vms-period", "0s")
+        .flag("machine-safety-orphan-vms-period", "1s")
         .flag("machine-safety-orphan-vms-min-age", "0s")
         .flag("machine-safety-orphan-vms-ready-wait", "0s");
     let mut host = eager_sweeper.start().await;

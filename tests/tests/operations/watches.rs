@@ -30,6 +30,7 @@ async fn watches_that_go_silent_without_closing_are_reopened() {
 async fn nothing_is_swept_while_a_watch_is_stale() {
     let world = World::new().await;
     world.fake_class("small", json!({})).await;
+    world.mark_used("small").await;
     let proxy = world.proxy().await;
     let host = world.host().through(&proxy).flag("machine-safety-orphan-vms-period", "1s");
     let host = host.start().await;

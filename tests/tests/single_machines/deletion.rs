@@ -19,14 +19,15 @@ async fn an_uninitialized_vm_is_deleted_although_status_fails_and_its_class_is_i
 #[tokio::test]
 async fn a_machine_whose_initialization_failed_is_labelled_and_drained() {
     let world = World::new().await;
-    let _host = world.start_host().await;
     world.fake_class("small", json!({"faults": {"failedInitializations": 1000}})).await;
+    let _host = world.start_host().await;
     let machine = world.machine("m", "small").await;
     let stuck = world.until_phase(&machine, "CrashLoopBackOff").await;
     let vm = world.cloud.vm(&machine).unwrap();
     assert_eq!(stuck["spec"]["providerID"], vm.provider_id());
     assert_eq!(node_of(&stuck), vm.node_name);
-    world.pod("tenant", &vm.node_name).await;
+    // Only a pod that tolerates the start-up taint may stay on such a Node.
+    world.pod_that_tolerates("tenant", &vm.node_name, &[STARTUP_TAINT]).await;
     budget(&world, "guard", "tenant", 1, 0).await;
 
     world.delete(Kind::Machine, &machine).await;
@@ -46,8 +47,8 @@ async fn a_half_made_vm_leaks_no_nic() {
     let _host = world.start_host().await;
     world.fake_class("small", json!({"faults": {"failAfterNic": true}})).await;
     let machine = world.machine("m", "small").await;
+    until("a NIC is left", async || world.cloud.leftovers().len() == 1).await;
     world.until_phase(&machine, "CrashLoopBackOff").await;
-    assert_eq!(world.cloud.leftovers().len(), 1);
 
     world.delete(Kind::Machine, &machine).await;
     world.until_gone(Kind::Machine, &machine).await;

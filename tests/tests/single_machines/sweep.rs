@@ -37,10 +37,14 @@ async fn sweeps_during_a_rollout_take_the_orphans_and_no_wanted_vm() {
 async fn young_orphans_and_those_with_a_ready_node_are_spared() {
     let world = World::new().await;
     world.fake_class("small", json!({})).await;
+    world.mark_used("small").await;
     world.cloud.plant("young", secs(60));
     let working = world.cloud.plant("working", OLD);
     world.cloud.boot(&working.id);
     world.until_object(Kind::Node, &working.node_name, "it joins", |node| !node.is_null()).await;
+    let once_a_machines =
+        json!({"metadata": {"labels": {"node.gardener.cloud/machine-name": "working"}}});
+    world.patch(Kind::Node, &working.node_name, once_a_machines).await;
 
     let _host = sweeping_host(&world).await;
     until_warned(&world, "small", "its Node is Ready").await;
@@ -54,6 +58,7 @@ async fn many_orphans_go_only_with_the_operators_consent() {
     const CONSENT: &str = "rootstock.dev/allow-orphan-deletion";
     let world = World::new().await;
     world.fake_class("small", json!({})).await;
+    world.mark_used("small").await;
     for name in ["a", "b", "c"] {
         world.cloud.plant(name, OLD);
     }

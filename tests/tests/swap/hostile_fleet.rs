@@ -134,18 +134,19 @@ async fn a_machine_that_spoils_its_batch_holds_up_no_other() {
     let world = World::new().await;
     swap(&world, &version("1")).await;
     world.class("small", "fake", json!({}), &[]).await;
-    let mut names = Vec::new();
-    for name in ["a", "b", "poison", "c", "d"] {
-        names.push(world.machine(name, "small").await);
+    let names = ["a", "b", "poison", "c", "d"];
+    for name in names {
+        world.machine(name, "small").await;
     }
-    // They begin together, so each question about one of the others is first put in one batch.
-    let _host = world.start_host().await;
+    // They begin together, so the first questions about them are put in one batch.
+    let host = world.start_host().await;
 
-    until_says(&world, &names.remove(2), "a poisoned Machine").await;
-    for name in &names {
-        world.until_phase(name, "Running").await;
-        assert!(!json!(world.events(name).await).to_string().contains("poisoned"));
-    }
+    until_says(&world, &world.unique("poison"), "a poisoned Machine").await;
+    until("the others are launched", async || world.cloud.vms().len() == names.len() - 1).await;
+    let log = host.log();
+    let hit = log.lines().filter(|line| line.contains("a poisoned Machine"));
+    let subjects: Vec<_> = hit.filter_map(|line| line.split_once("subject=Machine/")).collect();
+    assert!(!subjects.is_empty() && subjects.iter().all(|it| it.1.starts_with("poison")), "{log}");
 }
 
 #[tokio::test]

@@ -115,7 +115,9 @@ impl Guest for Hostile {
     }
 
     fn get_machine_status(_: Class, machines: Vec<Machine>) -> Result<Vec<MachineStatus>, Error> {
-        assert!(!machines.iter().any(|it| it.name.contains("poison")), "a poisoned Machine");
+        if machines.iter().any(|it| it.name.contains("poison")) {
+            return Err(Error { code: 3, ..error("a poisoned Machine") });
+        }
         if has_flaw("status") { Ok(Vec::new()) } else { cloud::describe(&machines) }
     }
 

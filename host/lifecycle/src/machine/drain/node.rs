@@ -222,8 +222,9 @@ impl Drain {
 fn must_leave(pod: &Pod, is_partial: bool) -> bool {
     let of_daemon_set = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
     // A finished pod runs nothing, and its finalizers or claims could hold the drain for ever.
-    !of_daemon_set
-        && !pod.has_finished()
-        && !(is_partial && pod.tolerates(keys::STARTUP_TAINT))
-        && !pod.metadata.annotations.contains_key(keys::MIRROR_POD)
+    let stays = of_daemon_set
+        || pod.has_finished()
+        || (is_partial && pod.tolerates(keys::STARTUP_TAINT))
+        || pod.metadata.annotations.contains_key(keys::MIRROR_POD);
+    !stays
 }
