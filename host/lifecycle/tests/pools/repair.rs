@@ -78,3 +78,17 @@ fn a_restored_machine_outlasts_one_that_has_never_joined() {
     world.run(mins(2));
     assert_eq!(world.names(Kind::Machine), std::slice::from_ref(name));
 }
+
+#[test]
+fn a_failed_machine_corrects_the_mark_of_an_earlier_scale_down() {
+    let mut world = plain_pool(1);
+    let node = world.node_of(&world.machine_names()[0]).name().to_owned();
+    let mut conditions = world.json(Kind::Node, &node)["status"]["conditions"].clone();
+    let mark = json!({"type": keys::TERMINATING, "status": "True", "reason": keys::SCALED_DOWN});
+    conditions.as_array_mut().unwrap().push(mark);
+    world.patch(Kind::Node, &node, json!({"status": {"conditions": conditions}}));
+    world.set_condition(&node, "KernelDeadlock", "True");
+    world.run_until(mins(11), |world| {
+        world.node(&node).condition(keys::TERMINATING).is_some_and(|it| it.reason == "Unhealthy")
+    });
+}

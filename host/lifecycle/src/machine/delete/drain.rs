@@ -92,8 +92,11 @@ impl Draining {
     }
 
     fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
-        let is_marked =
-            node.condition(keys::TERMINATING).is_some_and(|condition| condition.status == "True");
+        // A Machine that was restored in mid-deletion has left the mark of a scale-down.
+        let is_marked = node.condition(keys::TERMINATING).is_some_and(|condition| {
+            condition.status == "True"
+                && !(self.was_failed && condition.reason == keys::SCALED_DOWN)
+        });
         let is_busy =
             draft.plan.arbiter.write_to(&Target::of(Kind::Node, &node.metadata)).is_some();
         if is_marked || is_busy || self.condition_tries >= CONDITION_TRIES {
