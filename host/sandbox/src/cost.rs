@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow, ensure};
 use wasmparser::{FunctionBody, Operator, Parser, Payload};
 
-// Each is about twice what a Python guest has, or more.
+// The Python example has 27,000 items and 6.3 MiB of code, of which 417 KiB are in one function.
 const MAX_ITEMS: u64 = 150_000;
 const MAX_CODE_BYTES: u64 = 16 << 20;
-const MAX_FUNCTION_BYTES: u64 = 512 << 10;
+const MAX_FUNCTION_BYTES: u64 = 768 << 10;
 /// The compiler tracks each local in each block of a function.
 const MAX_LOCALS_BY_BLOCKS: u64 = 20_000_000;
 const MAX_ALL_LOCALS_BY_BLOCKS: u64 = 200_000_000;

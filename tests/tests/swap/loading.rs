@@ -17,7 +17,7 @@ async fn each_unsound_component_is_refused_with_its_cause() {
         (gzip_bomb(), "larger than 64 MiB"),
         (vec![0; 65 << 20], "larger than 64 MiB"),
         (with_functions(sound.clone(), 200_000, 1, 0), "150000 functions"),
-        (with_functions(sound.clone(), 1, 1, 200_000), "bytes in one function"),
+        (with_functions(sound.clone(), 1, 1, 300_000), "bytes in one function"),
         (with_functions(sound.clone(), 60, 1, 100_000), "bytes of code"),
         (with_functions(sound.clone(), 1, 40_000, 10_000), "locals times blocks in one"),
         (with_functions(sound.clone(), 100, 4000, 4000), "200000000 locals times blocks"),
