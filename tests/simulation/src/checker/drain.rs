@@ -10,7 +10,7 @@ use rootstock_lifecycle::{Kind, Outcome, Subject};
 
 use super::breach::Promise::{BoundedRollout, LivingNode};
 use super::breach::{Verdict, ensure};
-use super::truth::{Truth, timeout};
+use super::truth::{Truth, can_be_paired, timeout};
 use crate::api::Change;
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -87,8 +87,9 @@ impl Rules {
         // Of a Node that no Machine's ID leads to, the host can only tell by its being Ready.
         let is_unpaired = request.subject == Subject::Sweep
             || request.machine().is_some_and(|it| it.provider_id.is_none());
-        let needs_drain =
-            |node: &Option<&Node>| node.is_some_and(|it| !is_unpaired || it.is_ready());
+        let needs_drain = |node: &Option<&Node>| {
+            node.is_some_and(|it| it.is_ready() || (!is_unpaired && can_be_paired(it, vm)))
+        };
         let nodes = truth.nodes_of(name, request.excused_from(Kind::Node));
         let pod = truth.api.pods().find(|pod| pod.spec.node_name == vm.node_name && must_go(pod));
         let is_spared =

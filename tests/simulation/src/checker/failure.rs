@@ -11,7 +11,7 @@ use rootstock_lifecycle::{Kind, Outcome};
 use super::breach::Promise::TwoWitnesses;
 use super::breach::{Verdict, ensure};
 use super::pools::set_named;
-use super::truth::{Truth, is_restored, timeout};
+use super::truth::{Truth, can_be_paired, is_restored, timeout};
 use crate::api::{Change, Stored};
 use crate::cloud::Vm;
 use crate::request::{Request, Verb};
@@ -94,8 +94,9 @@ impl Rules {
             format!("{name} failed while a watch was broken")
         })?;
         let nodes = truth.nodes_of(name, cause.told_until(Kind::Node));
+        let is_unknown = |node: &Node| truth.vm_of(name).is_some_and(|vm| !can_be_paired(node, vm));
         let was_silent = nodes.iter().any(|node| node.is_none_or(is_silent));
-        if was_silent && record.is_terminal {
+        if record.is_terminal && (was_silent || nodes.iter().flatten().any(|it| is_unknown(it))) {
             return Ok(());
         }
         let is_new = is_new(phase);

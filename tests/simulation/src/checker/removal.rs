@@ -10,7 +10,7 @@ use rootstock_lifecycle::{Kind, Outcome, Subject};
 use super::breach::Promise::{AlwaysDeletable, NoLeak, TwoWitnesses};
 use super::breach::{Verdict, ensure};
 use super::drain::is_deletion_forced;
-use super::truth::Truth;
+use super::truth::{Truth, can_be_paired};
 use crate::api::Change;
 use crate::request::{Request, Verb};
 
@@ -126,7 +126,10 @@ impl Rules {
         } else {
             cause.excused_from(Kind::Node)
         };
-        let stays = |node: Option<&Node>| node.is_some_and(|node| !node.metadata.is_deleting());
+        let stays = |node: Option<&Node>| {
+            node.zip(truth.vm_of(name))
+                .is_some_and(|(node, vm)| !node.metadata.is_deleting() && can_be_paired(node, vm))
+        };
         let is_left = machine.provider_id().is_some()
             && truth.settings.has_target_cluster
             && truth.vms_of(name).next().is_some()

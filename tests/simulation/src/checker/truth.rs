@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node, Resource, duration};
+use rootstock_api::{Machine, Node, Resource, duration, keys};
 use rootstock_lifecycle::{Kind, Settings};
 
 use crate::api::{Api, Stored};
@@ -111,6 +111,11 @@ impl<'a> Truth<'a> {
     pub(super) fn vm_under(self, node: &Node) -> Option<&'a Vm> {
         self.cloud.vms.iter().rfind(|vm| runs_on(node, vm))
     }
+}
+
+/// A Node with an ID and a name of its own can be only once a person has labelled it.
+pub(super) fn can_be_paired(node: &Node, vm: &Vm) -> bool {
+    vm.reported_name.is_none() || node.metadata.label(keys::MACHINE_NAME).is_some()
 }
 
 fn runs_on(node: &Node, vm: &Vm) -> bool {

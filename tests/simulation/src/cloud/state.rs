@@ -167,6 +167,7 @@ impl Cloud {
                 node_provider_id
             },
             node_name,
+            reported_name: None,
             address,
             machine_name: machine.to_owned(),
             machine_uid: String::new(),

@@ -49,6 +49,8 @@ pub struct Vm {
     /// The same VM in its Node's words.
     pub node_provider_id: String,
     pub node_name: String,
+    /// The node name that the driver reports, if the kubelet has been given another.
+    pub reported_name: Option<String>,
     pub address: String,
     pub machine_name: String,
     /// Empty, as are the next three, if the host did not launch it.
@@ -121,7 +123,7 @@ impl Vm {
             if self.lacked_capacity { "the zone had no capacity" } else { "the host failed" };
         driver::Vm {
             provider_id: self.provider_id.clone(),
-            node_name: Some(self.node_name.clone()),
+            node_name: self.reported_name.clone().or_else(|| Some(self.node_name.clone())),
             addresses: self.addresses(),
             state: self.state(now),
             reason: (!self.is_live()).then(|| reason.to_owned()),

@@ -30,6 +30,14 @@ pub(super) fn heed_warnings(world: &mut World) {
     }
     for machine in world.machines().iter().filter(|it| !it.metadata.is_deleting()) {
         let is_held = machine.status.last_operation.description.contains("may be on this VM");
+        let vm = world.cloud.live().find(|vm| machine.provider_id() == Some(&vm.provider_id));
+        let node = vm
+            .filter(|vm| vm.registered && vm.reported_name.is_some())
+            .map(|vm| vm.node_name.clone());
+        if let Some(node) = node.filter(|node| is_held && world.exists(Kind::Node, node)) {
+            world.patch(Kind::Node, &node, label(keys::MACHINE_NAME, machine.name()));
+            continue;
+        }
         if is_held {
             world.patch(Kind::Machine, machine.name(), label(keys::FORCE_DELETION, "true"));
         }

@@ -15,7 +15,7 @@ use crate::prelude::*;
 type Episode = fn(&mut World, &mut Rng);
 
 /// With their weights.
-const EPISODES: [(u32, Episode); 35] = [
+const EPISODES: [(u32, Episode); 36] = [
     (4, scale),
     (5, roll),
     (1, pause),
@@ -50,6 +50,7 @@ const EPISODES: [(u32, Episode); 35] = [
     (2, mistakes::use_other_account),
     (1, mistakes::share_tags),
     (1, mistakes::join_by_hand),
+    (2, mistakes::rename_node),
     (2, mistakes::restore_in_steps),
 ];
 

@@ -66,6 +66,18 @@ pub(super) fn join_by_hand(world: &mut World, _: &mut Rng) {
     add_foreign_vm(world);
 }
 
+/// User data sets a host name of its own, so that only a label can pair a Node of another scheme.
+pub(super) fn rename_node(world: &mut World, _: &mut Rng) {
+    let has_own_node_ids = world.cloud.has_own_node_ids;
+    let is_booting = |vm: &&mut crate::Vm| !vm.registered && !vm.machine_uid.is_empty();
+    let Some(vm) = world.cloud.vms.iter_mut().rfind(is_booting).filter(|_| has_own_node_ids) else {
+        return;
+    };
+    let name = format!("host-{}", vm.node_name);
+    vm.reported_name.get_or_insert(std::mem::replace(&mut vm.node_name, name.clone()));
+    world.note(format!("a kubelet will call itself {name}"));
+}
+
 /// Within less time than the sweep needs for two looks.
 pub(super) fn restore_in_steps(world: &mut World, random: &mut Rng) {
     let mut kinds = [Kind::Machine, Kind::Set, Kind::Deployment];
