@@ -88,3 +88,18 @@ fn a_named_machine_of_an_old_set_goes_in_a_paused_rollout() {
     world.run(mins(5));
     assert_only_gone(&world, &names, &named);
 }
+
+#[test]
+fn a_rollback_keeps_the_time_of_an_open_request() {
+    let mut world = plain_pool(2);
+    world.roll("large");
+    world.run(mins(10));
+    let named = world.machine_names().remove(0);
+    world.stop_host();
+    remove_nodes(&mut world, &[&named], 1);
+    world.edit(spec(json!({"rollbackTo": {}})));
+    world.start_host();
+    world.run(secs(1));
+    assert!(world.deployment("pool").metadata.annotation(SCALER_TIME).is_some());
+    world.run_until(mins(6), |world| !world.exists(Kind::Machine, &named));
+}

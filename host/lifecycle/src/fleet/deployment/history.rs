@@ -106,9 +106,10 @@ fn restore(edit: &mut Edit, pool: &Pool, set: &MachineSet) {
     let mut template = set.spec.template.clone();
     template.metadata.labels.remove(keys::TEMPLATE_HASH);
     edit.change(&["spec", "template"], &pool.deployment.spec.template, &template);
-    for (key, _) in
-        copied_annotations(&pool.deployment.metadata).chain(copied_annotations(&set.metadata))
-    {
+    let all =
+        copied_annotations(&pool.deployment.metadata).chain(copied_annotations(&set.metadata));
+    // An older time would void the autoscaler's open requests.
+    for (key, _) in all.filter(|(key, _)| *key != keys::SCALER_TIME) {
         edit.annotate(key, set.metadata.annotation(key));
     }
 }
