@@ -93,9 +93,18 @@ fn rule_out_unseen_node(facts: Facts, deletion: &Deletion) -> Result<(), Wait> {
 
 /// Taking *nothing found* for the end of the VM. A kubelet that speaks shows that the class looks in
 /// the wrong account or place.
-pub fn trust_absence(node: Option<&Node>, forced: bool) -> Result<(), Wait> {
+pub fn trust_absence(
+    facts: Facts,
+    machine: &Machine,
+    node: Option<&Node>,
+    forced: bool,
+) -> Result<(), Wait> {
     if node.is_some_and(Node::is_ready) && !forced {
         return Err(Cause::LivingNode.into());
     }
-    Ok(())
+    let never_joined = node.is_none() && machine.status.conditions.is_empty();
+    match facts.cache.unpaired_node(machine).filter(|_| never_joined && !forced) {
+        Some(node) => Err(Cause::UnpairedNode(node.metadata.name.clone()).into()),
+        None => Ok(()),
+    }
 }

@@ -41,3 +41,13 @@ fn another_vms_node_holds_nothing() {
     let mut world = joined_as("web-7", "aws:///eu-west-1/i-9999");
     world.until_phase("m", Phase::Failed, mins(21));
 }
+
+#[test]
+fn nothing_found_lets_no_machine_go_while_a_ready_node_may_be_its_own() {
+    let mut world = joined_as("web-7", "rke2://web-7");
+    let nothing = driver::Answer::Deleted { progress: driver::Deletion::NothingFound, state: None };
+    world.on(Verb::DeleteVm).answer(nothing);
+    world.delete(Kind::Machine, "m");
+    world.run_while(hours(4), |world| world.exists(Kind::Machine, "m"));
+    assert_mentions(&world.description("m"), "the Ready Node web-7");
+}

@@ -69,7 +69,9 @@ impl Creating {
     }
 
     fn make_vm(&mut self, view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
-        if shared.failures.fail_if_vm_is_gone(view, vm, draft)
+        // Until the ID is stored, its Node may only seem to be missing.
+        let is_unstored = view.machine.provider_id().is_none() && vm.provider_id.is_some();
+        if (!is_unstored && shared.failures.fail_if_vm_is_gone(view, vm, draft))
             || timeout::fail_if_due(view, vm, &mut shared.failures, draft)
             || fail_if_name_is_taken(view, vm, &mut shared.failures, draft)
         {

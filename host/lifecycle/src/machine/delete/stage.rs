@@ -58,7 +58,13 @@ impl Deleting {
         };
         let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
         if matches!(&self.step, Step::RemoveNode { ended } if ended.is_empty())
-            && gate::trust_absence(view.node, drain::is_forced_by_label(view)).is_err()
+            && gate::trust_absence(
+                view.facts,
+                view.machine,
+                view.node,
+                drain::is_forced_by_label(view),
+            )
+            .is_err()
         {
             self.step = Step::EndVm;
         }

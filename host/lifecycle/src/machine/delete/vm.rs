@@ -66,7 +66,9 @@ pub fn answered(
 
 /// The answer speaks of the moment at which it was asked for.
 fn found_nothing(view: &View, vm: &mut KnownVm, asked_at: Timestamp) -> Option<Vec<String>> {
-    if let Err(wait) = gate::trust_absence(view.node, is_forced_by_label(view)) {
+    if let Err(wait) =
+        gate::trust_absence(view.facts, view.machine, view.node, is_forced_by_label(view))
+    {
         vm.calls.wait(view.facts.now, view.facts.settings.witness_period, wait);
         return None;
     }
