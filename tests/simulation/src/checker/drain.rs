@@ -86,7 +86,8 @@ impl Rules {
         let name = &vm.machine_name;
         // Of a Node that no Machine's ID leads to, the host can only tell by its being Ready.
         let is_unpaired = request.subject == Subject::Sweep
-            || request.machine().is_some_and(|it| it.provider_id.is_none());
+            || request.machine().is_some_and(|it| it.provider_id.is_none())
+            || (truth.cloud.has_own_node_ids && is_nameless_copy(truth, vm, request));
         let needs_drain = |node: &Option<&Node>| {
             node.is_some_and(|it| it.is_ready() || (!is_unpaired && can_be_paired(it, vm)))
         };
@@ -135,6 +136,11 @@ impl Rules {
         };
         rounds == 0 || refusals.is_some_and(is_spent)
     }
+}
+
+fn is_nameless_copy(truth: Truth, vm: &Vm, request: &Request) -> bool {
+    let seen = truth.seen_machines(request.name(), request);
+    request.name() != vm.machine_name && seen.iter().any(|it| it.node_name().is_none())
 }
 
 pub(super) fn is_deletion_forced(truth: Truth, machine: &Machine) -> bool {

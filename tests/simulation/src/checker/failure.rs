@@ -130,7 +130,9 @@ impl Rules {
         let (name, pool) = (machine.name(), pool_of(truth, machine));
         let last_repair = self.last_repairs.insert(pool.to_owned(), whole_seconds(truth.api.now));
         let is_busy = |other: &Machine| {
-            (self.repairs.contains(&other.metadata.uid) && !is_preserved(other))
+            (self.repairs.contains(&other.metadata.uid)
+                && !is_preserved(other)
+                && !seems_scaled_down(truth, other))
                 || (last_repair.is_some_and(|at| at <= other.metadata.created())
                     && is_surely_starting(truth, other, cause))
         };
@@ -162,6 +164,13 @@ fn is_surely_starting(truth: Truth, machine: &Machine, cause: &Request) -> bool 
     let nodes = truth.nodes_of(machine.name(), cause.told_until(Kind::Node));
     versions.into_iter().all(|it| it.and_then(Stored::machine).is_some_and(|it| is_new(it.phase())))
         && !nodes.into_iter().flatten().any(|node| is_restored(machine, node))
+}
+
+/// A leader that takes over in mid-deletion cannot tell that the Machine had failed.
+fn seems_scaled_down(truth: Truth, machine: &Machine) -> bool {
+    let node = machine.node_name().and_then(|name| truth.api.node(name));
+    let mark = node.and_then(|node| node.condition(keys::TERMINATING));
+    machine.metadata.is_deleting() && mark.is_some_and(|it| it.reason == keys::SCALED_DOWN)
 }
 
 /// Such a Machine is not replaced.

@@ -45,6 +45,12 @@ pub(super) fn heed_warnings(world: &mut World) {
             world.delete(Kind::Machine, machine.name());
         }
     }
+    for machine in world.machines().iter().filter(|it| it.metadata.is_deleting()) {
+        let description = &machine.status.last_operation.description;
+        if description.contains("may be on this VM") && !description.contains("until") {
+            world.patch(Kind::Machine, machine.name(), label(keys::FORCE_DELETION, "true"));
+        }
+    }
     let left = world.events().into_iter().filter(|event| event.reason == "OrphanLeft");
     let left: Vec<String> = left.map(|event| event.message.clone()).collect();
     for index in 0..world.cloud.vms.len() {
