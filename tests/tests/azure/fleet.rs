@@ -9,9 +9,12 @@ use rootstock_tests::harness::{
 
 use crate::account::{CLUSTER, forget_delete_options, with_data_disks};
 
-/// Has the classes `old` and `new`, whose VMs each have a NIC and three disks.
 async fn azure() -> (World, Arm) {
-    let world = World::new().await;
+    azure_in(World::new().await).await
+}
+
+/// Has the classes `old` and `new`, whose VMs each have a NIC and three disks.
+async fn azure_in(world: World) -> (World, Arm) {
     let arm = Arm::start(Some(world.kubelets.clone())).await;
     world.driver("azure", arm.driver_settings(), None).await;
     for class in ["old", "new"] {
@@ -90,7 +93,8 @@ async fn a_host_killed_after_each_step_makes_one_vm_and_leaves_nothing() {
 
 #[tokio::test]
 async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
-    let (world, arm) = azure().await;
+    // It has no provider ID, so another test's Ready Node might be its own and would hold it.
+    let (world, arm) = azure_in(World::private().await).await;
     arm.configure(|settings| settings.vm_quota = 0);
     let machine = world.machine("refused", "old").await;
     let mut host = world.start_host().await;
