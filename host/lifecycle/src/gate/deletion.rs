@@ -103,8 +103,11 @@ pub fn trust_absence(
         return Err(Cause::LivingNode.into());
     }
     let never_joined = node.is_none() && machine.status.conditions.is_empty();
-    match facts.cache.unpaired_node(machine).filter(|_| never_joined && !forced) {
-        Some(node) => Err(Cause::UnpairedNode(node.metadata.name.clone()).into()),
-        None => Ok(()),
+    if never_joined
+        && !forced
+        && let Some(node) = facts.cache.unpaired_node(machine)
+    {
+        return Err(Cause::UnpairedNode(node.metadata.name.clone()).into());
     }
+    Ok(())
 }

@@ -38,9 +38,9 @@ impl Failures {
                 draft.warn_once("WatchStale", &message);
             }
             _ => {
-                draft.kept_because = matches!(wait.cause, Cause::UnpairedNode(_))
-                    .then(|| wait.clone())
-                    .or(draft.kept_because.take());
+                if matches!(wait.cause, Cause::UnpairedNode(_)) {
+                    draft.kept_because = Some(wait.clone());
+                }
                 draft.plan.wake_at(wait.until.unwrap_or(view.facts.now + REPAIR_RECHECK));
             }
         })
