@@ -19,6 +19,7 @@ use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 /// How long after the finalizer was set a deletion that did not see it can still end. The API
 /// server gives a request a minute.
 const OVERTAKING_WINDOW: Duration = Duration::from_mins(2);
+const DOUBT_PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Record {
@@ -103,7 +104,9 @@ impl Record {
         let (machine, launches) = (self.vanished.as_mut()?, &self.vm.launches);
         let meta = &machine.metadata;
         if let Life::Deleting(stage) = &self.life {
-            return (self.is_overtaken && !stage.is_done).then(|| Arc::clone(machine));
+            // No status is left to ask a person through, so lasting doubt leaves the VM to the sweep.
+            let gives_up = stage.in_doubt_since.is_some_and(|since| now >= since + DOUBT_PATIENCE);
+            return (self.is_overtaken && !stage.is_done && !gives_up).then(|| Arc::clone(machine));
         }
         self.is_overtaken = meta.has_finalizer(keys::FINALIZER)
             && !meta.is_deleting()

@@ -175,3 +175,19 @@ fn a_dead_node_that_recovers_while_the_cloud_refuses_the_deletion_is_drained() {
         assert!(world.requests().iter().any(|request| request.verb == Verb::Evict));
     }
 }
+
+#[test]
+fn a_machine_that_is_gone_leaves_a_doubtful_vm_to_the_sweep() {
+    for life in [Life::Running, Life::Gone] {
+        let mut world = World::new();
+        world.cloud.launching = Launching::NeverJoins;
+        world.apply(machine("m").with(spec(json!({"drainTimeout": "5m"}))));
+        world.run(secs(5));
+        world.cloud.vm_mut("m").life = life;
+        world.apply(node("unpaired", "k3s://unpaired"));
+        world.erase(Kind::Machine, "m");
+        world.run(mins(45));
+        assert!(world.calls(Verb::DeleteVm).is_empty(), "{life:?}");
+        world.assert_silent_for(hours(1));
+    }
+}

@@ -24,6 +24,8 @@ pub(super) struct Rules {
     repairs: BTreeSet<String>,
     /// By pool, when the latest of them was failed.
     last_repairs: BTreeMap<String, Timestamp>,
+    /// Of the newest host that has been heard from.
+    term: u64,
 }
 
 #[derive(Default)]
@@ -39,6 +41,7 @@ struct Record {
 
 impl Rules {
     pub(super) fn request(&mut self, request: &Request) {
+        self.term = self.term.max(request.term);
         let (Verb::VmStatus | Verb::CreateVm, Outcome::Driver(answer)) =
             (request.verb, &request.outcome)
         else {
@@ -47,7 +50,7 @@ impl Rules {
         let record = self.records.entry(request.name().to_owned()).or_default();
         match answer {
             // The host never heard it, so it breaks no streak.
-            _ if request.landed_late() => {}
+            _ if request.landed_late() || request.term < self.term => {}
             Ok(Answer::Status(None)) => record.absences.push(request.sent),
             Ok(Answer::Status(Some(vm)) | Answer::Created { vm: Some(vm), .. }) => {
                 record.is_terminal = vm.state == VmState::Terminal;
@@ -104,7 +107,11 @@ impl Rules {
             return Ok(());
         }
         let is_adopted = |node: &Option<&Node>| node.is_some_and(|it| is_restored(machine, it));
-        if is_new && !nodes.iter().all(is_adopted) && is_creation_overdue(truth, machine) {
+        // Those are the Nodes of the newest VM of its name, and it may have taken up an earlier one.
+        let has_earlier_vm = (truth.vm_of(name).zip(machine.provider_id()))
+            .is_some_and(|(vm, id)| vm.provider_id != id);
+        let is_restored = nodes.iter().all(is_adopted) && !has_earlier_vm;
+        if is_new && !is_restored && is_creation_overdue(truth, machine) {
             return Ok(());
         }
         let was_ill = nodes.iter().any(|node| node.is_none_or(|it| is_ill(truth, machine, it)));
@@ -220,5 +227,9 @@ fn is_proven_absent(truth: Truth, name: &str, record: &Record, cause: &Request) 
             && cause.sent <= last + delay + 2 * settings.witness_period
     });
     let is_old = |vm: &Vm| truth.has_passed(vm.launched - delay, vm.flavour.absence_window());
-    is_lasting && truth.vm_of(name).is_none_or(|vm| vm.registered || is_old(vm))
+    // On Azure, a launch that landed late may have made a hidden VM with the lost one's ID.
+    let has_joined = |vm: &Vm| {
+        truth.cloud.vms.iter().any(|it| it.registered && it.provider_id == vm.provider_id)
+    };
+    is_lasting && truth.vm_of(name).is_none_or(|vm| has_joined(vm) || is_old(vm))
 }

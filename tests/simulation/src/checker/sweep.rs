@@ -115,7 +115,7 @@ impl Rules {
         demand(is_among_few(truth, request, sightings), "as one of too many")?;
         let is_ready = |node: Option<&Node>| node.is_some_and(Node::is_ready);
         let was_ready =
-            truth.nodes_of(name, request.told_until(Kind::Node)).into_iter().all(is_ready);
+            truth.nodes_on(vm, request.told_until(Kind::Node)).into_iter().all(is_ready);
         demand(
             !was_ready || truth.has_passed(first.at, settings.orphan_ready_wait),
             "within the hour, though its Node is Ready",

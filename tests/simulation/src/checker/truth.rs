@@ -69,7 +69,10 @@ impl<'a> Truth<'a> {
 
     /// The versions of a Machine's Node from `from` on. A Node of another VM counts as none.
     pub(super) fn nodes_of(self, machine: &str, from: Timestamp) -> Vec<Option<&'a Node>> {
-        let Some(vm) = self.vm_of(machine) else { return vec![None] };
+        self.vm_of(machine).map_or(vec![None], |vm| self.nodes_on(vm, from))
+    }
+
+    pub(super) fn nodes_on(self, vm: &Vm, from: Timestamp) -> Vec<Option<&'a Node>> {
         let versions = self.versions(Kind::Node, &vm.node_name, from).into_iter();
         versions.map(|stored| Some(&**stored?.node()?).filter(|node| runs_on(node, vm))).collect()
     }

@@ -18,6 +18,8 @@ pub struct Deleting {
     draining: Draining,
     /// Only the finalizer is left.
     pub is_done: bool,
+    /// Since when a Ready Node that may be on its VM has held it up.
+    pub in_doubt_since: Option<Timestamp>,
 }
 
 enum Step {
@@ -32,7 +34,12 @@ impl Deleting {
     pub fn begin(view: &View, vm: &mut KnownVm) -> Self {
         vm.calls.succeed();
         vm.token.forget_failures();
-        Self { step: Step::EndVm, draining: Draining::new(view), is_done: false }
+        Self {
+            step: Step::EndVm,
+            draining: Draining::new(view),
+            is_done: false,
+            in_doubt_since: None,
+        }
     }
 
     pub fn advance(
@@ -118,6 +125,9 @@ impl Deleting {
                 result => (DeletionStep::Node, result),
             },
         };
+        let is_in_doubt = matches!(&result, StageResult::Waiting(Wait { cause, .. })
+            if matches!(cause, Cause::LivingNode | Cause::UnpairedNode(_)));
+        self.in_doubt_since = is_in_doubt.then(|| self.in_doubt_since.unwrap_or(view.facts.now));
         match result {
             StageResult::Done if !awaits_token => {
                 self.is_done = true;
