@@ -112,9 +112,14 @@ impl Rules {
             format!("{name} was let go without the driver's last word")
         })?;
         let was_there = |made: Timestamp| Some(made) < ended;
-        let has_vm = truth
-            .vms_of(name)
-            .any(|vm| vm.costs_money() && !vm.was_missed && was_there(vm.launched));
+        // One that has taken up a namesake's VM leaves its own hidden one to the sweep.
+        let has_namesakes = machine.provider_id().is_some_and(|id| {
+            truth.cloud.vms.iter().any(|vm| vm.provider_id == id && vm.machine_name == name)
+                && truth.vms_of(name).all(|vm| vm.provider_id != id)
+        });
+        let has_vm = truth.vms_of(name).any(|vm| {
+            !has_namesakes && vm.costs_money() && !vm.was_missed && was_there(vm.launched)
+        });
         let has_nic = truth.cloud.nics.get(name).is_some_and(|(_, made)| was_there(*made))
             && !truth.cloud.missed_nics.contains(name);
         ensure(!has_vm && !has_nic, NoLeak, name, || {
