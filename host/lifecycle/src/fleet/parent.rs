@@ -1,6 +1,6 @@
 //! What the passes over one set or deployment remember of their own requests.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,6 +13,8 @@ pub const RESIZED: &str = "ScalingMachineSet";
 
 /// How long counts that are still moving may wait to be written.
 const STATUS_DELAY: Duration = Duration::from_secs(2);
+/// The API server gives a request this long.
+const LATEST_LANDING: Duration = Duration::from_mins(1);
 
 pub struct Parent {
     pub target: Target,
@@ -24,6 +26,8 @@ pub struct Parent {
     /// An Event has told of the watch that is broken now.
     pub told_of_outage: bool,
     status_due: Option<Timestamp>,
+    /// Machines whose deletion got no answer, and when that was noticed.
+    unsure: BTreeMap<Target, Option<Timestamp>>,
 }
 
 impl Parent {
@@ -35,6 +39,7 @@ impl Parent {
             last_complaint: None,
             told_of_outage: false,
             status_due: None,
+            unsure: BTreeMap::new(),
         }
     }
 
@@ -44,6 +49,11 @@ impl Parent {
             let (Some(target), about) = (step.action.target(), || self.target.clone()) else {
                 continue;
             };
+            if matches!((&step.purpose, target.kind), (Purpose::Cut(_), Kind::Machine))
+                && matches!(outcome, Outcome::Failed(error) if error.outcome_unknown())
+            {
+                self.unsure.insert(target.clone(), None);
+            }
             match (&step.purpose, outcome) {
                 (Purpose::Reread, Outcome::Failed(error)) if !error.is_not_found() => continue,
                 (Purpose::Reread, _) => {
@@ -83,6 +93,13 @@ impl Parent {
             plan.reread(target.clone(), "learn what a failed write left behind");
         }
         plan.steps().len() > before
+    }
+
+    /// The Machines that a write may still reach.
+    pub fn unsure(&mut self, now: Timestamp, plan: &mut Plan) -> Vec<Target> {
+        self.unsure
+            .retain(|_, since| plan.defer_until(*since.get_or_insert(now) + LATEST_LANDING, now));
+        self.unsure.keys().cloned().collect()
     }
 
     /// Warns once for each generation and cause.

@@ -153,3 +153,15 @@ fn a_selected_node_that_is_deleted_makes_no_room_for_another() {
     world.delete(Kind::Node, &node);
     world.run_while(secs(30), |world| selected(world) == [node.clone()]);
 }
+
+#[test]
+fn a_deletion_without_an_answer_is_not_followed_by_that_of_another_machine() {
+    let mut world = lone_set(2);
+    world.on(Verb::Delete).kind(Kind::Machine).times(1).land_late(secs(10));
+    world.patch(Kind::Set, "pool", spec(json!({"replicas": 1})));
+    world.run(Duration::from_millis(100));
+    let names = world.machine_names();
+    world.patch(Kind::Machine, &names[1], annotation(keys::PRIORITY, "1"));
+    world.run(mins(3));
+    assert_eq!(world.machine_names(), names[1..]);
+}

@@ -83,14 +83,18 @@ impl Trial {
 
     fn converge(&mut self) -> Verdict {
         let began = self.world.now();
-        while let Err(shortfall) = calm::check_converged(&self.world) {
+        loop {
+            // It must last, since the Node of a VM that has just gone is still Ready.
+            if calm::check_converged(&self.world).is_ok() {
+                self.pass(mins(1))?;
+            }
+            let Err(shortfall) = calm::check_converged(&self.world) else { return Ok(()) };
             if self.world.since(began) > TIME_TO_CONVERGE {
                 return Err(shortfall);
             }
             self.pass(mins(2))?;
             calm::heed_warnings(&mut self.world);
         }
-        self.pass(mins(1))
     }
 
     fn stay_silent(&mut self) -> Verdict {

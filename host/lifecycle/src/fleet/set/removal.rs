@@ -27,6 +27,11 @@ pub fn remove(
         - view.count_irregular(|member| member.fate == Fate::Moved)
         - i64::from(view.set.spec.replicas);
     let surplus = usize::try_from(surplus).unwrap_or(0);
+    // A deletion that got no answer may still take one that would now be kept.
+    let unsure = known.parent.unsure(facts.now, plan);
+    let kept = present.iter().skip(surplus).take_while(|_| !unsure.is_empty());
+    let at_risk = kept.filter(|it| unsure.iter().any(|each| each.uid == it.machine.metadata.uid));
+    let surplus = surplus.saturating_sub(at_risk.count());
     let to_replace = irregular.iter().take_while(|member| member.fate < Fate::Wanted).skip(surplus);
     let (unjoined, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
     let (released, held) = known.replacements.release(unjoined, facts);
