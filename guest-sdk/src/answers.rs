@@ -24,6 +24,10 @@ pub struct Description {
     /// idempotency key or unique names. Otherwise, after a launch of unknown outcome, the host only
     /// looks the VM up until the absence window has passed.
     pub repeatable_launch: bool,
+    /// What the cloud allows. The host asks about healthy Machines at a tenth of it. By default 1.
+    pub reads_per_second: u32,
+    /// The field of `providerSpec` that [`Tags`](crate::Tags) applies. By default `tags`.
+    pub tags_field: String,
 }
 
 impl Description {
@@ -36,6 +40,8 @@ impl Description {
             absence_window: Duration::from_mins(5),
             deletion_window: Duration::from_mins(5),
             repeatable_launch: false,
+            reads_per_second: 1,
+            tags_field: "tags".into(),
         }
     }
 
@@ -47,6 +53,16 @@ impl Description {
     #[must_use]
     pub fn with_repeatable_launch(self) -> Self {
         Self { repeatable_launch: true, ..self }
+    }
+
+    #[must_use]
+    pub fn with_reads_per_second(self, reads_per_second: u32) -> Self {
+        Self { reads_per_second, ..self }
+    }
+
+    #[must_use]
+    pub fn with_tags_field(self, field: impl Into<String>) -> Self {
+        Self { tags_field: field.into(), ..self }
     }
 
     #[must_use]
@@ -105,6 +121,10 @@ pub struct Vm {
     pub reason_code: Option<Code>,
     /// False while initialization has work to do. By default true.
     pub initialized: bool,
+    /// The paths of the fields of `providerSpec` from which the cloud shows it to differ.
+    pub drift: Vec<String>,
+    /// Why it is going to be disturbed, if its status tells. See also [`Notices`](crate::Notices).
+    pub notice: Option<String>,
 }
 
 impl Vm {
@@ -117,6 +137,8 @@ impl Vm {
             reason: None,
             reason_code: None,
             initialized: true,
+            drift: Vec::new(),
+            notice: None,
         }
     }
 

@@ -15,6 +15,7 @@ pub mod json;
 mod problem;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod upkeep;
 mod validation;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
@@ -30,19 +31,23 @@ pub use error::{Code, Error, Result};
 pub use http::{Method, Request, Response};
 pub use inputs::{Class, Launch, Machine, Operation, Secret, StepState};
 pub use problem::Problem;
+pub use upkeep::{Notice, NoticeListing, Notices, Tags};
 pub use validation::Validation;
 
-/// Makes a [`Driver`] the component's export. Expands to nothing unless the target is WASM.
+/// Makes a [`Driver`] the component's export, with any of `notices` and `tags` that it implements,
+/// as in `export!(MyCloud, notices, tags)`. Expands to nothing unless the target is WASM.
 #[macro_export]
 macro_rules! export {
-    ($driver:ty) => {
+    (@world $driver:ty, $world:ident) => {
         #[cfg(target_arch = "wasm32")]
         #[allow(unsafe_code)]
         const _: () = {
             type ExportedDriver = $crate::wasm::Exported<$driver>;
-            $crate::wasm::bindings::export_world!(
-                ExportedDriver with_types_in $crate::wasm::bindings
-            );
+            $crate::wasm::$world::export_world!(ExportedDriver with_types_in $crate::wasm::$world);
         };
+    };
+    ($driver:ty $(, $ability:ident)*) => {
+        $crate::export!(@world $driver, bindings);
+        $($crate::export!(@world $driver, $ability);)*
     };
 }

@@ -15,6 +15,8 @@ pub struct Validation {
     pub throttle_scope: String,
     /// Equal only for classes whose listings are equal. Holds no secret. Empty shares with none.
     pub list_scope: String,
+    /// The same for [`Notices`](crate::Notices).
+    pub notice_scope: String,
     /// Fields of the wrong type. They were read as empty, so rules about them would mislead.
     unreadable: Vec<String>,
 }

@@ -26,17 +26,21 @@ spec:
         description: What kind of VM to make, and with which credentials.
         properties:
           apiVersion:
+            description: machine.sapcloud.io/v1alpha1
             type: string
           credentialsSecretRef:
             description: Its keys win over those of `secretRef`.
             properties:
               name:
+                description: The Secret's name.
                 type: string
               namespace:
+                description: Empty, or the class's own.
                 type: string
             type: object
             x-kubernetes-map-type: atomic
           kind:
+            description: MachineClass
             type: string
           metadata:
             type: object
@@ -44,15 +48,19 @@ spec:
             description: What the autoscaler assumes of a Node of this class.
             properties:
               architecture:
+                description: The processor's, such as `amd64` or `arm64`.
                 type: string
               capacity:
                 additionalProperties:
                   pattern: ^[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?(\d+\.?\d*|\.\d+))?$
                   x-kubernetes-int-or-string: true
+                description: Its resources, of which `cpu`, `gpu` and `memory` are required.
                 type: object
               instanceType:
+                description: The cloud's name for the size of the VM.
                 type: string
               region:
+                description: The VM's region.
                 type: string
               virtualCapacity:
                 additionalProperties:
@@ -61,6 +69,7 @@ spec:
                 description: Added to the capacity of each Node.
                 type: object
               zone:
+                description: The VM's zone.
                 type: string
             required:
             - capacity
@@ -80,8 +89,10 @@ spec:
             description: Holds `userData`, and perhaps credentials.
             properties:
               name:
+                description: The Secret's name.
                 type: string
               namespace:
+                description: Empty, or the class's own.
                 type: string
             type: object
             x-kubernetes-map-type: atomic
@@ -120,42 +131,61 @@ spec:
       name: ProviderID
       priority: 1
       type: string
+    - jsonPath: .spec.class.name
+      name: Class
+      type: string
+    - jsonPath: .status.lastOperation.description
+      name: Reason
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
         description: One VM and the Node on it.
         properties:
           apiVersion:
+            description: machine.sapcloud.io/v1alpha1
             type: string
           kind:
+            description: Machine
             type: string
           metadata:
             type: object
           spec:
-            description: Timeouts are Go durations such as `20m`, and override the controller's flags.
+            description: What is wanted. Timeouts are Go durations such as `20m`, and override the flags.
             properties:
               class:
+                description: The MachineClass that its VM is made from.
                 properties:
                   apiGroup:
+                    description: Unused.
                     type: string
                   kind:
+                    description: "`MachineClass`."
                     type: string
                   name:
+                    description: The name of a class in the same namespace.
                     type: string
                 type: object
               creationTimeout:
+                description: How long its Node may take to join before it fails.
                 type: string
               disableHealthTimeout:
+                description: Keeps it however long its Node is unhealthy.
                 type: boolean
               drainTimeout:
+                description: How long a drain waits for pods and budgets before it is forced.
                 type: string
               healthTimeout:
+                description: How long its Node may be unhealthy before it fails.
                 type: string
               inPlaceUpdateTimeout:
+                description: How long an in-place update may take.
                 type: string
               machinePreserveTimeout:
+                description: How long it is kept for inspection, once it is preserved.
                 type: string
               maxEvictRetries:
+                description: After this many refusals by a budget, 20 s apart, a pod is deleted.
                 format: int32
                 type: integer
               nodeConditions:
@@ -165,24 +195,32 @@ spec:
                 description: Labels, annotations and taints that are kept on the Node.
                 properties:
                   metadata:
+                    description: Labels and annotations that are kept on the Node.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
                     description: A Node's spec, of which only the taints are applied.
                     properties:
                       configSource:
+                        description: Not applied.
                         properties:
                           configMap:
+                            description: Not applied.
                             properties:
                               kubeletConfigKey:
+                                description: Not applied.
                                 type: string
                               name:
+                                description: Not applied.
                                 type: string
                               namespace:
+                                description: Not applied.
                                 type: string
                               resourceVersion:
+                                description: Not applied.
                                 type: string
                               uid:
+                                description: Not applied.
                                 type: string
                             required:
                             - namespace
@@ -191,26 +229,35 @@ spec:
                             type: object
                         type: object
                       externalID:
+                        description: Not applied.
                         type: string
                       podCIDR:
+                        description: Not applied.
                         type: string
                       podCIDRs:
+                        description: Not applied.
                         items:
                           type: string
                         type: array
                       providerID:
+                        description: Not applied.
                         type: string
                       taints:
+                        description: Kept on the Node. Those of others are left.
                         items:
                           properties:
                             effect:
+                              description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
                               type: string
                             key:
+                              description: What a toleration names.
                               type: string
                             timeAdded:
+                              description: When it was put on the Node.
                               format: date-time
                               type: string
                             value:
+                              description: What a toleration may ask for besides.
                               type: string
                           required:
                           - key
@@ -218,6 +265,7 @@ spec:
                           type: object
                         type: array
                       unschedulable:
+                        description: Not applied.
                         type: boolean
                     type: object
                 type: object
@@ -226,13 +274,17 @@ spec:
                 type: string
             type: object
           status:
+            description: What the controller has found.
             properties:
               addresses:
+                description: The VM's addresses, if the controller runs without a target cluster.
                 items:
                   properties:
                     address:
+                      description: The address or name.
                       type: string
                     type:
+                      description: Such as `InternalIP` or `Hostname`.
                       type: string
                   required:
                   - type
@@ -244,18 +296,24 @@ spec:
                 items:
                   properties:
                     lastHeartbeatTime:
+                      description: When the kubelet had last reported, at the time of this copy.
                       format: date-time
                       type: string
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, for people.
                       type: string
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
+                      description: "`True`, `False` or `Unknown`."
                       type: string
                     type:
+                      description: What it is about.
                       type: string
                   required:
                   - type
@@ -263,34 +321,46 @@ spec:
                   type: object
                 type: array
               currentStatus:
+                description: Its phase.
                 properties:
                   lastUpdateTime:
                     description: When the phase last changed.
                     format: date-time
                     type: string
                   phase:
+                    description: >-
+                      Where it is in its life, such as `Pending`, `Running` or `Unknown`. Empty at
+                      first.
                     type: string
                   preserveExpiryTime:
+                    description: Until when it is kept for inspection.
                     format: date-time
                     type: string
                   timeoutActive:
+                    description: Whether it waits for its Node to join.
                     type: boolean
                 type: object
               lastKnownState:
                 description: The driver's step state.
                 type: string
               lastOperation:
+                description: What was last done for it, or what it waits for.
                 properties:
                   description:
+                    description: What has happened, or what is waited for and until when.
                     type: string
                   errorCode:
+                    description: The driver's code for a failure, such as `ResourceExhausted`.
                     type: string
                   lastUpdateTime:
+                    description: When it last changed.
                     format: date-time
                     type: string
                   state:
+                    description: "`Processing`, `Successful` or `Failed`."
                     type: string
                   type:
+                    description: Such as `Create`, `HealthCheck` or `Delete`.
                     type: string
                 type: object
             type: object
@@ -334,12 +404,15 @@ spec:
         description: A number of Machines from one template.
         properties:
           apiVersion:
+            description: machine.sapcloud.io/v1alpha1
             type: string
           kind:
+            description: MachineSet
             type: string
           metadata:
             type: object
           spec:
+            description: What is wanted.
             properties:
               autoPreserveFailedMachineMax:
                 description: How many failed Machines are preserved unasked.
@@ -349,10 +422,13 @@ spec:
                 description: "Unused: the template names the class."
                 properties:
                   apiGroup:
+                    description: Unused.
                     type: string
                   kind:
+                    description: "`MachineClass`."
                     type: string
                   name:
+                    description: The name of a class in the same namespace.
                     type: string
                 type: object
               minReadySeconds:
@@ -360,18 +436,24 @@ spec:
                 format: int32
                 type: integer
               replicas:
+                description: How many Machines there are to be.
                 format: int32
                 type: integer
               selector:
+                description: Selects its Machines, and must match the template's labels.
                 properties:
                   matchExpressions:
+                    description: Requirements that must all be met.
                     items:
                       properties:
                         key:
+                          description: The label.
                           type: string
                         operator:
+                          description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
                           type: string
                         values:
+                          description: For `In` and `NotIn`.
                           items:
                             type: string
                           type: array
@@ -383,40 +465,53 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
+                    description: Labels that must all be there, with these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
               template:
-                description: What a set makes its Machines from.
+                description: What Machines are made from.
                 properties:
                   metadata:
+                    description: The labels, annotations and finalizers of each Machine.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
-                    description: Timeouts are Go durations such as `20m`, and override the controller's flags.
+                    description: The spec of each Machine. Timeouts are Go durations such as `20m`.
                     properties:
                       class:
+                        description: The MachineClass that its VM is made from.
                         properties:
                           apiGroup:
+                            description: Unused.
                             type: string
                           kind:
+                            description: "`MachineClass`."
                             type: string
                           name:
+                            description: The name of a class in the same namespace.
                             type: string
                         type: object
                       creationTimeout:
+                        description: How long its Node may take to join before it fails.
                         type: string
                       disableHealthTimeout:
+                        description: Keeps it however long its Node is unhealthy.
                         type: boolean
                       drainTimeout:
+                        description: How long a drain waits for pods and budgets before it is forced.
                         type: string
                       healthTimeout:
+                        description: How long its Node may be unhealthy before it fails.
                         type: string
                       inPlaceUpdateTimeout:
+                        description: How long an in-place update may take.
                         type: string
                       machinePreserveTimeout:
+                        description: How long it is kept for inspection, once it is preserved.
                         type: string
                       maxEvictRetries:
+                        description: After this many refusals by a budget, 20 s apart, a pod is deleted.
                         format: int32
                         type: integer
                       nodeConditions:
@@ -426,24 +521,32 @@ spec:
                         description: Labels, annotations and taints that are kept on the Node.
                         properties:
                           metadata:
+                            description: Labels and annotations that are kept on the Node.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           spec:
                             description: A Node's spec, of which only the taints are applied.
                             properties:
                               configSource:
+                                description: Not applied.
                                 properties:
                                   configMap:
+                                    description: Not applied.
                                     properties:
                                       kubeletConfigKey:
+                                        description: Not applied.
                                         type: string
                                       name:
+                                        description: Not applied.
                                         type: string
                                       namespace:
+                                        description: Not applied.
                                         type: string
                                       resourceVersion:
+                                        description: Not applied.
                                         type: string
                                       uid:
+                                        description: Not applied.
                                         type: string
                                     required:
                                     - namespace
@@ -452,26 +555,35 @@ spec:
                                     type: object
                                 type: object
                               externalID:
+                                description: Not applied.
                                 type: string
                               podCIDR:
+                                description: Not applied.
                                 type: string
                               podCIDRs:
+                                description: Not applied.
                                 items:
                                   type: string
                                 type: array
                               providerID:
+                                description: Not applied.
                                 type: string
                               taints:
+                                description: Kept on the Node. Those of others are left.
                                 items:
                                   properties:
                                     effect:
+                                      description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
                                       type: string
                                     key:
+                                      description: What a toleration names.
                                       type: string
                                     timeAdded:
+                                      description: When it was put on the Node.
                                       format: date-time
                                       type: string
                                     value:
+                                      description: What a toleration may ask for besides.
                                       type: string
                                   required:
                                   - key
@@ -479,6 +591,7 @@ spec:
                                   type: object
                                 type: array
                               unschedulable:
+                                description: Not applied.
                                 type: boolean
                             type: object
                         type: object
@@ -489,70 +602,95 @@ spec:
                 type: object
             type: object
           status:
+            description: What the controller has found.
             properties:
               autoPreserveFailedMachineCount:
+                description: Those that the set has preserved unasked.
                 format: int32
                 type: integer
               availableReplicas:
+                description: Those that are `Running` or `Available`.
                 format: int32
                 type: integer
               failedMachines:
+                description: Those whose last operation has failed.
                 items:
                   description: A Machine whose last operation failed.
                   properties:
                     lastOperation:
+                      description: What has failed.
                       properties:
                         description:
+                          description: What has happened, or what is waited for and until when.
                           type: string
                         errorCode:
+                          description: The driver's code for a failure, such as `ResourceExhausted`.
                           type: string
                         lastUpdateTime:
+                          description: When it last changed.
                           format: date-time
                           type: string
                         state:
+                          description: "`Processing`, `Successful` or `Failed`."
                           type: string
                         type:
+                          description: Such as `Create`, `HealthCheck` or `Delete`.
                           type: string
                       type: object
                     name:
+                      description: The Machine's name.
                       type: string
                     ownerRef:
                       description: The name of its set.
                       type: string
                     providerID:
+                      description: The cloud's name for its VM.
                       type: string
                   type: object
                 type: array
               fullyLabeledReplicas:
+                description: Those that have all labels of the template.
                 format: int32
                 type: integer
               lastOperation:
+                description: Why replacements back off, if they do.
                 properties:
                   description:
+                    description: What has happened, or what is waited for and until when.
                     type: string
                   errorCode:
+                    description: The driver's code for a failure, such as `ResourceExhausted`.
                     type: string
                   lastUpdateTime:
+                    description: When it last changed.
                     format: date-time
                     type: string
                   state:
+                    description: "`Processing`, `Successful` or `Failed`."
                     type: string
                   type:
+                    description: Such as `Create`, `HealthCheck` or `Delete`.
                     type: string
                 type: object
               machineSetCondition:
+                description: Any freeze, and any refusal to create or delete a Machine.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, for people.
                       type: string
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
+                      description: "`True`, `False` or `Unknown`."
                       type: string
                     type:
+                      description: What it is about.
                       type: string
                   required:
                   - type
@@ -560,15 +698,19 @@ spec:
                   type: object
                 type: array
               observedGeneration:
+                description: The generation that the controller has taken up.
                 format: int64
                 type: integer
               preservedFailedReplicas:
+                description: Those that have failed and are kept for inspection.
                 format: int32
                 type: integer
               readyReplicas:
+                description: Those that are `Running`.
                 format: int32
                 type: integer
               replicas:
+                description: All its Machines, also those that have failed or are being deleted.
                 format: int32
                 type: integer
             type: object
@@ -618,12 +760,15 @@ spec:
         description: A pool of Machines that rolls from one template to the next.
         properties:
           apiVersion:
+            description: machine.sapcloud.io/v1alpha1
             type: string
           kind:
+            description: MachineDeployment
             type: string
           metadata:
             type: object
           spec:
+            description: What is wanted.
             properties:
               autoPreserveFailedMachineMax:
                 description: How many failed Machines of a set are preserved unasked.
@@ -634,11 +779,16 @@ spec:
                 format: int32
                 type: integer
               paused:
+                description: Stops rollouts, and replacements for age and drift. Scaling and repairs go on.
                 type: boolean
               progressDeadlineSeconds:
+                description: >-
+                  How long a rollout may make no progress before its status says so. Unset is for
+                  ever.
                 format: int32
                 type: integer
               replicas:
+                description: How many Machines there are to be.
                 format: int32
                 type: integer
               revisionHistoryLimit:
@@ -646,6 +796,7 @@ spec:
                 format: int32
                 type: integer
               rollbackTo:
+                description: Asks for the template of an earlier revision. The controller removes it.
                 properties:
                   revision:
                     description: 0 means the one before the current.
@@ -653,15 +804,20 @@ spec:
                     type: integer
                 type: object
               selector:
+                description: Selects its sets and Machines, and must match the template's labels.
                 properties:
                   matchExpressions:
+                    description: Requirements that must all be met.
                     items:
                       properties:
                         key:
+                          description: The label.
                           type: string
                         operator:
+                          description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
                           type: string
                         values:
+                          description: For `In` and `NotIn`.
                           items:
                             type: string
                           type: array
@@ -673,61 +829,83 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
+                    description: Labels that must all be there, with these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
               strategy:
+                description: How a rollout goes. Unset rolls one Machine at a time, the new one first.
                 properties:
                   inPlaceUpdate:
+                    description: The bounds of an update that keeps the VMs.
                     properties:
                       maxSurge:
+                        description: "How many Machines there may be beyond `replicas`: a count, or a percentage rounded up."
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
+                        description: "How many of `replicas` may be unavailable: a count, or a percentage rounded down."
                         x-kubernetes-int-or-string: true
                       orchestrationType:
+                        description: "Who selects the Nodes: `Auto` for the controller, `Manual` for you."
                         type: string
                     type: object
                   rollingUpdate:
+                    description: The bounds of a rolling update, which also hold for replacements.
                     properties:
                       maxSurge:
+                        description: "How many Machines there may be beyond `replicas`: a count, or a percentage rounded up."
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
+                        description: "How many of `replicas` may be unavailable: a count, or a percentage rounded down."
                         x-kubernetes-int-or-string: true
                     type: object
                   type:
+                    description: "`RollingUpdate`, `InPlaceUpdate` or `Recreate`."
                     type: string
                 type: object
               template:
-                description: What a set makes its Machines from.
+                description: What Machines are made from. A new class, label or annotation begins a rollout.
                 properties:
                   metadata:
+                    description: The labels, annotations and finalizers of each Machine.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
-                    description: Timeouts are Go durations such as `20m`, and override the controller's flags.
+                    description: The spec of each Machine. Timeouts are Go durations such as `20m`.
                     properties:
                       class:
+                        description: The MachineClass that its VM is made from.
                         properties:
                           apiGroup:
+                            description: Unused.
                             type: string
                           kind:
+                            description: "`MachineClass`."
                             type: string
                           name:
+                            description: The name of a class in the same namespace.
                             type: string
                         type: object
                       creationTimeout:
+                        description: How long its Node may take to join before it fails.
                         type: string
                       disableHealthTimeout:
+                        description: Keeps it however long its Node is unhealthy.
                         type: boolean
                       drainTimeout:
+                        description: How long a drain waits for pods and budgets before it is forced.
                         type: string
                       healthTimeout:
+                        description: How long its Node may be unhealthy before it fails.
                         type: string
                       inPlaceUpdateTimeout:
+                        description: How long an in-place update may take.
                         type: string
                       machinePreserveTimeout:
+                        description: How long it is kept for inspection, once it is preserved.
                         type: string
                       maxEvictRetries:
+                        description: After this many refusals by a budget, 20 s apart, a pod is deleted.
                         format: int32
                         type: integer
                       nodeConditions:
@@ -737,24 +915,32 @@ spec:
                         description: Labels, annotations and taints that are kept on the Node.
                         properties:
                           metadata:
+                            description: Labels and annotations that are kept on the Node.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           spec:
                             description: A Node's spec, of which only the taints are applied.
                             properties:
                               configSource:
+                                description: Not applied.
                                 properties:
                                   configMap:
+                                    description: Not applied.
                                     properties:
                                       kubeletConfigKey:
+                                        description: Not applied.
                                         type: string
                                       name:
+                                        description: Not applied.
                                         type: string
                                       namespace:
+                                        description: Not applied.
                                         type: string
                                       resourceVersion:
+                                        description: Not applied.
                                         type: string
                                       uid:
+                                        description: Not applied.
                                         type: string
                                     required:
                                     - namespace
@@ -763,26 +949,35 @@ spec:
                                     type: object
                                 type: object
                               externalID:
+                                description: Not applied.
                                 type: string
                               podCIDR:
+                                description: Not applied.
                                 type: string
                               podCIDRs:
+                                description: Not applied.
                                 items:
                                   type: string
                                 type: array
                               providerID:
+                                description: Not applied.
                                 type: string
                               taints:
+                                description: Kept on the Node. Those of others are left.
                                 items:
                                   properties:
                                     effect:
+                                      description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
                                       type: string
                                     key:
+                                      description: What a toleration names.
                                       type: string
                                     timeAdded:
+                                      description: When it was put on the Node.
                                       format: date-time
                                       type: string
                                     value:
+                                      description: What a toleration may ask for besides.
                                       type: string
                                   required:
                                   - key
@@ -790,6 +985,7 @@ spec:
                                   type: object
                                 type: array
                               unschedulable:
+                                description: Not applied.
                                 type: boolean
                             type: object
                         type: object
@@ -802,29 +998,41 @@ spec:
             - template
             type: object
           status:
+            description: What the controller has found.
             properties:
               availableReplicas:
+                description: Those that are `Running` or `Available`.
                 format: int32
                 type: integer
               collisionCount:
+                description: How often the name for a new set was taken.
                 format: int32
                 type: integer
               conditions:
+                description: >-
+                  Its availability and progress, and any hold, replacement, drift, outage or
+                  freeze.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     lastUpdateTime:
+                      description: When it was last written.
                       format: date-time
                       type: string
                     message:
+                      description: Why, for people.
                       type: string
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
+                      description: "`True`, `False` or `Unknown`."
                       type: string
                     type:
+                      description: What it is about.
                       type: string
                   required:
                   - type
@@ -832,48 +1040,63 @@ spec:
                   type: object
                 type: array
               failedMachines:
+                description: Those whose last operation has failed.
                 items:
                   description: A Machine whose last operation failed.
                   properties:
                     lastOperation:
+                      description: What has failed.
                       properties:
                         description:
+                          description: What has happened, or what is waited for and until when.
                           type: string
                         errorCode:
+                          description: The driver's code for a failure, such as `ResourceExhausted`.
                           type: string
                         lastUpdateTime:
+                          description: When it last changed.
                           format: date-time
                           type: string
                         state:
+                          description: "`Processing`, `Successful` or `Failed`."
                           type: string
                         type:
+                          description: Such as `Create`, `HealthCheck` or `Delete`.
                           type: string
                       type: object
                     name:
+                      description: The Machine's name.
                       type: string
                     ownerRef:
                       description: The name of its set.
                       type: string
                     providerID:
+                      description: The cloud's name for its VM.
                       type: string
                   type: object
                 type: array
               observedGeneration:
+                description: The generation that the controller has taken up.
                 format: int64
                 type: integer
               preservedFailedReplicas:
+                description: Those that have failed and are kept for inspection.
                 format: int32
                 type: integer
               readyReplicas:
+                description: Those that are `Running`.
                 format: int32
                 type: integer
               replicas:
+                description: All its Machines, also those that have failed or are being deleted.
                 format: int32
                 type: integer
               unavailableReplicas:
+                description: How many its sets want beyond those that are available.
                 format: int32
                 type: integer
               updatedReplicas:
+                description: Those that have the present template.
                 format: int32
                 type: integer
             type: object

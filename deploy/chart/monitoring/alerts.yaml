@@ -48,6 +48,29 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The rollout of {{ $labels.name }} makes no progress."
+      - alert: RootstockReplacementStuck
+        expr: |-
+          max by (namespace, name) (mcm_machine_deployment_status_condition{condition="Replacing"}) == 1
+          and max by (namespace, name) (max_over_time(mcm_machine_deployment_status_replicas[10m]))
+          > max by (namespace, name) (max_over_time(mcm_machine_deployment_status_available_replicas[10m]))
+          unless on (namespace)
+          increase(rootstock_machines_ended_total{reason=~"request|notice|drift|age|outage"}[15m]) > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "Machines of {{ $labels.name }} are to be replaced, and no successor joins."
+      - alert: RootstockWideOutage
+        expr: max by (namespace, name) (mcm_machine_deployment_status_condition{condition="WideOutage"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Many Nodes of {{ $labels.name }} are silent. Their VMs are kept until a new Node has joined."
+      - alert: RootstockLongHold
+        expr: max by (namespace, name) (mcm_machine_deployment_status_condition{condition="Held"}) == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has been under a hold for half a day, and is not repaired."
       - alert: RootstockMachineNotCreated
         expr: max by (namespace, name) (mcm_machine_current_status_phase) == -2
         for: 10m

@@ -4,32 +4,36 @@ mod account;
 mod client_token;
 mod create;
 mod delete;
+mod drift;
 mod ec2;
 mod identity;
 mod initialize;
 mod launch_request;
 mod list;
+mod notices;
 mod rules;
 mod setup;
 mod spec;
 mod status;
+mod tags;
 mod volumes;
 
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Description, Driver, InitializeStep, Launch,
-    ListedMachine, Machine, Result, Validation, Vm,
+    ListedMachine, Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
 };
 use serde_json::Value;
 
 pub struct Aws;
 
-rootstock_guest_sdk::export!(Aws);
+rootstock_guest_sdk::export!(Aws, notices, tags);
 
 impl Driver for Aws {
     fn describe() -> Description {
         Description::new("AWS", env!("CARGO_PKG_VERSION"))
             .with_hosts(ec2::endpoint::all_hosts())
             .with_max_batch(status::MAX_BATCH)
+            .with_reads_per_second(20)
             .with_repeatable_launch()
     }
 
@@ -42,6 +46,7 @@ impl Driver for Aws {
         );
         validation.throttle_scope = identity::throttle_scope(class, &spec.region);
         validation.list_scope = identity::list_scope(class, &spec.region, &spec.tags);
+        validation.notice_scope = notices::scope(class, &spec);
         validation
     }
 
@@ -80,5 +85,22 @@ impl Driver for Aws {
 
     fn volume_id(_class: &Class, spec: &Value) -> Option<String> {
         volumes::id(spec)
+    }
+}
+
+impl Notices for Aws {
+    fn notices(context: &Context, class: &Class) -> Result<NoticeListing> {
+        notices::all(context, class)
+    }
+}
+
+impl Tags for Aws {
+    fn set_tags(
+        context: &Context,
+        class: &Class,
+        machine: &Machine,
+        dropped: &[String],
+    ) -> Result<Progress> {
+        tags::set(context, class, machine, dropped)
     }
 }

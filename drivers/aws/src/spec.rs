@@ -35,6 +35,13 @@ pub struct Spec {
     pub monitoring: bool,
 }
 
+impl Spec {
+    pub fn is_spot(&self) -> bool {
+        let market = self.instance_market_options.as_ref();
+        market.map_or(self.spot_price.is_some(), |options| options.market_type == "spot")
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Iam {
@@ -104,6 +111,13 @@ pub struct NetworkInterface {
     pub ipv6_address_count: Option<i32>,
     pub primary_ipv6: Option<bool>,
     pub ipv6_prefix_count: i32,
+}
+
+impl NetworkInterface {
+    /// Its card and device, if it has this position in the class's list.
+    pub fn place(&self, position: i32) -> (i32, i32) {
+        (self.network_card_index.unwrap_or(0), self.device_index.unwrap_or(position))
+    }
 }
 
 #[derive(Default, Deserialize)]

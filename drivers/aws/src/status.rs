@@ -3,10 +3,11 @@
 use rootstock_guest_sdk::{Class, Context, Error, Machine, Result, Vm};
 
 use crate::{
-    account,
+    account, drift,
     ec2::{Ec2, Instance},
     identity::Ownership,
     setup::Setup,
+    spec::Spec,
 };
 
 /// Five requests' worth of IDs.
@@ -32,7 +33,7 @@ pub fn of_all(
         Ok(Err(error)) if error.throttled || ids.is_empty() => return Err(error),
         outcome => outcome.flatten(),
     };
-    let setup = class.spec().ok();
+    let (setup, spec) = (class.spec().ok(), class.spec::<Spec>().unwrap_or_default());
     let answer = |machine: &Machine| {
         let found = match machine.vm_id()? {
             Some(id) => by_id.iter().find(|instance| instance.id == id),
@@ -46,7 +47,11 @@ pub fn of_all(
         if found.is_none() {
             account::check_absence(&ec2, class, machine)?;
         }
-        Ok(found.map(|instance| vm(&ec2, setup.as_ref(), instance)))
+        Ok(found.map(|instance| {
+            let mut vm = vm(&ec2, setup.as_ref(), instance);
+            vm.drift = drift::fields(&spec, instance);
+            vm
+        }))
     };
     Ok(machines.iter().map(answer).collect())
 }

@@ -123,10 +123,13 @@ impl<'a> Arm<'a> {
         format!("{}/subscriptions/{subscription}/{path}?api-version={api_version}", self.origin)
     }
 
-    pub fn request(&self, method: Method, kind: Kind, name: &str) -> Request {
+    pub fn path(&self, kind: Kind, name: &str) -> String {
         let (group, name) = (escape(self.group), escape(name));
-        let path = format!("resourceGroups/{group}/providers/{}/{name}", kind.resource_type());
-        Request::new(method, self.url(&path, kind.api_version()))
+        format!("resourceGroups/{group}/providers/{}/{name}", kind.resource_type())
+    }
+
+    pub fn request(&self, method: Method, kind: Kind, name: &str) -> Request {
+        Request::new(method, self.url(&self.path(kind, name), kind.api_version()))
     }
 
     /// Gives every answer of ARM, once a stale token has been replaced.

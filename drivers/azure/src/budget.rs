@@ -64,3 +64,8 @@ pub fn before_lookup(context: &Context) -> Result<()> {
 pub fn after_lookup(context: &Context, reads: u64) {
     LOOKUPS.spend(context, reads);
 }
+
+/// Tagging takes from the steps' share, and gives way to them.
+pub fn before_tagging(context: &Context) -> Option<Duration> {
+    Some(STEPS.spend(context, 0)).filter(|wait| *wait > Duration::from_secs(2))
+}

@@ -7,14 +7,18 @@ mod cloud;
 mod create;
 mod credentials;
 mod delete;
+mod drift;
+mod graph;
 mod json;
 mod list;
 mod marketplace;
 mod memo;
 mod names;
+mod notices;
 mod refusal;
 mod spec;
 mod ssh_key;
+mod tags;
 mod validate;
 mod vm;
 
@@ -22,7 +26,7 @@ use std::time::Duration;
 
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Deletion, Description, Driver, Launch, ListedMachine,
-    Machine, Progress, Result, Validation, Vm,
+    Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
 };
 use serde_json::Value;
 
@@ -35,7 +39,7 @@ use crate::{
 
 pub struct Azure;
 
-rootstock_guest_sdk::export!(Azure);
+rootstock_guest_sdk::export!(Azure, notices, tags);
 
 impl Driver for Azure {
     fn describe() -> Description {
@@ -43,6 +47,7 @@ impl Driver for Azure {
             .with_hosts(cloud::CLOUDS.iter().flat_map(|it| [it.login, it.resource_manager]))
             // New VMs have been reported to come and go in ARM's answers for this long.
             .with_absence_window(Duration::from_hours(2))
+            .with_reads_per_second(20)
             .with_repeatable_launch()
     }
 
@@ -79,7 +84,12 @@ impl Driver for Azure {
         budget::after_lookup(context, arm.reads.get());
         let has_joined =
             machine.annotations.contains_key("node.machine.sapcloud.io/machine-join-duration");
-        Ok(found?.map(|found| vm::report(&names, has_joined, &found, None)))
+        Ok(found?.map(|found| {
+            let mut vm = vm::report(&names, has_joined, &found, None);
+            (vm.drift, vm.notice) =
+                (drift::fields(&spec, &found), notices::maintenance(context, &found));
+            vm
+        }))
     }
 
     fn delete(context: &Context, class: &Class, machine: &Machine) -> Result<DeleteStep> {
@@ -104,5 +114,31 @@ impl Driver for Azure {
             _ => text(spec, "/azureDisk/diskName"),
         };
         (!id.trim().is_empty()).then(|| id.to_owned())
+    }
+}
+
+impl Notices for Azure {
+    fn notices(context: &Context, class: &Class) -> Result<NoticeListing> {
+        let spec = Spec::lenient(class);
+        Ok(notices::failing_hardware(&Arm::new(context, class, &spec)?, &spec)?.into())
+    }
+}
+
+impl Tags for Azure {
+    fn set_tags(
+        context: &Context,
+        class: &Class,
+        machine: &Machine,
+        dropped: &[String],
+    ) -> Result<Progress> {
+        let spec = class.spec()?;
+        let arm = Arm::new(context, class, &spec)?;
+        memo::check_place(&arm, machine)?;
+        if let Some(wait) = budget::before_tagging(context) {
+            return Ok(Progress::Again(wait));
+        }
+        let progress = tags::set(&arm, &spec, &Names::of(&spec, machine)?, dropped);
+        budget::after_step(context, arm.reads.get());
+        progress
     }
 }

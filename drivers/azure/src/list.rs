@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rootstock_guest_sdk::{
-    Error, ListedMachine, Request, Result, VmState, encoding::parse_timestamp,
-};
-use serde_json::{Value, json};
+use rootstock_guest_sdk::{Error, ListedMachine, Result, VmState, encoding::parse_timestamp};
+use serde_json::Value;
 
 use crate::{
     arm::{Arm, Kind},
+    graph::{self, quote},
     json::text,
     names::{self, NIC_SUFFIX, OS_DISK_SUFFIX},
-    refusal::Stage,
     spec::{CLUSTER_TAG, MARK_TAG, ROLE_TAG, Spec},
     vm,
 };
@@ -23,43 +21,12 @@ pub fn machines(arm: &Arm, spec: &Spec) -> Result<Vec<ListedMachine>> {
     }
     let mut listing = Listing { spec, machines: BTreeMap::new(), loose_disks: Vec::new() };
     let keys = spec.ownership_keys();
-    let mut token = Value::Null;
-    loop {
-        let mut page =
-            page(arm, spec, &token).map_err(|error| error.context("listing resources"))?;
-        let rows = page["data"].as_array().ok_or_else(|| incomplete("a page has no rows"))?;
-        rows.iter().filter(|row| bears(row, &keys)).for_each(|row| listing.add(row));
-        let truncated = page["resultTruncated"] == "true" || page["resultTruncated"] == true;
-        match page["$skipToken"].take() {
-            next if next.as_str().is_none_or(str::is_empty) => {
-                return if truncated {
-                    Err(incomplete("it was cut short"))
-                } else {
-                    Ok(listing.finish())
-                };
-            }
-            next if next == token => return Err(incomplete("a page repeats")),
-            next => token = next,
+    graph::rows(arm, &query(spec), &mut |row| {
+        if bears(row, &keys) {
+            listing.add(row);
         }
-    }
-}
-
-fn incomplete(why: &str) -> Error {
-    Error::internal(format!("Resource Graph's listing is incomplete: {why}"))
-}
-
-fn page(arm: &Arm, spec: &Spec, token: &Value) -> Result<Value> {
-    let mut options = json!({"resultFormat": "objectArray", "$top": 1000});
-    if !token.is_null() {
-        options["$skipToken"] = token.clone();
-    }
-    let body =
-        json!({"subscriptions": [arm.subscription], "query": query(spec), "options": options});
-    let url = format!(
-        "{}/providers/Microsoft.ResourceGraph/resources?api-version=2021-03-01",
-        arm.origin
-    );
-    arm.demand(&Request::post(url).with_json(&body), Stage::Other)?.json()
+    })?;
+    Ok(listing.finish())
 }
 
 /// Whole tag keys are compared here rather than in the query, whose operators match parts of words.
@@ -77,11 +44,6 @@ fn query(spec: &Spec) -> String {
          | order by id asc",
         quote(&spec.resource_group)
     )
-}
-
-fn quote(text: &str) -> String {
-    let text = text.replace('\\', r"\\").replace('\'', r"\'");
-    format!("'{}'", text.replace('\n', r"\n").replace('\r', r"\r"))
 }
 
 fn bears(row: &Value, keys: &[String]) -> bool {

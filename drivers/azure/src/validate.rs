@@ -178,6 +178,7 @@ fn scopes(found: &mut Validation, class: &Class, spec: &Spec) {
     let suffixes: Vec<String> = spec.data_disks().iter().map(names::data_disk_suffix).collect();
     let group = spec.resource_group.to_ascii_lowercase();
     found.throttle_scope = format!("{account}/{}", spec.location.to_ascii_lowercase());
+    found.notice_scope = format!("{account}/{group}");
     found.list_scope =
         json!([account, spec.location, group, spec.ownership_keys(), suffixes]).to_string();
 }

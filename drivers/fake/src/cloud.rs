@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use rootstock_guest_sdk::{
-    Address, Code, Context, Error, ListedMachine, Machine, Request, Result, Vm, VmState,
+    Address, Code, Context, Error, ListedMachine, Machine, Notice, Request, Result, Vm, VmState,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -31,11 +31,12 @@ pub struct Body<'a, S> {
     pub spec: S,
     pub machines: &'a [Target<'a>],
     pub user_data: &'a str,
+    pub dropped: &'a [String],
 }
 
 impl<'a, S: Serialize> Body<'a, S> {
     pub fn new(spec: S, machines: &'a [Target<'a>]) -> Self {
-        Self { spec, machines, user_data: "" }
+        Self { spec, machines, user_data: "", dropped: &[] }
     }
 
     pub fn send<T: DeserializeOwned>(&self, context: &Context, operation: &str) -> Result<T> {
@@ -97,6 +98,16 @@ pub struct Instance {
     reason: Option<String>,
     reason_code: Option<u32>,
     initialized: bool,
+    size: String,
+}
+
+impl Instance {
+    pub fn compared_with(self, size: Option<&str>) -> Vm {
+        let differs = !self.size.is_empty() && size.is_some_and(|size| size != self.size);
+        let mut vm = Vm::from(self);
+        vm.drift.extend(differs.then(|| "size".to_owned()));
+        vm
+    }
 }
 
 impl From<Instance> for Vm {
@@ -138,7 +149,24 @@ pub struct Resource {
 impl From<Resource> for ListedMachine {
     fn from(resource: Resource) -> Self {
         let state = resource.state.as_deref().map_or(VmState::Stopped, state);
-        let created = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(resource.created_at));
+        let created = time(resource.created_at);
         Self::new(provider_id(&resource.id), resource.machine, state).with_created_at(created)
     }
+}
+
+#[derive(Deserialize)]
+pub struct Announcement {
+    id: String,
+    reason: String,
+    deadline: Option<u64>,
+}
+
+impl From<Announcement> for Notice {
+    fn from(Announcement { id, reason, deadline }: Announcement) -> Self {
+        Self::new(provider_id(&id), reason).with_deadline(deadline.and_then(time))
+    }
+}
+
+fn time(seconds: u64) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }

@@ -6,10 +6,10 @@ mod spec;
 use std::slice;
 use std::time::Duration;
 
-use cloud::{Body, Instance, Listing, Target};
+use cloud::{Announcement, Body, Instance, Listing, Target};
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Description, Driver, Error, InitializeStep, Launch,
-    ListedMachine, Machine, Result, Validation, Vm,
+    ListedMachine, Machine, Notice, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
 };
 use serde_json::Value;
 use spec::{Scope, Spec};
@@ -21,13 +21,14 @@ const CSI_DRIVER: &str = "disk.fake.rootstock.dev";
 
 pub struct Fake;
 
-rootstock_guest_sdk::export!(Fake);
+rootstock_guest_sdk::export!(Fake, notices, tags);
 
 impl Driver for Fake {
     fn describe() -> Description {
         Description::new("fake", env!("CARGO_PKG_VERSION"))
             .with_hosts([cloud::DEFAULT_URL])
             .with_max_batch(100)
+            .with_reads_per_second(100)
             .with_repeatable_launch()
             .with_absence_window(WINDOW)
             .with_deletion_window(WINDOW)
@@ -45,6 +46,7 @@ impl Driver for Fake {
         }
         validation.throttle_scope = "fake".into();
         validation.list_scope = class.spec().map(|scope: Scope| scope.cluster).unwrap_or_default();
+        validation.notice_scope.clone_from(&validation.list_scope);
         validation
     }
 
@@ -91,9 +93,13 @@ impl Driver for Fake {
         let targets: Vec<_> = machines.iter().flat_map(Target::of).collect();
         let body = Body::new(class.spec::<Scope>()?, &targets);
         let mut answers = body.send::<Vec<Vec<Instance>>>(context, "describe")?.into_iter();
+        let size = class.spec().ok().map(|spec: Spec| spec.size);
         let status = |machine| {
             Target::of(machine)?;
-            at_most_one(answers.next().ok_or_else(|| Error::internal("an answer is missing"))?)
+            at_most_one(
+                answers.next().ok_or_else(|| Error::internal("an answer is missing"))?,
+                size.as_deref(),
+            )
         };
         Ok(machines.iter().map(status).collect())
     }
@@ -119,8 +125,30 @@ impl Driver for Fake {
     }
 }
 
-fn at_most_one(instances: Vec<Instance>) -> Result<Option<Vm>> {
-    let mut vms: Vec<Vm> = instances.into_iter().map(Into::into).collect();
+impl Notices for Fake {
+    fn notices(context: &Context, class: &Class) -> Result<NoticeListing> {
+        let all: Vec<Announcement> =
+            Body::new(class.spec::<Scope>()?, &[]).send(context, "notices")?;
+        Ok(Vec::from_iter(all.into_iter().map(Notice::from)).into())
+    }
+}
+
+impl Tags for Fake {
+    fn set_tags(
+        context: &Context,
+        class: &Class,
+        machine: &Machine,
+        dropped: &[String],
+    ) -> Result<Progress> {
+        let targets = [Target::of(machine)?];
+        let body = Body { dropped, ..Body::new(class.spec::<Spec>()?, &targets) };
+        let is_done: bool = body.send(context, "tag")?;
+        Ok(if is_done { Progress::Done } else { Progress::Again(WINDOW) })
+    }
+}
+
+fn at_most_one(instances: Vec<Instance>, size: Option<&str>) -> Result<Option<Vm>> {
+    let mut vms: Vec<Vm> = instances.into_iter().map(|it| it.compared_with(size)).collect();
     if vms.len() > 1 {
         return Err(Error::several(vms.into_iter().map(|vm| vm.provider_id).collect()));
     }

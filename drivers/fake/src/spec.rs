@@ -1,5 +1,7 @@
 //! `providerSpec` of a fake class. Every field is optional.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// All that lookups and deletion need, so that a mistake in another field does not block them.
@@ -24,6 +26,7 @@ pub struct Spec {
     pub size: String,
     /// Names each Node after its Machine, as Azure does, and not after its VM.
     pub node_named_after_machine: bool,
+    pub tags: BTreeMap<String, String>,
     pub faults: Faults,
 }
 
@@ -33,6 +36,7 @@ impl Default for Spec {
             cluster: Scope::default().cluster,
             size: "small".into(),
             node_named_after_machine: false,
+            tags: BTreeMap::new(),
             faults: Faults::default(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, fmt};
 
+use serde::de::{Expected, Unexpected};
 use serde_json::Value;
 
 use crate::Problem;
@@ -126,6 +127,15 @@ impl Failure {
 }
 
 impl serde::de::Error for Failure {
+    // By default these two would show the value, and bring the printing of floats into every component.
+    fn invalid_type(_: Unexpected, expected: &dyn Expected) -> Self {
+        Self::custom(format_args!("must be {expected}"))
+    }
+
+    fn invalid_value(found: Unexpected, expected: &dyn Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self::new(None, message.to_string())
     }

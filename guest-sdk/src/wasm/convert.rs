@@ -27,7 +27,11 @@ fn map<V>(pairs: Vec<(String, V)>) -> BTreeMap<String, V> {
     map
 }
 
-fn each<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
+pub fn seconds(time: Option<SystemTime>) -> Option<u64> {
+    Some(time?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs())
+}
+
+pub fn each<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(Into::into).collect()
 }
 
@@ -102,10 +106,11 @@ impl From<Description> for wit::Description {
             max_batch: description.max_batch,
             absence_window: milliseconds(description.absence_window),
             deletion_window: milliseconds(description.deletion_window),
-            extensions: vec![(
-                "repeatable-launch".into(),
-                description.repeatable_launch.to_string(),
-            )],
+            extensions: vec![
+                ("repeatable-launch".into(), description.repeatable_launch.to_string()),
+                ("reads-per-second".into(), description.reads_per_second.to_string()),
+                ("tags-field".into(), description.tags_field),
+            ],
         }
     }
 }
@@ -123,7 +128,7 @@ impl From<Validation> for wit::Validation {
             warnings: each(validation.warnings),
             throttle_scope: validation.throttle_scope,
             list_scope: validation.list_scope,
-            extensions: Vec::new(),
+            extensions: vec![("notice-scope".into(), validation.notice_scope)],
         }
     }
 }
@@ -147,6 +152,8 @@ impl From<VmState> for wit::VmState {
 
 impl From<Vm> for wit::Vm {
     fn from(vm: Vm) -> Self {
+        let mut extensions = Vec::from_iter(vm.notice.map(|reason| ("notice".into(), reason)));
+        extensions.extend(vm.drift.into_iter().map(|field| ("drift".into(), field)));
         Self {
             provider_id: vm.provider_id,
             node_name: vm.node_name,
@@ -155,7 +162,7 @@ impl From<Vm> for wit::Vm {
             reason: vm.reason,
             reason_code: vm.reason_code.map(|code| code as u32),
             initialized: vm.initialized,
-            extensions: Vec::new(),
+            extensions,
         }
     }
 }
@@ -204,12 +211,11 @@ impl From<DeleteStep> for wit::DeleteStep {
 
 impl From<ListedMachine> for wit::ListedMachine {
     fn from(listed: ListedMachine) -> Self {
-        let age = listed.created_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         Self {
             provider_id: listed.provider_id,
             machine_name: listed.machine_name,
             state: listed.state.into(),
-            created_at: age.map(|age| age.as_secs()),
+            created_at: seconds(listed.created_at),
             extensions: Vec::from_iter(
                 listed.cluster_mark.map(|mark| ("cluster-mark".into(), mark)),
             ),

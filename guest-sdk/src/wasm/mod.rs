@@ -3,6 +3,9 @@
 mod convert;
 mod host;
 mod transport;
+mod upkeep;
+
+pub use upkeep::{notices, tags};
 
 use std::{marker::PhantomData, rc::Rc};
 

@@ -37,19 +37,26 @@ impl MachineClass {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecretReference {
+    /// The Secret's name.
     pub name: String,
+    /// Empty, or the class's own.
     pub namespace: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClassNodeTemplate {
+    /// Its resources, of which `cpu`, `gpu` and `memory` are required.
     pub capacity: BTreeMap<String, IntOrString>,
     /// Added to the capacity of each Node.
     #[serde(default)]
     pub virtual_capacity: BTreeMap<String, IntOrString>,
+    /// The cloud's name for the size of the VM.
     pub instance_type: String,
+    /// The VM's region.
     pub region: String,
+    /// The VM's zone.
     pub zone: String,
+    /// The processor's, such as `amd64` or `arm64`.
     pub architecture: Option<String>,
 }

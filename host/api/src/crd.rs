@@ -5,7 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::{GROUP, Machine, MachineClass, MachineDeployment, MachineSet, VERSION};
+use crate::{API_VERSION, GROUP, Machine, MachineClass, MachineDeployment, MachineSet, VERSION};
 
 /// A Kubernetes quantity: a decimal number, then a unit or an exponent.
 const QUANTITY: &str =
@@ -41,6 +41,8 @@ fn machine() -> Value {
         age(),
         column("Node", "string", ".metadata.labels.node"),
         wide(column("ProviderID", "string", ".spec.providerID")),
+        column("Class", "string", ".spec.class.name"),
+        column("Reason", "string", ".status.lastOperation.description"),
     ];
     let mut version = version(schema_of::<Machine>(), columns);
     version["subresources"] = json!({"status": {}});
@@ -132,8 +134,8 @@ fn schema_of<T: JsonSchema>() -> Value {
         })
         .with_transform(RecursiveTransform(leave_values_as_written));
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    schema["properties"]["apiVersion"] = json!({"type": "string"});
-    schema["properties"]["kind"] = json!({"type": "string"});
+    schema["properties"]["apiVersion"] = json!({"type": "string", "description": API_VERSION});
+    schema["properties"]["kind"] = json!({"type": "string", "description": T::schema_name()});
     schema
 }
 

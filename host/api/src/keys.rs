@@ -37,6 +37,39 @@ pub const REPLACEMENT_ROUND: &str = "rootstock.dev/replacement-round";
 /// When a rollout took a preserved Machine out of service. No set counts it any more.
 pub const SET_ASIDE: &str = "rootstock.dev/set-aside";
 
+/// For each top-level field of the `providerSpec` that it was launched with, hashes of the values.
+pub const LAUNCH_FIELDS: &str = "rootstock.dev/launch-fields";
+/// The class's tags that its VM has been given, each with a hash of its value.
+pub const TAGS: &str = "rootstock.dev/tags";
+/// The fields of its class from which its VM differs.
+pub const DRIFT: &str = "rootstock.dev/drift";
+/// The class that it was made with, once it has moved to a fallback class.
+pub const FIRST_CLASS: &str = "rootstock.dev/first-class";
+/// Why its successor has been ordered. Its set no longer counts it.
+pub const OUTGOING: &str = "rootstock.dev/outgoing";
+/// When it became `Unknown`, if its health timeout has since passed in a wide outage.
+pub const CUT_OFF: &str = "rootstock.dev/cut-off";
+/// `FROM/TO`: the time that holds have added to its deadlines. `TO` is empty during one.
+pub const STANDSTILL: &str = "rootstock.dev/standstill";
+/// When its pre-drain hooks ended, or `pending`.
+pub const DRAIN_FROM: &str = "rootstock.dev/drain-from";
+/// When its pre-terminate hooks began.
+pub const DRAINED_AT: &str = "rootstock.dev/drained-at";
+/// Why it is being deleted, if that is unusual.
+pub const END_REASON: &str = "rootstock.dev/end-reason";
+
+// Annotations by which operators steer a running fleet.
+pub const REPLACE: &str = "rootstock.dev/replace";
+/// When the VM of a Machine that is to be replaced will end in any case.
+pub const REPLACE_BY: &str = "rootstock.dev/replace-by";
+pub const HOLD: &str = "rootstock.dev/hold";
+pub const WINDOW: &str = "rootstock.dev/window";
+pub const MAX_AGE: &str = "rootstock.dev/max-age";
+pub const ON_DRIFT: &str = "rootstock.dev/on-drift";
+pub const FALLBACK_CLASSES: &str = "rootstock.dev/fallback-classes";
+pub const PRE_DRAIN_HOOK: &str = "pre-drain.hook.rootstock.dev/";
+pub const PRE_TERMINATE_HOOK: &str = "pre-terminate.hook.rootstock.dev/";
+
 // Labels of sets and deployments.
 pub const TEMPLATE_HASH: &str = "machine-template-hash";
 pub const FREEZE: &str = "freeze";
@@ -62,14 +95,26 @@ pub const UPDATE_SUCCESSFUL: &str = "successful";
 // Condition types of sets and deployments.
 pub const REPLICA_FAILURE: &str = "ReplicaFailure";
 pub const FROZEN: &str = "Frozen";
+pub const HELD: &str = "Held";
+pub const REPLACING: &str = "Replacing";
+pub const DRIFTED: &str = "Drifted";
+pub const WIDE_OUTAGE: &str = "WideOutage";
+/// The reason of `Progressing` while a hold or a window stops a rollout.
+pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
 
 // Class annotations.
 /// The UID of a class that Machines of this cluster have used. Only such a class is swept.
 pub const USED: &str = "rootstock.dev/used";
 /// The most orphans that one sweep may delete when it would otherwise refuse as too many.
 pub const ALLOW_ORPHAN_DELETION: &str = "rootstock.dev/allow-orphan-deletion";
+/// What the last sweep through this class found, as JSON.
+pub const ORPHANS: &str = "rootstock.dev/orphans";
 
 // Node labels.
+pub const EXCLUDE_FROM_LOAD_BALANCERS: &str =
+    "node.kubernetes.io/exclude-from-external-load-balancers";
+/// The value by which rootstock knows that label for its own.
+pub const EXCLUDED_BY_US: &str = "rootstock";
 pub const MACHINE_NAME: &str = "node.gardener.cloud/machine-name";
 pub const CANDIDATE_FOR_UPDATE: &str = "node.machine.sapcloud.io/candidate-for-update";
 pub const SELECTED_FOR_UPDATE: &str = "node.machine.sapcloud.io/selected-for-update";

@@ -14,7 +14,9 @@ use crate::{Address, Meta, NodeCondition, NodeTemplate, TemplateMeta, keys};
 #[serde(default, rename_all = "camelCase")]
 pub struct Machine {
     pub metadata: Meta,
+    /// What is wanted. Timeouts are Go durations such as `20m`, and override the flags.
     pub spec: MachineSpec,
+    /// What the controller has found.
     pub status: MachineStatus,
 }
 resource!(Machine);
@@ -43,18 +45,26 @@ impl Machine {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineSpec {
+    /// The MachineClass that its VM is made from.
     pub class: ClassReference,
     /// The cloud's name for the VM, set by the controller.
     #[serde(rename = "providerID")]
     pub provider_id: String,
     /// Labels, annotations and taints that are kept on the Node.
     pub node_template: NodeTemplate,
+    /// How long its Node may take to join before it fails.
     pub creation_timeout: Option<String>,
+    /// How long its Node may be unhealthy before it fails.
     pub health_timeout: Option<String>,
+    /// How long a drain waits for pods and budgets before it is forced.
     pub drain_timeout: Option<String>,
+    /// How long an in-place update may take.
     pub in_place_update_timeout: Option<String>,
+    /// How long it is kept for inspection, once it is preserved.
     pub machine_preserve_timeout: Option<String>,
+    /// Keeps it however long its Node is unhealthy.
     pub disable_health_timeout: Option<bool>,
+    /// After this many refusals by a budget, 20 s apart, a pod is deleted.
     pub max_evict_retries: Option<i32>,
     /// The Node conditions that mean ill health, separated by commas.
     pub node_conditions: Option<String>,
@@ -68,8 +78,11 @@ pub struct MachineSpec {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClassReference {
+    /// Unused.
     pub api_group: String,
+    /// `MachineClass`.
     pub kind: String,
+    /// The name of a class in the same namespace.
     pub name: String,
 }
 
@@ -77,8 +90,10 @@ pub struct ClassReference {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineTemplate {
+    /// The labels, annotations and finalizers of each Machine.
     #[serde(skip_serializing_if = "is_default")]
     pub metadata: TemplateMeta,
+    /// The spec of each Machine. Timeouts are Go durations such as `20m`.
     #[serde(skip_serializing_if = "is_default")]
     pub spec: MachineSpec,
 }
@@ -87,12 +102,15 @@ pub struct MachineTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineStatus {
+    /// Its phase.
     pub current_status: CurrentStatus,
+    /// What was last done for it, or what it waits for.
     pub last_operation: LastOperation,
     /// A copy of the Node's conditions.
     pub conditions: Vec<NodeCondition>,
     /// The driver's step state.
     pub last_known_state: String,
+    /// The VM's addresses, if the controller runs without a target cluster.
     pub addresses: Vec<Address>,
 }
 
@@ -100,11 +118,14 @@ pub struct MachineStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CurrentStatus {
+    /// Where it is in its life, such as `Pending`, `Running` or `Unknown`. Empty at first.
     pub phase: Phase,
     /// When the phase last changed.
     #[serde(deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
+    /// Whether it waits for its Node to join.
     pub timeout_active: bool,
+    /// Until when it is kept for inspection.
     #[serde(deserialize_with = "bounded_time")]
     pub preserve_expiry_time: Option<Timestamp>,
 }
@@ -113,11 +134,16 @@ pub struct CurrentStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastOperation {
+    /// Such as `Create`, `HealthCheck` or `Delete`.
     #[serde(rename = "type")]
     pub kind: OperationType,
+    /// `Processing`, `Successful` or `Failed`.
     pub state: OperationState,
+    /// What has happened, or what is waited for and until when.
     pub description: String,
+    /// The driver's code for a failure, such as `ResourceExhausted`.
     pub error_code: String,
+    /// When it last changed.
     #[serde(deserialize_with = "bounded_time")]
     pub last_update_time: Option<Timestamp>,
 }

@@ -116,16 +116,21 @@ pub struct TemplateMeta {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
+    /// Labels that must all be there, with these values.
     #[serde(skip_serializing_if = "is_default")]
     pub match_labels: Labels,
+    /// Requirements that must all be met.
     #[serde(skip_serializing_if = "is_default")]
     pub match_expressions: Vec<Requirement>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Requirement {
+    /// The label.
     pub key: String,
+    /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
     pub operator: String,
+    /// For `In` and `NotIn`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values: Vec<String>,
 }

@@ -29,3 +29,18 @@ pub fn say(line: &str) {
 pub fn say_in_one_line(text: impl AsRef<str>) {
     say(&text.as_ref().replace(char::is_control, " "));
 }
+
+/// To standard error, so that it stays out of what a script reads.
+pub fn warn(text: impl AsRef<str>) {
+    let _ = writeln!(io::stderr(), "warning: {}", text.as_ref().replace(char::is_control, " "));
+}
+
+pub fn print_table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) {
+    let rows: Vec<[String; N]> = [head.map(String::from)].into_iter().chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
+    let widths: [usize; N] = std::array::from_fn(width);
+    for row in &rows {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        say_in_one_line(cells.collect::<Vec<_>>().join("   ").trim_end());
+    }
+}

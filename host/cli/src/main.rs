@@ -1,5 +1,6 @@
 //! The `rootstock` binary.
 
+mod cluster;
 mod components;
 mod conformance;
 mod console;
@@ -9,6 +10,7 @@ mod entry;
 mod inspect;
 mod run;
 mod scaffold;
+mod steer;
 mod validate;
 
 use std::io::{self, ErrorKind, Write};
@@ -31,8 +33,19 @@ enum Command {
     Validate(validate::Args),
     /// Show deployments, sets and Machines, and what each waits for
     Status(inspect::status::Args),
-    /// Show why one Machine is where it is
+    /// Show why a Machine or a pool is where it is, or why a Machine went
     Explain(inspect::explain::Args),
+    /// Replace Machines, successor first
+    Replace(steer::replace::Args),
+    /// Keep Machines from being drained, failed, swept or terminated
+    Hold(steer::hold::HoldArgs),
+    /// End a hold
+    Release(steer::hold::Args),
+    /// Follow, pause, restart or undo a pool's rollout
+    #[command(subcommand)]
+    Rollout(steer::rollout::Command),
+    /// Show the VMs without a Machine, and what the sweep will do when
+    Orphans(inspect::orphans::Args),
     /// Install, write, test and publish drivers
     #[command(subcommand)]
     Driver(DriverCommand),
@@ -71,6 +84,11 @@ async fn execute(command: Command) -> Result<ExitCode> {
         Command::Validate(args) => return validate::execute(args).await,
         Command::Status(args) => inspect::status::execute(args).await,
         Command::Explain(args) => inspect::explain::execute(args).await,
+        Command::Replace(args) => steer::replace::execute(args).await,
+        Command::Hold(args) => steer::hold::hold(args).await,
+        Command::Release(args) => steer::hold::release(args).await,
+        Command::Rollout(command) => steer::rollout::execute(command).await,
+        Command::Orphans(args) => inspect::orphans::execute(args).await,
         Command::Driver(DriverCommand::List(args)) => driver::list::execute(args).await,
         Command::Driver(DriverCommand::Inspect(args)) => driver::inspect::execute(args).await,
         Command::Driver(DriverCommand::Install(args)) => driver::install::execute(*args).await,

@@ -21,6 +21,7 @@ mod token_bucket;
 mod watcher;
 
 pub use leader::run;
+pub use lease::Holder;
 pub use options::{Election, Kubeconfig, Options};
 pub use reader::Reader;
 pub use rootstock_lifecycle::Settings;

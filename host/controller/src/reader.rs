@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use crate::client::{ApiClient, Collection};
 use crate::kind_observer::KindObserver;
+use crate::lease::{FLEET_LEASE, Holder, MACHINE_LEASE, leases_in};
 use crate::metrics::{RequestMetrics, WatchMetrics};
 use crate::options::WATCH_TIMEOUT;
 use crate::watcher::Watcher;
@@ -23,6 +24,26 @@ impl Reader {
     /// Checks the configuration, and sends nothing.
     pub async fn new(config: kube::Config, namespace: String) -> Result<Self> {
         Ok(Self { api: ApiClient::new(config, RequestMetrics::default()).await?, namespace })
+    }
+
+    /// Empty means all namespaces.
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { api: self.api.clone(), namespace: namespace.to_owned() }
+    }
+
+    /// With the name of each lease.
+    pub async fn lease_holders(&self) -> Result<Vec<(&'static str, Holder)>> {
+        let mut holders = Vec::new();
+        for name in [FLEET_LEASE, MACHINE_LEASE] {
+            let request =
+                leases_in(&self.namespace).member(Method::GET, name).map_err(Error::msg)?;
+            let lease = match self.api.call(request).await {
+                Err(error) if error.is_not_found() => serde_json::Value::Null,
+                reply => serde_json::from_slice(&reply.map_err(Error::msg)?)?,
+            };
+            holders.push((name, Holder::of(&lease, jiff::Timestamp::now())));
+        }
+        Ok(holders)
     }
 
     /// For the resources that have no [`Kind`].
@@ -63,6 +84,6 @@ impl Reader {
     }
 
     fn collection(&self, kind: Kind) -> Collection {
-        Collection::of(kind, &self.namespace)
+        Collection::of(kind, if kind == Kind::Node { "" } else { &self.namespace })
     }
 }

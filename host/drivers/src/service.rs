@@ -69,7 +69,12 @@ impl Drivers {
         let (route, operation) = (Route::of(&call.class.provider), operation(&call.request));
         let lane = Lane { route, scope: call.throttle_scope, operation };
         match call.request {
-            Request::Status(machine) => self.batches.ask(lane, call.class, machine).await,
+            Request::Status(machine) => {
+                self.batches.ask(lane, call.class, machine).await.map(Answer::Status)
+            }
+            Request::Survey(machines) => {
+                Ok(Answer::Surveyed(self.caller.statuses(&lane, &call.class, &machines).await))
+            }
             request => self.caller.call(&lane, &call.class, request).await,
         }
     }

@@ -53,6 +53,14 @@ pub fn shield_from_autoscaler(node: &mut Node) {
     }
 }
 
+/// For a Node whose deletion has been called off.
+pub fn rejoin_load_balancers(node: &mut Node) {
+    let label = node.metadata.label(keys::EXCLUDE_FROM_LOAD_BALANCERS);
+    if label == Some(keys::EXCLUDED_BY_US) && !node.spec.unschedulable {
+        node.metadata.labels.remove(keys::EXCLUDE_FROM_LOAD_BALANCERS);
+    }
+}
+
 pub struct Condition<'a> {
     pub kind: &'a str,
     pub holds: bool,

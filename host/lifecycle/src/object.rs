@@ -63,6 +63,10 @@ macro_rules! kinds {
             pub fn meta(&self) -> &Meta {
                 match self { $(Self::$kind(object) => &object.metadata,)+ }
             }
+
+            pub fn meta_mut(&mut self) -> &mut Meta {
+                match self { $(Self::$kind(object) => &mut Arc::make_mut(object).metadata,)+ }
+            }
         }
     };
 }

@@ -64,6 +64,14 @@ impl Cache {
         })
     }
 
+    /// For a VM whose ID and node name could not be stored on its Machine.
+    pub(crate) fn node_of_unstored(&self, vm_id: &str, name: Option<&str>) -> Option<&Node> {
+        let named = self.nodes.get(name.unwrap_or_default()).filter(|node| {
+            !is_comparable(vm_id, &node.spec.provider_id) && self.machine_of(node).is_none()
+        });
+        self.nodes_of_vm(vm_id).next().or(named).map(AsRef::as_ref)
+    }
+
     /// The Machines that [`Self::node_of`] may pair with `node`.
     pub(crate) fn claimants_of(&self, node: &Node) -> impl Iterator<Item = &Arc<Machine>> {
         let labelled =

@@ -26,6 +26,11 @@ pub enum Subject {
     /// A Node that may have no Machine.
     #[display("Node/{_0}")]
     Node(String),
+    /// Asks the cloud about the healthy Machines of a class.
+    #[display("survey of MachineClass/{_0}")]
+    Survey(String),
+    #[display("notices of MachineClass/{_0}")]
+    Notices(String),
     #[display("orphan sweep")]
     Sweep,
     #[display("API server check")]
@@ -90,12 +95,20 @@ impl Plan {
     }
 
     pub fn note(&mut self, about: Target, reason: &'static str, message: impl Into<String>) {
-        let event = Event { about, warning: false, reason, message: message.into() };
-        self.reports.push(Report::Event(event));
+        self.tell(about, false, reason, message);
     }
 
     pub fn warn(&mut self, about: Target, reason: &'static str, message: impl Into<String>) {
-        let event = Event { about, warning: true, reason, message: message.into() };
-        self.reports.push(Report::Event(event));
+        self.tell(about, true, reason, message);
+    }
+
+    pub fn tell(
+        &mut self,
+        about: Target,
+        warning: bool,
+        reason: &'static str,
+        message: impl Into<String>,
+    ) {
+        self.reports.push(Report::Event(Event { about, warning, reason, message: message.into() }));
     }
 }

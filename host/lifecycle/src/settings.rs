@@ -40,6 +40,8 @@ pub struct Settings {
     pub witness_period: Duration,
     /// How long a VM must be absent, without a break, for that to count as evidence.
     pub absence_evidence: Duration,
+    /// How often the cloud is asked about healthy Machines. Notices are read twice as often. 0 ends both.
+    pub cloud_check_period: Duration,
     pub orphan_min_age: Duration,
     /// How long an orphan whose Node is Ready is left alone.
     pub orphan_ready_wait: Duration,
@@ -75,6 +77,7 @@ impl Default for Settings {
             resource_exhausted_retry: Duration::from_mins(10),
             witness_period: Duration::from_secs(15),
             absence_evidence: Duration::from_mins(1),
+            cloud_check_period: Duration::from_mins(1),
             orphan_min_age: Duration::from_mins(10),
             orphan_ready_wait: Duration::from_hours(1),
             max_replacement_backoff: Duration::from_mins(5),

@@ -45,6 +45,10 @@ pub enum Purpose {
         may_make_vm: bool,
     },
     Initialize,
+    /// With the record that the Machine is to have afterwards.
+    SetTags {
+        record: String,
+    },
     Drain {
         node: String,
         step: DrainStep,
@@ -56,6 +60,13 @@ pub enum Purpose {
     // Classes, the sweep and the API servers.
     Validate {
         epoch: u64,
+    },
+    /// With the hash of the `providerSpec` that the VMs are compared with.
+    Survey {
+        spec: String,
+    },
+    ListNotices {
+        scope: String,
     },
     ListVms {
         class: String,
@@ -75,6 +86,8 @@ pub enum Purpose {
     CreateMachine,
     CreateSet,
     Cut(Cut),
+    /// Orders or cancels a Machine's successor, or deletes it for one.
+    Replace,
     /// Locked to this version of the set.
     Resize {
         version: String,

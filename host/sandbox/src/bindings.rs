@@ -1,14 +1,15 @@
-//! The host's side of `wit/driver.wit`.
+//! The host's side of `wit/`.
 
 wasmtime::component::bindgen!({
-    path: "../../wit",
-    world: "driver",
+    path: ["../../wit", "../../wit/upkeep"],
+    world: "rootstock:upkeep/full-driver",
     imports: { default: trappable },
     exports: { default: async },
     additional_derives: [PartialEq],
 });
 
-pub use self::exports::rootstock::driver::machines::Guest as Machines;
+pub use self::exports::rootstock::driver::machines;
+pub use self::exports::rootstock::upkeep::{notices, tags};
 pub use self::rootstock::driver::{host, types};
 
 // bindgen derives a trait for every type or for none, and the variants have no default.

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wasmtime::Store;
+use wasmtime::{Store, component};
 
-use crate::bindings::{DriverPre, Machines};
+use crate::bindings::{machines, notices};
 use crate::cache::Cache;
+use crate::exports::Exports;
 use crate::instance::Instance;
 use crate::network::{Clients, Egress};
 use crate::redact::{Redact, Redactor};
 use crate::ticker::Ticker;
 use crate::types::{
     self, Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine,
-    Machine, MachineStatus, Validation,
+    Machine, MachineStatus, Progress, Validation,
 };
 use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer};
 
@@ -22,7 +23,7 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// One compiled and linked component, with all that a call needs in order to make an instance.
 pub(crate) struct Prepared {
-    pub pre: DriverPre<Instance>,
+    pub exports: Exports,
     pub ticker: Arc<Ticker>,
     pub clients: Arc<Clients>,
     pub cache: Arc<Mutex<Cache>>,
@@ -148,17 +149,51 @@ impl<'a> Call<'a> {
         .await
     }
 
+    pub async fn list_notices(self, class: &Class) -> Result<notices::Listing, CallError> {
+        let notices = self.driver.exports.notices.as_ref().ok_or_else(|| lacking("notices"))?;
+        self.run_any(class, async |instance, store| {
+            notices.load(&mut *store, instance)?.call_list_notices(store, class).await
+        })
+        .await
+    }
+
+    pub async fn set_tags(
+        self,
+        class: &Class,
+        machine: &Machine,
+        dropped: &[String],
+    ) -> Result<Progress, CallError> {
+        let tags = self.driver.exports.tags.as_ref().ok_or_else(|| lacking("tags"))?;
+        let machine = &revealed(machine, class);
+        self.run_any(class, async |instance, store| {
+            tags.load(&mut *store, instance)?.call_set_tags(store, class, machine, dropped).await
+        })
+        .await
+    }
+
     async fn run<T: Redact>(
         self,
         class: &Class,
-        export: impl AsyncFnOnce(&Machines, &mut Store<Instance>) -> Answer<T>,
+        export: impl AsyncFnOnce(&machines::Guest, &mut Store<Instance>) -> Answer<T>,
+    ) -> Result<T, CallError> {
+        let machines = &self.driver.exports.machines;
+        self.run_any(class, async |instance, store| {
+            export(&machines.load(&mut *store, instance)?, store).await
+        })
+        .await
+    }
+
+    async fn run_any<T: Redact>(
+        self,
+        class: &Class,
+        export: impl AsyncFnOnce(&component::Instance, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
         let _ticking = self.driver.ticker.run();
         let mut store = self.store(class);
         let timeout = self.grants.limits.timeout;
         let answer = tokio::time::timeout(timeout, async {
-            let instance = self.driver.pre.instantiate_async(&mut store).await?;
-            export(instance.rootstock_driver_machines(), &mut store).await
+            let instance = self.driver.exports.linked.instantiate_async(&mut store).await?;
+            export(&instance, &mut store).await
         })
         .await;
         let late =
@@ -172,7 +207,7 @@ impl<'a> Call<'a> {
         let egress = Egress::new(clients, hosts, self.fence.clone(), self.observer.clone());
         let redactor = Redactor::new(class, &self.hidden);
         let instance = Instance::new(self.grants, egress, redactor, Arc::clone(&self.driver.cache));
-        let mut store = Store::new(self.driver.pre.engine(), instance);
+        let mut store = Store::new(self.driver.exports.linked.engine(), instance);
         store.limiter(|instance| &mut instance.allowance);
         store.set_hostcall_fuel(MAX_REPLY_BYTES);
         // A spinning guest gives way at every tick, which lets the timeout end it.
@@ -182,6 +217,14 @@ impl<'a> Call<'a> {
         });
         store
     }
+}
+
+/// A swap may have taken the interface away since the class was validated.
+fn lacking(interface: &str) -> CallError {
+    CallError::Fault(Fault::new(
+        FaultKind::Mismatch,
+        format!("the driver does not export {interface}"),
+    ))
 }
 
 fn revealed(machine: &Machine, class: &Class) -> Machine {

@@ -56,15 +56,23 @@ impl Driver {
 
     /// The names of the interfaces that the component imports.
     pub fn imports(&self) -> Vec<String> {
-        let linked = self.0.prepared.pre.instance_pre();
+        let linked = &self.0.prepared.exports.linked;
         let shape = linked.component().component_type();
         shape.imports(linked.engine()).map(|(name, _)| name.to_owned()).collect()
     }
 
     pub fn exports(&self) -> Vec<String> {
-        let linked = self.0.prepared.pre.instance_pre();
+        let linked = &self.0.prepared.exports.linked;
         let shape = linked.component().component_type();
         shape.exports(linked.engine()).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    pub fn lists_notices(&self) -> bool {
+        self.0.prepared.exports.notices.is_some()
+    }
+
+    pub fn sets_tags(&self) -> bool {
+        self.0.prepared.exports.tags.is_some()
     }
 
     /// Prepares one call, which runs in a fresh instance.

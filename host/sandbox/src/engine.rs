@@ -10,9 +10,10 @@ use tokio::sync::{Semaphore, oneshot};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-use crate::bindings::{self, DriverPre};
+use crate::bindings::FullDriver;
 use crate::call::Prepared;
 use crate::driver::{Described, MISFIT};
+use crate::exports::Exports;
 use crate::heap::release_freed_memory;
 use crate::instance::Instance;
 use crate::network::Clients;
@@ -53,7 +54,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        bindings::Driver::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
+        FullDriver::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
         Ok(Self {
             ticker: Arc::new(Ticker::start(&engine)?),
             clients: Arc::new(Clients::new(network)?),
@@ -79,16 +80,16 @@ impl Sandbox {
         let raw = off_thread(|| cost::check(&raw).map(|()| raw)).await?;
         let slot = self.compile_slots.clone().acquire_owned().await;
         let sandbox = self.clone();
-        let pre = off_thread(move || {
-            let pre = sandbox.compile(&raw);
+        let exports = off_thread(move || {
+            let exports = sandbox.compile(&raw);
             drop(raw);
             release_freed_memory();
             drop(slot);
-            pre
+            exports
         })
         .await?;
         let (ticker, clients) = (self.ticker.clone(), self.clients.clone());
-        let prepared = Prepared { pre, ticker, clients, cache: Arc::default() };
+        let prepared = Prepared { exports, ticker, clients, cache: Arc::default() };
         let driver = Driver::describe(prepared, digest.clone()).await?;
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, driver| driver.strong_count() > 0);
@@ -96,14 +97,14 @@ impl Sandbox {
         Ok(driver)
     }
 
-    fn compile(&self, raw: &[u8]) -> Result<DriverPre<Instance>> {
+    fn compile(&self, raw: &[u8]) -> Result<Exports> {
         let failed = |what| {
             move |error: wasmtime::Error| anyhow!("{what}: {}", one_line(&format!("{error:#}")))
         };
         let linker = &self.linker;
         let component = Component::from_binary(linker.engine(), raw).map_err(failed(NO_COMPILE))?;
         let linked = linker.instantiate_pre(&component).map_err(failed(NO_IMPORT))?;
-        DriverPre::new(linked).map_err(failed(MISFIT))
+        Exports::of(linked).map_err(failed(MISFIT))
     }
 }
 

@@ -20,6 +20,7 @@ mod cost;
 mod driver;
 mod engine;
 mod error;
+mod exports;
 mod grants;
 mod heap;
 mod instance;
@@ -29,6 +30,7 @@ mod redact;
 mod ticker;
 mod token_file;
 
+pub use bindings::notices::{Listing as NoticeListing, Notice};
 pub use bindings::types;
 pub use call::Call;
 pub use component::{MAX_COMPONENT_BYTES, digest, read_component, unpack};

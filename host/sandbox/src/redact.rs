@@ -7,14 +7,16 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
+use crate::NoticeListing;
 use crate::types::{
     Class, CreateStep, DeleteStep, Description, Error, InitializeStep, ListedMachine,
-    MachineStatus, Validation, Vm,
+    MachineStatus, Progress, Validation, Vm,
 };
 
 const MARK: &str = "[redacted]";
 const MAX_LINE_BYTES: usize = 2048;
 const MAX_PROBLEMS: usize = 100;
+const MAX_NOTICES: usize = 20_000;
 /// Shorter values, such as `true`, would blot out ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
 /// A value of several lines is also recognised line by line, as it may be quoted or cut.
@@ -179,6 +181,7 @@ pub(crate) trait Redact {
 }
 
 impl Redact for Description {}
+impl Redact for Progress {}
 impl Redact for Vec<ListedMachine> {}
 impl Redact for Vec<Option<String>> {}
 
@@ -192,6 +195,17 @@ impl Redact for Error {
 impl Redact for Vm {
     fn redact(&mut self, redactor: &Redactor) {
         self.reason = self.reason.as_deref().map(|reason| redactor.line(reason));
+        self.extensions.truncate(MAX_PROBLEMS);
+        self.extensions.iter_mut().for_each(|(_, value)| *value = redactor.line(value));
+    }
+}
+
+impl Redact for NoticeListing {
+    fn redact(&mut self, redactor: &Redactor) {
+        self.notices.truncate(MAX_NOTICES);
+        self.notices.iter_mut().for_each(|notice| notice.reason = redactor.line(&notice.reason));
+        self.refusals.truncate(MAX_PROBLEMS);
+        self.refusals.iter_mut().for_each(|error| error.redact(redactor));
     }
 }
 

@@ -15,4 +15,4 @@ mod watch_stream;
 mod web_text;
 
 // What the private modules that are compiled in here expect of their crate's root.
-use rootstock_sandbox::{digest, types};
+use rootstock_sandbox::{NoticeListing, digest, types};

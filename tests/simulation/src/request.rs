@@ -25,6 +25,9 @@ pub enum Verb {
     CreateVm,
     InitializeVm,
     VmStatus,
+    Survey,
+    Notices,
+    SetTags,
     DeleteVm,
     ListVms,
     VolumeIds,
@@ -47,6 +50,9 @@ impl Verb {
                 driver::Request::Create { .. } => Self::CreateVm,
                 driver::Request::Initialize(_) => Self::InitializeVm,
                 driver::Request::Status(_) => Self::VmStatus,
+                driver::Request::Survey(_) => Self::Survey,
+                driver::Request::Notices => Self::Notices,
+                driver::Request::SetTags(..) => Self::SetTags,
                 driver::Request::Delete(_) => Self::DeleteVm,
                 driver::Request::List => Self::ListVms,
                 driver::Request::VolumeIds(_) => Self::VolumeIds,
@@ -63,7 +69,7 @@ impl Verb {
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// Has no effect, and ends so.
-    Answer(Outcome),
+    Answer(Box<Outcome>),
     LoseReply,
     Delay(Duration),
     SlowReply(Duration),
@@ -152,11 +158,13 @@ impl Request {
 
     /// The Machine as the driver got it.
     pub fn machine(&self) -> Option<&driver::Machine> {
-        use driver::Request::{Create, Delete, Initialize, Status};
+        use driver::Request::{Create, Delete, Initialize, SetTags, Status};
         match &self.call()?.request {
-            Create { machine, .. } | Initialize(machine) | Status(machine) | Delete(machine) => {
-                Some(machine)
-            }
+            Create { machine, .. }
+            | Initialize(machine)
+            | Status(machine)
+            | SetTags(machine, _)
+            | Delete(machine) => Some(machine),
             _ => None,
         }
     }
@@ -221,6 +229,9 @@ fn gist(answer: &Answer) -> String {
         Answer::Created { progress, vm, .. } => format!("{progress:?}, {}", of_vm(vm)),
         Answer::Initialized { progress, .. } => format!("{progress:?}"),
         Answer::Status(vm) => of_vm(vm),
+        Answer::Surveyed(answers) => format!("{} answers", answers.len()),
+        Answer::Notices { notices, .. } => format!("{} notices", notices.len()),
+        Answer::Tagged(progress) => format!("{progress:?}"),
         Answer::Deleted { progress, .. } => format!("{progress:?}"),
         Answer::Listed(vms) => format!("{} VMs", vms.len()),
         Answer::VolumeIds(ids) => format!("{ids:?}"),

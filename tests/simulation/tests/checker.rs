@@ -403,3 +403,36 @@ fn not_even_a_forced_drain_frees_a_pod_while_its_vm_runs() {
     world.expect_breach(Promise::LivingNode, "was freed");
     world.act(of_machine(), Action::Delete { target, version: None, grace_seconds: Some(0) });
 }
+
+#[test]
+fn nothing_under_a_hold_is_deleted() {
+    for (kind, holder) in
+        [(Kind::Class, Some("small")), (Kind::Node, Some(NODE)), (Kind::Machine, None)]
+    {
+        let mut world = settled(set("pool", 1));
+        let name = world.names(Kind::Machine).remove(0);
+        world.patch(kind, holder.unwrap_or(&name), annotation(keys::HOLD, "an incident"));
+        world.patch(Kind::Set, "pool", json!({"spec": {"replicas": 0}}));
+        world.expect_breach(Promise::Hold, "was deleted under a hold");
+        world.remove(Subject::Set("pool".to_owned()), Kind::Machine, &name);
+    }
+}
+
+#[test]
+fn a_requested_machine_goes_only_after_its_successor_has_joined() {
+    let mut world = pool(2, rolling(0));
+    let name = world.names(Kind::Machine).remove(0);
+    world.patch(Kind::Machine, &name, annotation(keys::REPLACE, "a noisy fan"));
+    world.expect_breach(Promise::SuccessorFirst, "while only 1 others had joined");
+    world.remove(of_pool(), Kind::Machine, &name);
+}
+
+#[test]
+fn a_set_is_cut_only_within_the_window() {
+    let mut world = pool(3, rolling(2));
+    world.patch(Kind::Deployment, "pool", annotation(keys::WINDOW, "00:00-00:10"));
+    world.resize(2);
+    world.run(mins(10));
+    world.expect_breach(Promise::Window, "outside the window");
+    world.resize(1);
+}

@@ -36,6 +36,9 @@ pub enum Call {
     PutAgreement,
     /// One page of a Resource Graph query.
     Query,
+    /// The same, of the table `HealthResources`.
+    QueryHealth,
+    PatchTags,
     Unknown,
 }
 
@@ -52,16 +55,28 @@ impl Call {
             Self::Put(_) | Self::PutAgreement => Operation::Launch,
             Self::Delete(_) => Operation::Terminate,
             Self::Query => Operation::List,
+            Self::QueryHealth => Operation::Notices,
+            Self::PatchTags => Operation::Tag,
             _ => Operation::Describe,
         }
     }
 
-    pub(super) fn of(method: &str, segments: &[String]) -> Self {
+    pub(super) fn of(method: &str, segments: &[String], body: &Value) -> Self {
+        let is_health = body["query"].as_str().is_some_and(|it| it.starts_with("HealthResources"));
         let lower: Vec<String> = segments.iter().map(|segment| segment.to_lowercase()).collect();
         let lower: Vec<&str> = lower.iter().map(String::as_str).collect();
         match (method, lower.as_slice()) {
             ("POST", [_, "oauth2", "v2.0", "token"]) => Self::Token,
-            ("POST", ["providers", "microsoft.resourcegraph", "resources"]) => Self::Query,
+            ("POST", ["providers", "microsoft.resourcegraph", "resources"]) => {
+                if is_health {
+                    Self::QueryHealth
+                } else {
+                    Self::Query
+                }
+            }
+            ("PATCH", [.., "providers", "microsoft.resources", "tags", "default"]) => {
+                Self::PatchTags
+            }
             ("GET", ["subscriptions", _, "operations" | "operationresults", _]) => Self::Poll,
             (_, ["subscriptions", _, "resourcegroups", _, "providers", provider, kind, _]) => {
                 Self::on_resource(method, &format!("{provider}/{kind}"))

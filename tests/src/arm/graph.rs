@@ -7,7 +7,7 @@ use rootstock_devcluster::simulator::Refusal;
 use serde_json::{Map, Value, json};
 
 use super::account::{Account, SUBSCRIPTION};
-use super::call::{Outcome, Reply, Request};
+use super::call::{Call, Outcome, Reply, Request};
 
 #[derive(Debug, PartialEq)]
 enum Token {
@@ -24,7 +24,11 @@ impl Account {
         if request.body["subscriptions"] != json!([SUBSCRIPTION]) {
             return Err(Refusal::new(403, "AccessDenied", "No such subscription."));
         }
-        let rows = run(query, self.indexed(lag)).ok_or_else(invalid)?;
+        let rows = match request.call {
+            Call::QueryHealth => run(query, "HealthResources", self.annotations()),
+            _ => run(query, "Resources", self.indexed(lag)),
+        };
+        let rows = rows.ok_or_else(invalid)?;
         let number = page_number(request).ok_or_else(invalid)?;
         let size = self.settings.page_size.min(options["$top"].as_u64().unwrap_or(100) as usize);
         let skip = number.saturating_sub(1) * size;
@@ -41,6 +45,18 @@ impl Account {
             body["$skipToken"] = json!((number + 1).to_string());
         }
         Ok(Reply::new(200, body))
+    }
+
+    fn annotations(&self) -> Vec<Value> {
+        let rows = self.resources.values().filter_map(|vm| {
+            Some(json!({
+                "id": format!("{}/providers/Microsoft.ResourceHealth/resourceAnnotations/current", vm.id),
+                "type": "microsoft.resourcehealth/resourceannotations",
+                "resourceGroup": vm.group().to_lowercase(),
+                "properties": {"annotationName": vm.health_annotation?, "targetResourceId": vm.id},
+            }))
+        });
+        rows.collect()
     }
 
     /// The rows of `Resources`, newest first, which is no order that a caller may rely on.
@@ -68,10 +84,10 @@ pub(super) fn page_number(request: &Request) -> Option<usize> {
     request.body["options"]["$skipToken"].as_str().unwrap_or("1").parse().ok()
 }
 
-fn run(query: &str, mut rows: Vec<Value>) -> Option<Vec<Value>> {
+fn run(query: &str, table: &str, mut rows: Vec<Value>) -> Option<Vec<Value>> {
     let tokens = tokenize(query)?;
     let mut stages = tokens.split(|token| *token == word("|"));
-    (stages.next()? == [word("Resources")]).then_some(())?;
+    (stages.next()? == [word(table)]).then_some(())?;
     for stage in stages {
         match stage {
             [Word(verb), condition @ ..] if verb == "where" => {

@@ -25,6 +25,10 @@ pub struct Resource {
     /// The ID of the VM that holds this NIC or disk.
     pub holder: Option<String>,
     pub created: Timestamp,
+    /// What Resource Health says of a VM.
+    pub health_annotation: Option<&'static str>,
+    /// A VM's `maintenanceRedeployStatus`.
+    pub maintenance: Value,
     pub(super) failure: Option<(Refusal, Timestamp)>,
     pub(super) reserved_until: Option<Instant>,
 }
@@ -40,6 +44,8 @@ impl Resource {
             power: None,
             holder: None,
             created: Timestamp::now(),
+            health_annotation: None,
+            maintenance: Value::Null,
             failure: None,
             reserved_until: None,
         }
@@ -83,6 +89,10 @@ impl Resource {
         }
         if with_instance_view {
             shown["properties"]["instanceView"] = json!({"statuses": self.statuses()});
+            if !self.maintenance.is_null() {
+                shown["properties"]["instanceView"]["maintenanceRedeployStatus"] =
+                    self.maintenance.clone();
+            }
         }
         shown
     }

@@ -81,7 +81,8 @@ fn perform(account: &mut Account, request: &Request, lag: Result<Duration, Refus
         Call::ListImageVersions => Ok(account.list_image_versions(request)),
         Call::GetAgreement => Ok(account.get_agreement(request)),
         Call::PutAgreement => account.put_agreement(request),
-        Call::Query => account.query(request, lag),
+        Call::Query | Call::QueryHealth => account.query(request, lag),
+        Call::PatchTags => account.patch_tags(request),
         Call::Unknown => Err(Refusal::new(400, "InvalidResourceType", request.path())),
     }
 }
@@ -110,7 +111,7 @@ fn read(method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Request
         Value::Null
     };
     Request {
-        call: Call::of(method.as_str(), &segments),
+        call: Call::of(method.as_str(), &segments, &body),
         segments,
         query: form_urlencoded::parse(uri.query().unwrap_or("").as_bytes()).into_owned().collect(),
         body,

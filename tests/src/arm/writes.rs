@@ -1,4 +1,4 @@
-//! Making and deleting VMs, NICs and disks.
+//! Making, tagging and deleting VMs, NICs and disks.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use rootstock_devcluster::simulator::{Change, Refusal};
 use serde_json::{Value, json};
 
 use super::account::Account;
-use super::call::{Kind, Outcome, Reply, Request, no_quota};
+use super::call::{Kind, Outcome, Reply, Request, no_quota, not_found};
 use super::resource::{Resource, part_id, parts};
 
 impl Account {
@@ -106,6 +106,21 @@ impl Account {
         self.audit.set_running(&vm.audited(), vm.is_running());
         self.insert(vm);
         shown
+    }
+
+    pub(super) fn patch_tags(&mut self, request: &Request) -> Outcome {
+        let id = format!("/{}", request.segments[..request.segments.len() - 4].join("/"));
+        let resource = self.find_mut(&id).ok_or(not_found(&id))?;
+        let mut tags = resource.body["tags"].as_object().cloned().unwrap_or_default();
+        for (key, value) in request.body["properties"]["tags"].as_object().into_iter().flatten() {
+            match request.body["operation"].as_str() {
+                Some("Merge") => tags.insert(key.clone(), value.clone()),
+                Some("Delete") => tags.remove(key),
+                _ => return Err(Refusal::new(400, "InvalidRequestContent", "No such operation.")),
+            };
+        }
+        resource.body["tags"] = json!(tags);
+        Ok(Reply::new(200, json!({"properties": {"tags": tags}})))
     }
 
     pub(super) fn delete(&mut self, request: &Request) -> Outcome {

@@ -13,6 +13,7 @@ use super::query::Query;
 
 pub const REGION: &str = "eu-west-1";
 pub const ZONE: &str = "eu-west-1a";
+pub const ROOT_DEVICE: &str = "/dev/xvda";
 /// Every key ID that begins like this is accepted.
 pub const ACCESS_KEY_ID: &str = "simulated-key-id";
 /// What STS wants.
@@ -32,6 +33,14 @@ pub struct Interface {
     pub ipv6_prefixes: u32,
 }
 
+/// What EC2 says lies ahead for an instance.
+#[derive(Clone, Debug)]
+pub enum Omen {
+    Event { code: &'static str, description: &'static str, not_before: Timestamp },
+    Impaired { since: Timestamp },
+    SpotReclaim { marked: Timestamp },
+}
+
 #[derive(Clone, Debug)]
 pub struct Instance {
     /// IDs sort in the order of launch.
@@ -43,6 +52,11 @@ pub struct Instance {
     pub state: &'static str,
     pub state_reason: Option<&'static str>,
     pub interfaces: Vec<Interface>,
+    /// Device names by volume ID.
+    pub volumes: BTreeMap<String, String>,
+    /// By the ID of a volume or an interface.
+    pub part_tags: BTreeMap<String, BTreeMap<String, String>>,
+    pub omen: Option<Omen>,
     /// `TerminateInstances` refuses it.
     pub protected: bool,
     pub launch_time: Timestamp,
@@ -64,6 +78,9 @@ impl Instance {
             state: "running",
             state_reason: None,
             interfaces: Vec::new(),
+            volumes: [(format!("vol-{serial:017x}-0"), ROOT_DEVICE.to_owned())].into(),
+            part_tags: BTreeMap::new(),
+            omen: None,
             protected: false,
             launch_time: Timestamp::now(),
             user_data: Vec::new(),

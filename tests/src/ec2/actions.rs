@@ -6,9 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use rootstock_devcluster::simulator::{Change, Refusal};
 
-use super::account::{Account, Instance, Interface, ROLE_ARN, WEB_IDENTITY_TOKEN};
+use super::account::{Account, Instance, Interface, ROLE_ARN, ROOT_DEVICE, WEB_IDENTITY_TOKEN};
 use super::query::{Query, bad_request};
-use super::{describe, xml};
+use super::{describe, upkeep, xml};
 
 pub const ASSUME_ROLE: &str = "AssumeRoleWithWebIdentity";
 
@@ -33,6 +33,9 @@ pub fn perform(
         }
         "DescribeImages" => describe_images(query),
         "DescribeInstances" => describe::instances(account, query, lag),
+        "DescribeInstanceStatus" => upkeep::statuses(account, query),
+        "DescribeSpotInstanceRequests" => upkeep::spot_requests(account, query),
+        "CreateTags" | "DeleteTags" => upkeep::change_tags(account, query, action == "CreateTags"),
         "RunInstances" => run(account, query, None),
         "TerminateInstances" => terminate(account, query, lag),
         "ModifyNetworkInterfaceAttribute" => {
@@ -75,7 +78,7 @@ fn describe_images(query: &Query) -> Outcome {
     if !id.starts_with("ami-") {
         return Err(bad_request("InvalidAMIID.Malformed", id));
     }
-    let image = xml::text("imageId", id) + &xml::text("rootDeviceName", "/dev/xvda");
+    let image = xml::text("imageId", id) + &xml::text("rootDeviceName", ROOT_DEVICE);
     Ok(xml::list("imagesSet", [image]))
 }
 

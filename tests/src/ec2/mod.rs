@@ -17,6 +17,7 @@ mod actions;
 mod describe;
 mod query;
 mod server;
+mod upkeep;
 mod xml;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use account::Account;
-pub use account::{ACCESS_KEY_ID, Instance, Interface, REGION, ROLE_ARN, WEB_IDENTITY_TOKEN, ZONE};
+pub use account::{
+    ACCESS_KEY_ID, Instance, Interface, Omen, REGION, ROLE_ARN, WEB_IDENTITY_TOKEN, ZONE,
+};
 pub use actions::no_capacity;
 use parking_lot::Mutex;
 pub use query::Query;

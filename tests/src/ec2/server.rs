@@ -47,6 +47,8 @@ fn classify(query: &Query) -> Call {
         "TerminateInstances" => Operation::Terminate,
         "DescribeInstances" if !by_id => Operation::List,
         "DescribeInstances" | "DescribeImages" => Operation::Describe,
+        "DescribeInstanceStatus" | "DescribeSpotInstanceRequests" => Operation::Notices,
+        "CreateTags" | "DeleteTags" => Operation::Tag,
         _ => Operation::Initialize,
     };
     let (page, machines) = (describe::position(query).0, query.values("Filter.1.Value").len());

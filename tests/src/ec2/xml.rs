@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use rootstock_devcluster::simulator::Refusal;
 
-use super::account::{Instance, Interface};
+use super::account::{Instance, Interface, ROOT_DEVICE};
 
 pub fn element(name: &str, content: &str) -> String {
     format!("<{name}>{content}</{name}>")
@@ -29,11 +29,16 @@ pub fn refusal(refusal: &Refusal, is_sts: bool) -> String {
 
 pub fn reservation(instance: &Instance) -> String {
     let tag = |(key, value)| text("key", key) + &text("value", value);
+    let volume = |(id, device)| text("deviceName", device) + &element("ebs", &text("volumeId", id));
     let mut fields = vec![
         text("instanceId", &instance.id),
         element("instanceState", &text("name", instance.state)),
         text("launchTime", format!("{:.3}", instance.launch_time)),
         text("clientToken", instance.request.get("ClientToken").unwrap_or_default()),
+        text("imageId", instance.request.get("ImageId").unwrap_or_default()),
+        text("instanceType", instance.request.get("InstanceType").unwrap_or_default()),
+        text("rootDeviceName", ROOT_DEVICE),
+        list("blockDeviceMapping", instance.volumes.iter().map(volume)),
         list("tagSet", instance.tags.iter().map(tag)),
         list("networkInterfaceSet", instance.interfaces.iter().map(interface)),
     ];

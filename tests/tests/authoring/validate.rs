@@ -260,3 +260,27 @@ async fn a_key_that_decodes_to_bytes_is_called_not_text() {
     let output = validate(&[json_file("f", json!([class("one", json!({})), secret]))]).await;
     assert!(output.stdout.contains("not text") && output.code == Some(1), "{}", output.stdout);
 }
+
+#[tokio::test]
+async fn wrong_annotations_are_named() {
+    let mut pool = manifests::deployment("pool", "one", 1);
+    pool["metadata"]["annotations"] = json!({
+        "rootstock.dev/window": "22:00-04:00 Europe/Berln",
+        "rootstock.dev/max-age": "30d",
+        "rootstock.dev/on-drift": "yes",
+        "rootstock.dev/hodl": "an incident",
+    });
+    let mut one = class("one", json!({}));
+    one["metadata"]["annotations"] = json!({"rootstock.dev/fallback-classes": "one,absent"});
+    let output = validate(&[json_file("all.json", json!([pool, one]))]).await;
+    let faults = [
+        "error: annotation rootstock.dev/window: \"Europe/Berln\" is not a time zone",
+        "error: annotation rootstock.dev/max-age: ",
+        "\"yes\" is neither report nor replace",
+        "did you mean rootstock.dev/hold?",
+        "MachineClass \"one\" closes a circle",
+        "warning: the fallback class \"absent\" is not among the files",
+    ];
+    assert!(faults.iter().all(|fault| output.stdout.contains(fault)), "{}", output.stdout);
+    assert_eq!(output.code, Some(1));
+}

@@ -5,3 +5,4 @@ mod environment;
 mod fleet;
 mod moto;
 mod subject;
+mod upkeep;

@@ -116,6 +116,12 @@ async fn the_component_creates_finds_lists_and_deletes_with_signatures_checked()
     assert_eq!(aws.initialize(&one).await, Progress::Done);
     assert!(aws.status(&machine("one")).await.unwrap().initialized);
 
+    spec["tags"]["added"] = "later".into();
+    let retagged = Subject::new(&moto.url, spec.clone(), &keys(&secret)).await;
+    let (class, dropped) = (&retagged.class, ["note".to_owned()]);
+    assert_eq!(retagged.call().set_tags(class, &one, &dropped).await.unwrap(), Progress::Done);
+    assert_eq!(retagged.status(&one).await.unwrap().extensions, []);
+
     spec["tags"] = json!({"kubernetes.io/cluster/other": "1", "kubernetes.io/role/node": "1"});
     let neighbour = Subject::new(&moto.url, spec, &keys(&secret)).await;
     neighbour.create(&machine("two"), "another cluster's").await.unwrap();

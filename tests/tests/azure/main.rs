@@ -7,3 +7,4 @@ mod fleet;
 mod listing;
 mod microsoft;
 mod packaging;
+mod upkeep;

@@ -103,8 +103,8 @@ async fn the_demo_shows_a_fleets_life_and_ends_by_itself() {
     let children = dev.children();
     let (code, said) = (dev.exit_code().await, dev.process.log());
     assert_eq!(code, Some(0), "{said}");
-    // Three at first, one repair, three rolled and one added.
-    assert!(said.contains("8 VMs were launched"), "{said}");
+    // Three at first, one repair, one notice, three rolled and one added.
+    assert!(said.contains("9 VMs were launched"), "{said}");
     assert!(dev.has_left_nothing(&children));
 }
 

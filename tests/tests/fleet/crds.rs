@@ -133,6 +133,33 @@ async fn assert_keeps_every_field_of(crds: impl IntoIterator<Item = Value>) {
     }
 }
 
+fn undescribed(path: &str, schema: &Value) -> Vec<String> {
+    let fields = schema["properties"].as_object().or(schema["items"]["properties"].as_object());
+    let each = |(name, field): (&String, &Value)| {
+        let path = format!("{path}.{name}");
+        let mut bare = undescribed(&path, field);
+        bare.extend(text(&field["description"]).is_empty().then_some(path));
+        bare
+    };
+    fields.into_iter().flatten().flat_map(each).collect()
+}
+
+#[tokio::test]
+async fn kubectl_explains_every_field_and_shows_class_and_reason() {
+    for crd in rootstock_api::crds() {
+        // The API server describes that one, and allows no other description.
+        assert_eq!(undescribed("", schema(&crd)), [".metadata"], "{}", name(&crd));
+    }
+    let world = World::new().await;
+    let machine = world.machine("lost", "absent").await;
+    let status = json!({"status": {"lastOperation": {"description": "no such class"}}});
+    world.patch(Kind::Machine, &format!("{machine}/status"), status).await;
+    let table = world.tool("kubectl", &["get", "machines"]).await.success();
+    let rows: Vec<_> = table.lines().map(|row| Vec::from_iter(row.split_whitespace())).collect();
+    assert!(rows[0].ends_with(&["CLASS", "REASON"]), "{table}");
+    assert!(rows[1].ends_with(&["absent", "no", "such", "class"]), "{table}");
+}
+
 #[tokio::test]
 async fn a_class_needs_a_provider_spec_and_true_quantities() {
     let world = World::new().await;

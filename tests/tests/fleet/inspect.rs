@@ -1,28 +1,7 @@
 //! `rootstock status` and `rootstock explain`.
 
+use crate::commands::*;
 use crate::pool::*;
-
-async fn json_of(world: &World, arguments: &[&str]) -> Value {
-    serde_json::from_str(&world.rootstock(&[arguments, &["-o", "json"]].concat()).await.success())
-        .unwrap()
-}
-
-async fn error_of(world: &World, arguments: &[&str]) -> String {
-    let output = world.rootstock(arguments).await;
-    assert_eq!(
-        (output.code, &*output.stdout, output.stderr.lines().count()),
-        (Some(1), "", 1),
-        "{output:?}"
-    );
-    output.stderr
-}
-
-#[track_caller]
-fn assert_has(page: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(page.contains(part), "no {part:?} in:\n{page}");
-    }
-}
 
 #[tokio::test]
 async fn a_stalled_rollout_shows_what_each_part_waits_for_and_until_when() {
@@ -214,9 +193,14 @@ async fn mistakes_get_one_line_that_names_the_cause() {
         format!("https://127.0.0.1:{}", free_port().unwrap()),
     );
     let closed = world.kubeconfig_for(&closed, "none");
-    let cases: [(&[&str], &str); 8] = [
-        (&["explain", "worker-abcdf"], "has no Machine worker-abcdf; did you mean worker-abcde?"),
-        (&["explain", "../secrets/x"], "is not the name of a Machine"),
+    let cases: [(&[&str], &str); 10] = [
+        (
+            &["explain", "worker-abcdf"],
+            "has no Machine or MachineDeployment worker-abcdf; did you mean worker-abcde?",
+        ),
+        (&["explain", "../secrets/x"], "it is not a NAME"),
+        (&["status", "-n", "absent"], "namespace absent does not exist"),
+        (&["status", "absent"], "has no MachineDeployment absent"),
         (&["status", "-n", "a/b"], "is not the name of a namespace"),
         (&["status", "-o", "xml"], "xml"),
         (&["status", "--context", "absent"], "absent"),

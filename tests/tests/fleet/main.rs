@@ -1,9 +1,12 @@
-//! MachineDeployments and MachineSets, the CRDs, `status` and `explain`, on a real API server.
+//! MachineDeployments and MachineSets, the CRDs, and the commands for them, on a real API server.
 
+mod commands;
 mod crds;
+mod day_two;
 mod handover;
 mod in_place;
 mod inspect;
+mod on_call;
 mod pool;
 mod real_controllers;
 mod rollout;

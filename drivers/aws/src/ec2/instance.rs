@@ -16,6 +16,12 @@ pub struct Instance {
     /// The last start, which is never before the launch.
     pub started_at: Option<SystemTime>,
     pub interfaces: Vec<Interface>,
+    pub volumes: Vec<Volume>,
+    pub root_device: String,
+    pub image: String,
+    pub instance_type: String,
+    pub key_name: String,
+    pub profile_arn: String,
     private_dns_name: String,
     addresses: Vec<Address>,
     reason_code: String,
@@ -33,6 +39,16 @@ pub struct Interface {
     /// The source/destination check is on, and the interface is of a type that can do without.
     pub checked: bool,
     pub ipv6_prefixes: usize,
+    #[serde(skip)]
+    pub subnet: String,
+    #[serde(skip)]
+    pub groups: Vec<String>,
+}
+
+pub struct Volume {
+    pub id: String,
+    pub device: String,
+    pub ends_with_instance: bool,
 }
 
 impl Instance {
@@ -73,12 +89,23 @@ impl Instance {
             },
             started_at: encoding::parse_timestamp(&text("launchTime")),
             interfaces: item.items("networkInterfaceSet").iter().filter_map(interface).collect(),
+            volumes: item.items("blockDeviceMapping").iter().map(volume).collect(),
+            root_device: text("rootDeviceName"),
+            image: text("imageId"),
+            instance_type: text("instanceType"),
+            key_name: text("keyName"),
+            profile_arn: text("iamInstanceProfile/arn"),
             private_dns_name: text("privateDnsName"),
             addresses: addresses(item),
             reason_code: text("stateReason/code"),
             reason: text("stateReason/message"),
             tags: item.items("tagSet").iter().map(tag).collect(),
         })
+    }
+
+    /// By card and device.
+    pub fn interface_at(&self, place: (i32, i32)) -> Option<&Interface> {
+        self.interfaces.iter().find(|each| (each.card, each.device) == place)
     }
 
     pub fn tag(&self, key: &str) -> Option<&str> {
@@ -120,7 +147,17 @@ fn interface(item: &Element) -> Option<Interface> {
         checked: text("sourceDestCheck") != "false"
             && !matches!(text("interfaceType"), "efa" | "efa-only"),
         ipv6_prefixes: item.items("ipv6PrefixSet").len(),
+        subnet: text("subnetId").into(),
+        groups: item.items("groupSet").iter().map(|group| group.text("groupId").into()).collect(),
     })
+}
+
+fn volume(item: &Element) -> Volume {
+    Volume {
+        id: item.text("ebs/volumeId").into(),
+        device: item.text("deviceName").into(),
+        ends_with_instance: item.text("ebs/deleteOnTermination") == "true",
+    }
 }
 
 fn addresses(item: &Element) -> Vec<Address> {

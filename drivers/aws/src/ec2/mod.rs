@@ -102,8 +102,25 @@ impl<'a> Ec2<'a> {
         })
     }
 
-    /// Every page of the instances that pass all filters, or an error.
+    /// The instances that pass all filters.
     pub fn describe(&self, filters: &[Filter]) -> Result<Vec<Instance>, Failure> {
+        let (mut instances, mut ids) = (Vec::new(), BTreeSet::new());
+        self.pages("DescribeInstances", filters, &mut |page| {
+            // The order is not stable, so an instance can come on two pages.
+            let fresh = |instance: &Instance| ids.insert(instance.id.clone());
+            instances.extend(Instance::all_on(page)?.into_iter().filter(fresh));
+            Ok(())
+        })?;
+        Ok(instances)
+    }
+
+    /// Hands every page to `take`, or fails.
+    pub fn pages(
+        &self,
+        action: &str,
+        filters: &[Filter],
+        take: &mut dyn FnMut(&Element) -> Result<()>,
+    ) -> Result<(), Failure> {
         let mut query = Params::default();
         for (number, (name, values)) in (1..).zip(filters) {
             query.put(&format!("Filter.{number}.Name"), name);
@@ -112,19 +129,16 @@ impl<'a> Ec2<'a> {
             }
         }
         query.put("MaxResults", PAGE_SIZE);
-        let (mut instances, mut ids, mut tokens) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        let mut params = query.clone();
+        let (mut params, mut tokens) = (query.clone(), BTreeSet::new());
         loop {
-            let page = self.call("DescribeInstances", params)?;
-            // The order is not stable, so an instance can come on two pages.
-            let fresh = |instance: &Instance| ids.insert(instance.id.clone());
-            instances.extend(Instance::all_on(&page)?.into_iter().filter(fresh));
+            let page = self.call(action, params)?;
+            take(&page)?;
             let token = page.text("nextToken");
             if token.is_empty() {
-                return Ok(instances);
+                return Ok(());
             }
             if !tokens.insert(token.to_owned()) {
-                return Err(Error::internal("DescribeInstances: a page token came twice").into());
+                return Err(Error::internal(format!("{action}: a page token came twice")).into());
             }
             params = query.clone();
             params.put("NextToken", token);

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rootstock_drivers::interface::Failure;
-use rootstock_drivers::interface::answer::has_repeatable_launch;
+use rootstock_drivers::interface::has_repeatable_launch;
 use rootstock_lifecycle::driver::{Answer, Code, Deletion, Machine, Request, StepState, VmState};
 
 use super::session::{Session, code};

@@ -17,6 +17,8 @@ use crate::console::say;
 pub const KUBECONFIG: &str = "kubeconfig";
 pub const LOG: &str = "controller.log";
 
+const CHECK_PERIOD: &str = "--cloud-check-period";
+
 /// Dropping it ends every process and removes every file.
 pub struct Cluster {
     // In the order in which they must go.
@@ -52,7 +54,12 @@ impl Cluster {
         let kubeconfig = folder.write(KUBECONFIG, kubeconfig)?;
         let port = free_port()?;
         let mut command = Command::new(std::env::current_exe().context("cannot find rootstock")?);
-        command.arg("run").args(run_flags).arg("--target-kubeconfig").arg(&kubeconfig);
+        command.arg("run");
+        if !run_flags.iter().any(|flag| flag.replace('_', "-").starts_with(CHECK_PERIOD)) {
+            // So that what is done to the fake cloud shows within seconds.
+            command.arg(format!("{CHECK_PERIOD}=4s"));
+        }
+        command.args(run_flags).arg("--target-kubeconfig").arg(&kubeconfig);
         command.args(["--address=127.0.0.1", &format!("--port={port}")]);
         command.env("NO_PROXY", without_proxy_for_loopback());
         let mut controller = Process::spawn(&mut command, &folder.path().join(LOG))?;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rootstock_devcluster::api::name;
+use rootstock_devcluster::cloud::Happening;
 use rootstock_devcluster::{Kind, manifests};
 use rootstock_sandbox::digest;
 use serde_json::{Value, json};
@@ -29,11 +30,13 @@ pub async fn run(cluster: Cluster) -> Result<()> {
     let machines = demo.bring_up().await?;
     say("\n2. A VM is killed, and replaced without waiting for a timeout");
     demo.kill(name(&machines[0])).await?;
-    say("\n3. A rolling update moves the fleet to larger VMs, one at a time");
+    say("\n3. The cloud gives notice, and the VM goes only once its successor runs");
+    demo.give_notice(name(&machines[1])).await?;
+    say("\n4. A rolling update moves the fleet to larger VMs, one at a time");
     demo.roll().await?;
-    say("\n4. The driver is swapped by ConfigMap, while the controller runs");
+    say("\n5. The driver is swapped by ConfigMap, while the controller runs");
     demo.swap_driver().await?;
-    say("\n5. The fleet is deleted");
+    say("\n6. The fleet is deleted");
     demo.tear_down().await
 }
 
@@ -50,6 +53,20 @@ impl Demo {
         self.cluster.cloud.terminate(&vm.id);
         self.progress.note(&format!("terminated {}, the VM of {victim}, in the cloud", vm.id));
         self.until_running(3, |machine| name(machine) != victim).await.map(drop)
+    }
+
+    async fn give_notice(&mut self, victim: &str) -> Result<()> {
+        self.cluster.cloud.undergo(Happening::Announce { vm: victim.into(), seconds: Some(3600) });
+        self.progress.note(&format!("the cloud will retire the host of {victim} in an hour"));
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let machines = self.look(deadline, "a successor").await?;
+            let running = machines.iter().filter(|it| phase(it) == "Running").count();
+            ensure!(running >= 3, "only {running} Machines run");
+            if machines.iter().all(|machine| name(machine) != victim) {
+                return Ok(());
+            }
+        }
     }
 
     async fn roll(&mut self) -> Result<()> {

@@ -21,7 +21,7 @@ use crate::console::{INTERRUPTED, say, stop_signal};
     are installed once into ~/.cache/rootstock: with micromamba if it is there, else from \
     controller-tools' envtest release.")]
 pub struct Args {
-    /// Show a fleet coming up, a repair, a rolling update and a driver swap, and then end
+    /// Show a fleet coming up, a repair, a notice, a rolling update and a driver swap, and then end
     #[arg(long)]
     demo: bool,
     /// More flags for the controller, as for `rootstock run`
@@ -66,8 +66,12 @@ fn introduce(cluster: &Cluster) -> Result<()> {
     }
     say(&format!("  kubectl apply -f {}", quoted(&fleet)));
     say("  rootstock status --watch\n");
-    let victim = r#"{"cluster": "default", "machines": [{"name": "MACHINE"}]}"#;
-    say(&format!("Kill a VM:  curl --json '{victim}' {}/terminate", cluster.cloud.url()));
+    say(&format!("To trouble the cloud: curl {}/happen --json with one of\n", cluster.cloud.url()));
+    say(r#"  '{"what": "kill", "vm": "MACHINE"}'"#);
+    say(r#"  '{"what": "announce", "vm": "MACHINE", "seconds": 3600}'"#);
+    say(r#"  '{"what": "resize", "vm": "MACHINE", "size": "huge"}'"#);
+    say(r#"  '{"what": "run-out", "sizes": ["small"]}'"#);
+    say("");
     say(&format!("Metrics:    {}/metrics", cluster.controller_url));
     say(&format!("Log:        {}", folder.join(LOG).display()));
     say("\nCtrl-C stops the cluster and removes its data.\n");

@@ -25,6 +25,9 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     let hosts: Vec<String> = driver.wanted_hosts().iter().map(ToString::to_string).collect();
     let packed_size = pack(&raw).map(|packed| packed.len());
     let window = |milliseconds| duration::format(Duration::from_millis(milliseconds));
+    let abilities = [("notices", driver.lists_notices()), ("tags", driver.sets_tags())];
+    let abilities: Vec<_> =
+        abilities.iter().filter(|(_, has)| *has).map(|(name, _)| *name).collect();
     if args.output == Format::Json {
         let facts = json!({
             "provider": description.provider,
@@ -35,6 +38,7 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
             "maxBatch": description.max_batch,
             "absenceWindow": window(description.absence_window),
             "deletionWindow": window(description.deletion_window),
+            "abilities": abilities,
             "hosts": hosts,
             "imports": driver.imports(),
         });
@@ -52,6 +56,7 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     show("Largest batch", &[description.max_batch.to_string()]);
     show("Absence window", &[window(description.absence_window)]);
     show("Deletion window", &[window(description.deletion_window)]);
+    show("Also does", &abilities);
     show("Asks for", &hosts);
     show("Imports", &driver.imports());
     Ok(())

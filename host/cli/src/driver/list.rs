@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::site::{Site, SiteFlags, is_about};
 use crate::components::{BUILT_INS, built_in};
-use crate::console::Format;
+use crate::console::{Format, print_table};
 
 /// `sha256:` and twelve digits.
 const SHORT_DIGEST: usize = 19;
@@ -146,14 +146,4 @@ fn identity_cells(identity: &Identity) -> [String; 3] {
         None => &identity.source,
     };
     [&identity.version, digest, source].map(|cell| if cell.is_empty() { "-" } else { cell }.into())
-}
-
-fn print_table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) {
-    let rows: Vec<[String; N]> = [head.map(String::from)].into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
-    let widths: [usize; N] = std::array::from_fn(width);
-    for row in &rows {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        println!("{}", cells.collect::<Vec<_>>().join("   ").trim_end());
-    }
 }

@@ -9,3 +9,4 @@ pub mod rollback;
 mod site;
 
 pub use flags::{DriverFlags, parse_variable};
+pub use site::Site;

@@ -13,7 +13,7 @@ use rootstock_drivers::install::{
     parse_timeout, plain,
 };
 
-use crate::inspect::cluster::{ClusterFlags, is_name};
+use crate::cluster::{Cluster, ClusterFlags, is_name};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -44,13 +44,7 @@ impl SiteFlags {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Site> {
-        let control = self.cluster.connect().await?;
-        let (client, namespace) = (control.client, control.namespace);
-        let driver_namespace = self.driver_namespace.clone().unwrap_or_else(|| namespace.clone());
-        ensure!(is_name(&driver_namespace), "{driver_namespace:?} is not the name of a namespace");
-        let cluster = ControlCluster { client, namespace, driver_namespace };
-        let maps = cluster.driver_maps().await.map_err(plain)?;
-        Ok(Site { cluster, maps })
+        Site::of(self.cluster.connect().await?, self.driver_namespace.as_deref()).await
     }
 }
 
@@ -61,6 +55,33 @@ pub struct Site {
 }
 
 impl Site {
+    pub async fn of(control: Cluster, driver_namespace: Option<&str>) -> anyhow::Result<Self> {
+        let (client, namespace) = (control.client, control.namespace);
+        let driver_namespace = driver_namespace.unwrap_or(&namespace).to_owned();
+        ensure!(is_name(&driver_namespace), "{driver_namespace:?} is not the name of a namespace");
+        let cluster = ControlCluster { client, namespace, driver_namespace };
+        let maps = cluster.driver_maps().await.map_err(plain)?;
+        Ok(Self { cluster, maps })
+    }
+
+    /// A sentence for each ConfigMap that the controller refuses as it stands.
+    pub async fn refusals(&self) -> anyhow::Result<Vec<String>> {
+        let mut refusals = Vec::new();
+        for provider in self.maps.keys().filter(|provider| !provider.is_empty()) {
+            let judged = self.map(provider).zip(self.verdict(provider).await?);
+            if let Some((map, verdict)) = judged.filter(|(map, verdict)| is_about(verdict, map))
+                && let Some(cause) = verdict.refusal
+            {
+                let instead = if verdict.serving.is_some() { "the one before" } else { "none" };
+                refusals.push(format!(
+                    "The driver for {provider} in ConfigMap {} is refused, and {instead} serves: {cause}",
+                    map.name_any()
+                ));
+            }
+        }
+        Ok(refusals)
+    }
+
     pub fn map(&self, provider: &str) -> Option<&ConfigMap> {
         self.maps.get(provider)?.first().map(AsRef::as_ref)
     }

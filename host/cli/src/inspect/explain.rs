@@ -1,64 +1,82 @@
 //! `rootstock explain`.
 
 use std::io::Write;
+use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
-use k8s_openapi::api::core::v1::Event;
-use rootstock_api::{Machine, MachineSet, Resource};
-use rootstock_lifecycle::{Kind, Object};
+use anyhow::Result;
+use jiff::Timestamp;
+use rootstock_api::{Machine, MachineDeployment, MachineSet, Resource};
+use rootstock_lifecycle::outlook::Scene;
+use rootstock_lifecycle::{Cache, Kind, Object};
+use serde::Serialize;
 
-use super::cluster::{Cluster, ClusterFlags, is_name};
-use super::story::{Dossier, Story};
-use super::text::{Ink, Pen, printable};
-use crate::console::Format;
+use super::gone::Gone;
+use super::history::mentions;
+use super::page;
+use super::story::{Dossier, PoolStory, Story};
+use super::text::Pen;
+use crate::cluster::{Cluster, FleetFlags, Name, lease_warning};
+use crate::console::{Format, say_in_one_line};
 
-/// Any further, and a deleted Machine's siblings would pass for its misspelt name.
-const MOST_SLIPS: usize = 2;
+const KINDS: [Kind; 2] = [Kind::Machine, Kind::Deployment];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of a Machine, or of its Node
-    machine: String,
+    /// A Machine, also one that is gone, its Node, or a pool
+    name: Name,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    fleet: FleetFlags,
 }
 
 pub async fn execute(args: Args) -> Result<()> {
-    // As `kubectl get -o name` prints it.
-    let prefixes = ["machine.machine.sapcloud.io/", "machine/", "node/"];
-    let name = prefixes
-        .iter()
-        .find_map(|prefix| args.machine.strip_prefix(prefix))
-        .unwrap_or(&args.machine);
-    ensure!(is_name(name), "{name:?} is not the name of a Machine");
-    let cluster = args.cluster.connect().await?;
-    let machine = find(&cluster, name).await?;
-    let story = Story::new(&gather(&cluster, machine).await);
-    let page = match args.output {
-        Format::Text => render(&story, Pen::for_stdout()),
-        Format::Json => serde_json::to_string_pretty(&story)? + "\n",
+    let (name, cluster) = (&args.name, args.fleet.cluster.connect().await?);
+    let cache = &match args.fleet.mirror_of(cluster.within(&cluster.namespace)).await {
+        Ok(mirror) => mirror.cache(),
+        Err(error) => match cluster.reader.get(Kind::Machine, &name.name).await {
+            Ok(Some(machine)) => Cache::of([Object::Machine(Arc::new(machine))]),
+            _ => return Err(error),
+        },
     };
+    let scene = Scene { cache, now: Timestamp::now() };
+    let page = match name.look_up(cache, &KINDS)? {
+        Some(Object::Machine(machine)) => {
+            let dossier = gather(&cluster, Arc::unwrap_or_clone(machine)).await;
+            args.render(&Story::new(scene, &dossier), page::of_machine)
+        }
+        Some(Object::Deployment(pool)) => {
+            args.render(&tell(&cluster, scene, &pool).await, page::of_pool)
+        }
+        _ => match Gone::find(&cluster, &name.name).await {
+            Ok(Some(gone)) if name.kind != Some(Kind::Deployment) => {
+                args.render(&gone, page::of_gone)
+            }
+            _ => return Err(name.not_found(cache, &KINDS, &cluster.namespace)),
+        },
+    }?;
+    if let (Format::Text, Ok(Some(warning))) = (args.output, lease_warning(&cluster).await) {
+        say_in_one_line(warning);
+    }
     Ok(std::io::stdout().write_all(page.as_bytes())?)
 }
 
-async fn find(cluster: &Cluster, name: &str) -> Result<Machine> {
-    if let Some(machine) = cluster.reader.get(Kind::Machine, name).await? {
-        return Ok(machine);
+impl Args {
+    fn render<T: Serialize>(&self, story: &T, draw: fn(&T, Pen) -> String) -> Result<String> {
+        Ok(match self.output {
+            Format::Text => draw(story, Pen::for_stdout()),
+            Format::Json => serde_json::to_string_pretty(story)? + "\n",
+        })
     }
-    let objects = cluster.reader.list(Kind::Machine).await?;
-    let machines = objects.iter().filter_map(|object| match object {
-        Object::Machine(machine) => Some(&**machine),
-        _ => None,
-    });
-    if let Some(machine) = machines.clone().find(|machine| machine.node_name() == Some(name)) {
-        return Ok(machine.clone());
+}
+
+async fn tell(cluster: &Cluster, scene: Scene<'_>, pool: &Arc<MachineDeployment>) -> PoolStory {
+    let mut gaps = Vec::new();
+    let mut events = or_gap(cluster.events_about(&pool.metadata).await, "its Events", &mut gaps);
+    for revision in scene.revisions(pool) {
+        events.extend(cluster.events_about(&revision.set.metadata).await.unwrap_or_default());
     }
-    let slips = machines.map(|it| (strsim::damerau_levenshtein(it.name(), name), it.name()));
-    let closest = slips.min().filter(|(slips, _)| *slips <= MOST_SLIPS);
-    let hint = closest.map(|(_, name)| format!("; did you mean {name}?")).unwrap_or_default();
-    bail!("namespace {} has no Machine {name}{hint}", cluster.namespace)
+    PoolStory::new(scene, pool, &events, gaps)
 }
 
 /// Whoever may read only the Machine still gets what it tells.
@@ -78,12 +96,8 @@ async fn gather(cluster: &Cluster, machine: Machine) -> Dossier {
         // The reference alone says who will replace the Machine.
         let set = set.get_or_insert_default();
         (set.metadata.name, set.metadata.uid) = (owner.name.clone(), owner.uid.clone());
-        let names_it = |event: &Event| {
-            event.message.as_ref().is_some_and(|text| text.contains(machine.name()))
-        };
-        events.extend(
-            cluster.events_about(&set.metadata).await.into_iter().flatten().filter(names_it),
-        );
+        let of_set = cluster.events_about(&set.metadata).await.unwrap_or_default();
+        events.extend(of_set.into_iter().filter(|event| mentions(event, machine.name())));
     }
     Dossier { machine, set, class, events, gaps }
 }
@@ -93,31 +107,4 @@ fn or_gap<T: Default>(result: Result<T>, what: &str, gaps: &mut Vec<String>) -> 
         gaps.push(format!("Cannot read {what}: {error:#}"));
         T::default()
     })
-}
-
-fn render(story: &Story, pen: Pen) -> String {
-    let machine = &story.machine;
-    let phase = pen.paint(Ink::for_wait(machine.waiting.as_ref()), &machine.phase);
-    let links = [("Deployment", &story.deployment), ("Set", &story.set), ("Node", &machine.node)];
-    let links = links
-        .iter()
-        .filter_map(|(what, name)| Some(format!("{what:11}{}", printable(name.as_ref()?))));
-    let history = story.history.iter().map(|entry| {
-        let text =
-            if entry.warning { pen.paint(Ink::Red, &entry.text) } else { printable(&entry.text) };
-        format!("{}  {:>8}  {text}", entry.time, pen.relative(entry.time))
-    });
-    let now = machine.waiting.as_ref().map_or("It waits for nothing.".into(), |it| pen.wait(it));
-    let heading = |title| format!("\n{}", pen.paint(Ink::Bold, title));
-    let sections: [(String, Vec<String>); 5] = [
-        (format!("Machine {} is {phase}", pen.paint(Ink::Bold, &machine.name)), links.collect()),
-        (heading("History"), history.collect()),
-        (heading("Evidence"), story.evidence.iter().map(|fact| printable(fact)).collect()),
-        (heading("Now"), vec![now]),
-        (heading("Next"), vec![printable(&story.next)]),
-    ];
-    let lines = sections.into_iter().flat_map(|(title, lines)| {
-        [title].into_iter().chain(lines.into_iter().map(|line| format!("  {line}")))
-    });
-    lines.map(|line| line + "\n").collect()
 }

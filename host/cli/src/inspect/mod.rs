@@ -1,8 +1,10 @@
-//! `rootstock status` and `rootstock explain`. Both only read, and only the control cluster.
+//! `rootstock status`, `explain` and `orphans`, which only read.
 
-pub mod cluster;
 pub mod explain;
-mod mirror;
+mod gone;
+mod history;
+pub mod orphans;
+mod page;
 mod report;
 pub mod status;
 mod story;

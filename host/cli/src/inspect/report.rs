@@ -1,15 +1,19 @@
 //! The fleet as a tree. This is also the output of `-o json`, so fields are only ever added.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource, keys};
-use rootstock_lifecycle::outlook::{self, Waiting};
+use rootstock_lifecycle::outlook::{self, MachineMarks, PoolMarks, Scene, Waiting};
 use serde::Serialize;
 
 #[derive(PartialEq, Serialize)]
 pub struct Report {
     pub namespace: String,
+    /// About leases and drivers, which matter more than anything below.
+    pub warnings: Vec<String>,
+    /// What could not be seen.
+    pub gaps: Vec<String>,
     /// Nothing in the tree waits for anything.
     pub settled: bool,
     pub deployments: Vec<DeploymentReport>,
@@ -25,8 +29,13 @@ pub struct DeploymentReport {
     pub class: String,
     pub desired: i32,
     pub ready: usize,
+    /// Machines with its template, drifted or not.
     pub updated: i32,
+    /// Those of them that differ from their class.
+    pub drifted: i32,
     pub waiting: Option<Waiting>,
+    #[serde(flatten)]
+    pub marks: PoolMarks,
     /// The newest revision first.
     pub sets: Vec<SetReport>,
 }
@@ -53,78 +62,70 @@ pub struct MachineReport {
     pub provider_id: Option<String>,
     pub created: Timestamp,
     pub waiting: Option<Waiting>,
-}
-
-/// Objects by the UID of their controller. Parents take theirs out, and the rest have none here.
-struct Children<'a, T>(BTreeMap<&'a str, Vec<&'a T>>);
-
-impl<'a, T: Resource> Children<'a, T> {
-    fn new(objects: impl Iterator<Item = &'a T>) -> Self {
-        let mut by_owner: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for object in objects {
-            by_owner
-                .entry(object.meta().controller().map_or("", |owner| &owner.uid))
-                .or_default()
-                .push(object);
-        }
-        Self(by_owner)
-    }
-
-    fn take(&mut self, parent: &impl Resource) -> Vec<&'a T> {
-        self.0.remove(parent.meta().uid.as_str()).unwrap_or_default()
-    }
-
-    fn rest(self) -> impl Iterator<Item = &'a T> {
-        self.0.into_values().flatten()
-    }
+    #[serde(flatten)]
+    pub marks: MachineMarks,
 }
 
 impl Report {
-    pub fn new<'a>(
-        namespace: &str,
-        deployments: impl Iterator<Item = &'a MachineDeployment>,
-        sets: impl Iterator<Item = &'a MachineSet>,
-        machines: impl Iterator<Item = &'a Machine>,
-    ) -> Self {
-        let (mut sets, mut machines) = (Children::new(sets), Children::new(machines));
-        let deployments: Vec<_> =
-            deployments.map(|it| DeploymentReport::new(it, sets.take(it), &mut machines)).collect();
-        let sets: Vec<_> =
-            sets.rest().map(|set| SetReport::new(set, &machines.take(set))).collect();
-        let machines: Vec<_> = machines.rest().map(MachineReport::new).collect();
+    /// Of one pool, or of everything.
+    pub fn new(scene: Scene, namespace: &str, pool: Option<&str>) -> Self {
+        let cache = scene.cache;
+        let deployments =
+            cache.deployments.iter().filter(|it| pool.is_none_or(|name| it.name() == name));
+        let deployments: Vec<_> = deployments.map(|it| DeploymentReport::new(scene, it)).collect();
+        let sets =
+            cache.sets.iter().filter(|it| pool.is_none() && cache.deployment_of(it).is_none());
+        let sets: Vec<_> = sets.map(|set| SetReport::new(scene, set)).collect();
+        let machines = cache
+            .machines
+            .iter()
+            .filter(|it| pool.is_none() && cache.set_of(&it.metadata).is_none());
+        let machines: Vec<_> = machines.map(|it| MachineReport::new(scene, it)).collect();
         let settled = deployments
             .iter()
             .all(|it| it.waiting.is_none() && it.sets.iter().all(SetReport::is_settled))
             && sets.iter().all(SetReport::is_settled)
             && machines.iter().all(|machine| machine.waiting.is_none());
-        Self { namespace: namespace.to_owned(), settled, deployments, sets, machines }
+        let (warnings, gaps) = Default::default();
+        Self {
+            namespace: namespace.to_owned(),
+            warnings,
+            gaps,
+            settled,
+            deployments,
+            sets,
+            machines,
+        }
     }
 }
 
 impl DeploymentReport {
-    fn new(
-        deployment: &MachineDeployment,
-        sets: Vec<&MachineSet>,
-        machines: &mut Children<Machine>,
-    ) -> Self {
-        let owned: Vec<_> = sets.iter().map(|set| machines.take(*set)).collect();
-        let mut sets: Vec<_> =
-            sets.iter().zip(&owned).map(|(set, owned)| SetReport::new(set, owned)).collect();
-        sets.sort_by_key(|set| std::cmp::Reverse(set.revision));
+    pub fn new(scene: Scene, deployment: &Arc<MachineDeployment>) -> Self {
+        let revisions = scene.revisions(deployment);
+        let sets: Vec<_> = revisions.iter().rev().map(|it| SetReport::new(scene, it.set)).collect();
+        let current = revisions.iter().rev().zip(&sets).filter(|(revision, _)| revision.is_current);
+        let machines = current.flat_map(|(_, set)| &set.machines);
+        let drifted = machines
+            .filter(|it| !it.marks.drift.is_empty() && it.phase != Phase::Terminating.as_str());
+        let updated = deployment.status.updated_replicas;
         Self {
             name: deployment.name().to_owned(),
             class: deployment.spec.template.spec.class.name.clone(),
             desired: deployment.spec.replicas,
             ready: sets.iter().map(|set| set.ready).sum(),
-            updated: deployment.status.updated_replicas,
-            waiting: outlook::of_deployment(deployment, sets.len(), &owned.concat()),
+            updated,
+            drifted: updated.min(drifted.count() as i32),
+            waiting: scene.deployment_waits(deployment),
+            marks: PoolMarks::of(scene, deployment),
             sets,
         }
     }
 }
 
 impl SetReport {
-    fn new(set: &MachineSet, machines: &[&Machine]) -> Self {
+    fn new(scene: Scene, set: &MachineSet) -> Self {
+        let machines: Vec<&Machine> =
+            scene.cache.machines_owned_by(&set.metadata.uid).map(AsRef::as_ref).collect();
         Self {
             name: set.name().to_owned(),
             class: set.spec.template.spec.class.name.clone(),
@@ -134,8 +135,8 @@ impl SetReport {
                 .and_then(|number| number.parse().ok()),
             desired: set.spec.replicas,
             ready: machines.iter().filter(|machine| outlook::is_ready(machine)).count(),
-            waiting: outlook::of_set(set, machines),
-            machines: machines.iter().copied().map(MachineReport::new).collect(),
+            waiting: outlook::of_set(set, &machines),
+            machines: machines.iter().map(|it| MachineReport::new(scene, it)).collect(),
         }
     }
 
@@ -145,7 +146,7 @@ impl SetReport {
 }
 
 impl MachineReport {
-    pub fn new(machine: &Machine) -> Self {
+    pub fn new(scene: Scene, machine: &Machine) -> Self {
         let phase = match machine.phase() {
             _ if machine.metadata.is_deleting() => Phase::Terminating.as_str(),
             Phase::Unset => "Creating",
@@ -158,7 +159,8 @@ impl MachineReport {
             node: machine.node_name().map(str::to_owned),
             provider_id: machine.provider_id().map(str::to_owned),
             created: machine.metadata.created(),
-            waiting: outlook::of_machine(machine),
+            waiting: scene.machine_waits(machine),
+            marks: MachineMarks::of(scene, machine),
         }
     }
 }

@@ -1,13 +1,20 @@
-//! One Machine's history and the evidence for where it is. This is also the output of `-o json`, so
-//! fields are only ever added.
+//! A Machine's or a pool's history and the evidence for where it is. This is also the output of
+//! `-o json`, so fields are only ever added.
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Event;
-use rootstock_api::{Machine, MachineClass, MachineSet, NodeCondition, Phase, Resource, keys};
-use rootstock_lifecycle::outlook;
+use rootstock_api::{
+    Machine, MachineClass, MachineDeployment, MachineSet, NodeCondition, Phase, Resource, keys,
+};
+use rootstock_lifecycle::outlook::{Scene, plain};
 use serde::Serialize;
 
-use super::report::MachineReport;
+use super::history::{Entry, history};
+use super::report::{DeploymentReport, MachineReport};
+
+/// A busy pool has an Event for each step of each Machine.
+const LATEST_OF_A_POOL: usize = 30;
 
 /// What the control cluster holds about a Machine.
 pub struct Dossier {
@@ -33,28 +40,50 @@ pub struct Story {
 }
 
 #[derive(Serialize)]
-pub struct Entry {
-    pub time: Timestamp,
-    pub warning: bool,
-    pub text: String,
+pub struct PoolStory {
+    #[serde(flatten)]
+    pub pool: DeploymentReport,
+    /// Oldest first.
+    pub history: Vec<Entry>,
+    pub evidence: Vec<String>,
+    pub next: String,
 }
 
 impl Story {
-    pub fn new(dossier: &Dossier) -> Self {
+    pub fn new(scene: Scene, dossier: &Dossier) -> Self {
         let Dossier { machine, set, .. } = dossier;
         let deployment = set.as_ref().and_then(|set| set.metadata.controller());
+        let report = MachineReport::new(scene, machine);
         Self {
-            machine: MachineReport::new(machine),
             set: set.as_ref().map(|set| set.name().to_owned()),
             deployment: deployment.map(|owner| owner.name.clone()),
-            history: history(dossier),
-            evidence: evidence(dossier),
-            next: outlook::next_step(machine, set.as_ref()),
+            history: life(dossier),
+            evidence: [evidence(dossier), report.marks.lines()].concat(),
+            next: scene.next_for_machine(machine, set.as_ref()),
+            machine: report,
         }
     }
 }
 
-fn history(Dossier { machine, events, .. }: &Dossier) -> Vec<Entry> {
+impl PoolStory {
+    pub fn new(
+        scene: Scene,
+        deployment: &Arc<MachineDeployment>,
+        events: &[Event],
+        gaps: Vec<String>,
+    ) -> Self {
+        let pool = DeploymentReport::new(scene, deployment);
+        let conditions = deployment.status.conditions.iter();
+        let conditions =
+            conditions.map(|it| format!("{}={}: {}", it.kind, it.status, plain(&it.message)));
+        let mut history = history(events, []);
+        history.drain(..history.len().saturating_sub(LATEST_OF_A_POOL));
+        let evidence = pool.marks.lines().into_iter().chain(conditions).chain(gaps).collect();
+        Self { pool, history, evidence, next: scene.next_for_pool(deployment) }
+    }
+}
+
+fn life(Dossier { machine, events, .. }: &Dossier) -> Vec<Entry> {
     let (meta, current) = (&machine.metadata, &machine.status.current_status);
     let operation = &machine.status.last_operation;
     let is_told = events.iter().any(|event| event.message.as_ref() == Some(&operation.description));
@@ -66,27 +95,14 @@ fn history(Dossier { machine, events, .. }: &Dossier) -> Vec<Entry> {
             current.last_update_time.filter(|_| current.phase != Phase::Unset),
             format!("Became {}", current.phase),
         ),
-        (operation.last_update_time.filter(|_| !is_told), operation.description.clone()),
+        (operation.last_update_time.filter(|_| !is_told), plain(&operation.description)),
     ];
     let milestones = milestones
         .into_iter()
         .filter_map(|(time, text)| Some(Entry { time: time?, warning: false, text }));
-    let mut history: Vec<_> = events.iter().filter_map(entry).chain(milestones).collect();
-    history.sort_by_key(|entry| entry.time);
+    let mut history = history(events, milestones);
     history.insert(0, Entry { time: meta.created(), warning: false, text: "Created".to_owned() });
     history
-}
-
-fn entry(event: &Event) -> Option<Entry> {
-    let time = event.first_timestamp.as_ref().or(event.metadata.creation_timestamp.as_ref())?.0;
-    let repeats = match (event.count, &event.last_timestamp) {
-        (Some(count @ 2..), Some(last)) => format!(" ({count} times, last at {})", last.0),
-        _ => String::new(),
-    };
-    let [reason, message] =
-        [&event.reason, &event.message].map(|text| text.as_deref().unwrap_or_default());
-    let warning = event.type_.as_deref() == Some("Warning");
-    Some(Entry { time, warning, text: format!("{reason}: {message}{repeats}") })
 }
 
 fn evidence(Dossier { machine, class, gaps, .. }: &Dossier) -> Vec<String> {
@@ -112,10 +128,6 @@ fn evidence(Dossier { machine, class, gaps, .. }: &Dossier) -> Vec<String> {
         }),
         meta.annotation(keys::JOIN_DURATION).map(|took| format!("Its Node joined after {took}")),
         status.conditions.is_empty().then(|| "No Node has reported for it".to_owned()),
-        status
-            .current_status
-            .preserve_expiry_time
-            .map(|expiry| format!("It is preserved until {expiry}")),
         meta.annotation(keys::PRIORITY).filter(|priority| *priority != "3").map(|priority| {
             format!("Its priority is {priority}; in a shrink, the lowest goes first")
         }),

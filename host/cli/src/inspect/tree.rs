@@ -5,13 +5,14 @@ use rootstock_lifecycle::outlook::{Waiting, count};
 use super::report::{DeploymentReport, MachineReport, Report, SetReport};
 use super::text::{Ink, Pen, printable};
 
-/// Of a set's settled Machines, and of those that wait, this many each are shown.
+/// Of a set's Machines that wait, that are marked and that are settled, this many each are shown.
 const SHOWN: usize = 10;
 const BAR_WIDTH: usize = 10;
 
 struct Branch {
     title: String,
-    wait: Option<String>,
+    /// Its wait and its marks.
+    notes: Vec<String>,
     branches: Vec<Branch>,
 }
 
@@ -34,19 +35,30 @@ impl Drawing {
                 report.namespace
             );
         }
-        page
+        let lines = |ink, lines: &[String]| -> String {
+            lines.iter().map(|line| self.pen.paint(ink, line) + "\n").collect()
+        };
+        lines(Ink::Red, &report.warnings) + &page + &lines(Ink::Faint, &report.gaps)
+    }
+
+    /// Without its sets.
+    pub fn summary(&self, deployment: &DeploymentReport) -> String {
+        let DeploymentReport { name, ready, desired, updated, drifted, waiting, .. } = deployment;
+        let name = self.pen.paint(Ink::Bold, name);
+        let progress = self.progress(*ready, *desired, waiting.as_ref());
+        let drift = if *drifted > 0 { format!(", {drifted} drifted") } else { String::new() };
+        format!("MachineDeployment {name}  {progress}, {} up to date{drift}", updated - drifted)
     }
 
     fn deployment(&self, deployment: &DeploymentReport) -> Branch {
-        let DeploymentReport { name, ready, desired, updated, waiting, sets, .. } = deployment;
+        let DeploymentReport { waiting, marks, sets, .. } = deployment;
         let is_in_use =
             |set: &SetReport| set.desired > 0 || !set.machines.is_empty() || set.waiting.is_some();
         let (newest, older) = sets.split_at(sets.len().min(1));
         let shown = newest.iter().chain(older.iter().filter(|set| self.all || is_in_use(set)));
-        let name = self.pen.paint(Ink::Bold, name);
-        let progress = self.progress(*ready, *desired, waiting.as_ref());
-        let title = format!("MachineDeployment {name}  {progress}, {updated} up to date");
-        self.branch(title, waiting.as_ref(), shown.map(|set| self.set(set)).collect())
+        let sets = shown.map(|set| self.set(set)).collect();
+        self.branch(self.summary(deployment), waiting.as_ref(), sets)
+            .marked(self.pen, marks.lines())
     }
 
     fn set(&self, set: &SetReport) -> Branch {
@@ -64,8 +76,9 @@ impl Drawing {
         let (mut waiting, settled): (Vec<_>, Vec<_>) =
             machines.iter().partition(|it| it.waiting.is_some());
         waiting.sort_by_key(|machine| machine.waiting.as_ref().map(|wait| !wait.trouble));
+        let (settled, marked) = settled.into_iter().partition(|it| it.marks.lines().is_empty());
         let mut branches = Vec::new();
-        for (group, state) in [(waiting, "waiting"), (settled, "settled")] {
+        for (group, state) in [(waiting, "waiting"), (marked, "marked"), (settled, "settled")] {
             let shown = if self.all { group.len() } else { group.len().min(SHOWN) };
             branches.extend(group[..shown].iter().map(|machine| self.machine(machine, prefix)));
             if shown < group.len() {
@@ -78,15 +91,15 @@ impl Drawing {
     }
 
     fn machine(&self, machine: &MachineReport, prefix: &str) -> Branch {
-        let MachineReport { name, phase, created, node, waiting, .. } = machine;
+        let MachineReport { name, phase, created, node, waiting, marks, .. } = machine;
         let phase = self.pen.paint(Ink::for_wait(waiting.as_ref()), &format!("{phase:11}"));
         let (age, node) = (self.pen.distance(*created), node.as_deref().unwrap_or("-"));
         let title = format!("{prefix}{name}  {phase} {age:>4}  {node}");
-        self.branch(title, waiting.as_ref(), Vec::new())
+        self.branch(title, waiting.as_ref(), Vec::new()).marked(self.pen, marks.lines())
     }
 
     fn branch(&self, title: String, wait: Option<&Waiting>, branches: Vec<Branch>) -> Branch {
-        Branch { title, wait: wait.map(|wait| self.pen.wait(wait)), branches }
+        Branch { title, notes: wait.iter().map(|wait| self.pen.wait(wait)).collect(), branches }
     }
 
     fn progress(&self, ready: usize, desired: i32, wait: Option<&Waiting>) -> String {
@@ -98,12 +111,17 @@ impl Drawing {
 }
 
 impl Branch {
+    fn marked(mut self, pen: Pen, marks: Vec<String>) -> Self {
+        self.notes.extend(marks.iter().map(|mark| pen.paint(Ink::Yellow, mark)));
+        self
+    }
+
     /// `head` begins the first line, and `indent` all others.
     fn write(&self, page: &mut String, head: &str, indent: &str) {
         *page += &format!("{head}{}\n", self.title);
-        if let Some(wait) = &self.wait {
+        for note in &self.notes {
             let trunk = if self.branches.is_empty() { " " } else { "│" };
-            *page += &format!("{indent}{trunk}  {wait}\n");
+            *page += &format!("{indent}{trunk}  {note}\n");
         }
         for (index, branch) in self.branches.iter().enumerate() {
             let is_last = index + 1 == self.branches.len();

@@ -53,6 +53,9 @@ pub struct SettingFlags {
     /// How long a silent Machine's VM must be absent before the Machine fails early
     #[arg(long, value_parser = duration, go_duration = usual().absence_evidence)]
     machine_absence_evidence: Duration,
+    /// How often the cloud is asked about healthy Machines; notices are read twice as often; 0 turns both off
+    #[arg(long, value_parser = duration, go_duration = usual().cloud_check_period)]
+    cloud_check_period: Duration,
     /// Longest wait before a Machine that never joined is replaced
     #[arg(long, value_parser = duration, go_duration = usual().max_replacement_backoff)]
     machine_max_replacement_backoff: Duration,
@@ -116,6 +119,7 @@ impl SettingFlags {
             resource_exhausted_retry: self.resource_exhausted_retry,
             witness_period: self.machine_witness_period,
             absence_evidence: self.machine_absence_evidence,
+            cloud_check_period: self.cloud_check_period,
             orphan_min_age: self.machine_safety_orphan_vms_min_age,
             orphan_ready_wait: self.machine_safety_orphan_vms_ready_wait,
             max_replacement_backoff: self.machine_max_replacement_backoff,

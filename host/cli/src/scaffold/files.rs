@@ -23,6 +23,7 @@ macro_rules! vendored {
 pub const VENDORED: &[(&str, &str)] = vendored![
     "LICENSE",
     "wit/driver.wit",
+    "wit/upkeep/upkeep.wit",
     "guest-sdk/src/answers.rs",
     "guest-sdk/src/context.rs",
     "guest-sdk/src/driver.rs",
@@ -36,9 +37,11 @@ pub const VENDORED: &[(&str, &str)] = vendored![
     "guest-sdk/src/lib.rs",
     "guest-sdk/src/problem.rs",
     "guest-sdk/src/testing.rs",
+    "guest-sdk/src/upkeep.rs",
     "guest-sdk/src/validation.rs",
     "guest-sdk/src/wasm/convert.rs",
     "guest-sdk/src/wasm/host.rs",
     "guest-sdk/src/wasm/mod.rs",
     "guest-sdk/src/wasm/transport.rs",
+    "guest-sdk/src/wasm/upkeep.rs",
 ];

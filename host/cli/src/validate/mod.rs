@@ -1,5 +1,6 @@
 //! `rootstock validate`: judges manifests as the controller would, without a cluster.
 
+mod annotations;
 pub mod classes;
 mod documents;
 mod drivers;
@@ -43,6 +44,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     let mut report = Report::default();
     let objects = objects::read(&args.files, &mut report);
     let classes = classes::read(&objects, &mut report);
+    annotations::check_classes(&classes, &mut report);
     let (mut drivers, mut others) = (Drivers::load(&args.drivers).await?, 0);
     for object in objects.iter().filter(|it| !["MachineClass", "Secret"].contains(&it.kind())) {
         if pools::check(object, &classes, &mut report) || drivers.check(object, &mut report).await {

@@ -1,14 +1,17 @@
 //! Deployments, sets and Machines, judged by the controller's rules.
 
+use std::sync::Arc;
+
 use rootstock_api::{API_VERSION, Machine, MachineDeployment, MachineSet, MachineSpec, Meta};
 use rootstock_lifecycle::{
-    Settings, bad_fields, check_deployment, check_selects_some, check_set, check_template,
+    Object as Decoded, Settings, bad_fields, check_deployment, check_selects_some, check_set,
+    check_template,
 };
 
 use super::classes::ClassManifest;
-use super::fields;
 use super::objects::Object;
 use super::report::Report;
+use super::{annotations, fields};
 
 /// Returns whether `object` is one of the three.
 pub fn check(object: &Object, classes: &[ClassManifest], report: &mut Report) -> bool {
@@ -26,7 +29,9 @@ pub fn check(object: &Object, classes: &[ClassManifest], report: &mut Report) ->
         report.error(origin, "apiVersion", format!("must be {API_VERSION}"));
     }
     fields::warn_of_unknown(object, report);
-    let Some((verdict, meta, spec)) = judged else { return true };
+    let Some((verdict, spec, decoded)) = judged else { return true };
+    let meta = decoded.meta();
+    annotations::check(&decoded, origin, report);
     if let Err(problem) = verdict {
         report.error(origin, "", problem);
     }
@@ -62,22 +67,26 @@ pub fn check(object: &Object, classes: &[ClassManifest], report: &mut Report) ->
     true
 }
 
-type Judged = (Result<(), String>, Meta, MachineSpec);
+type Judged = (Result<(), String>, MachineSpec, Decoded);
 
 fn deployment(it: MachineDeployment) -> Judged {
     let verdict = check_deployment(&it, &Settings::default()).and(check_selects_some(&it));
-    (verdict.and(check_template(&it.spec.template)), it.metadata, it.spec.template.spec)
+    let verdict = verdict.and(check_template(&it.spec.template));
+    (verdict, it.spec.template.spec.clone(), Decoded::Deployment(Arc::new(it)))
 }
 
 fn set(it: MachineSet) -> Judged {
-    (check_set(&it).and(check_template(&it.spec.template)), it.metadata, it.spec.template.spec)
+    let verdict = check_set(&it).and(check_template(&it.spec.template));
+    (verdict, it.spec.template.spec.clone(), Decoded::Set(Arc::new(it)))
 }
 
-fn machine(Machine { metadata, spec, .. }: Machine) -> Judged {
+fn machine(it: Machine) -> Judged {
+    let Machine { metadata, spec, .. } = &it;
     let parts = [("kind", &spec.class.kind), ("name", &spec.class.name)];
     let missing = parts
         .iter()
         .find(|(_, it)| it.is_empty())
         .map(|(it, _)| format!("spec.class.{it}: is required"));
-    (metadata.defect.clone().or(missing).map_or(Ok(()), Err), metadata, spec)
+    let verdict = metadata.defect.clone().or(missing).map_or(Ok(()), Err);
+    (verdict, spec.clone(), Decoded::Machine(Arc::new(it)))
 }

@@ -1,5 +1,6 @@
 //! Leader election on upstream's two leases, which are held together or not at all.
 
+mod holder;
 mod known;
 mod watch;
 
@@ -12,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+pub use self::holder::Holder;
 use self::known::KnownLease;
 use self::watch::watch;
 use crate::client::{ApiClient, Collection};
@@ -24,6 +26,10 @@ pub(crate) const MACHINE_LEASE: &str = "machine-controller";
 /// Part of the five seconds that Gardener's pod has to stop in.
 const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
 
+pub(crate) fn leases_in(namespace: &str) -> Collection {
+    Collection::new("coordination.k8s.io/v1", "leases", namespace)
+}
+
 pub(crate) struct Elector {
     api: ApiClient,
     timing: Election,
@@ -34,12 +40,10 @@ pub(crate) struct Elector {
 
 impl Elector {
     pub fn new(api: &ApiClient, settings: &Settings, timing: Election) -> Self {
-        let leases = Collection::new("coordination.k8s.io/v1", "leases", &settings.namespace);
+        let leases = leases_in(&settings.namespace);
         let wanted = [(settings.fleet_half, FLEET_LEASE), (settings.machine_half, MACHINE_LEASE)];
         let names = wanted.into_iter().filter_map(|(wanted, name)| wanted.then_some(name));
-        let host = rustix::system::uname();
-        let suffix = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
-        let identity = format!("{}_{suffix:016x}", host.nodename().to_string_lossy());
+        let identity = holder::new_identity();
         let lease =
             |name| KnownLease::new(name, leases.clone(), identity.clone(), timing.lease_duration);
         // One hung request must leave time for another.

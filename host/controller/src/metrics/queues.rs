@@ -47,7 +47,7 @@ impl Queue {
             Subject::Deployment(_) => 0,
             Subject::Set(_) => 1,
             Subject::Machine(_) => 2,
-            Subject::Class(_) => 3,
+            Subject::Class(_) | Subject::Survey(_) | Subject::Notices(_) => 3,
             Subject::Secret(_) => 4,
             Subject::Node(_) => 5,
             Subject::Sweep => 6,

@@ -1,4 +1,4 @@
-//! How long the stages of Machines' lives took, by pool.
+//! How long the stages of Machines' lives took, by pool, and why they ended.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
 use rootstock_api::{Machine, keys};
-use rootstock_lifecycle::{Place, Stage};
+use rootstock_lifecycle::{EndReason, Place, Stage};
 
 use super::writer::{Labels, Writer};
 
@@ -28,6 +29,7 @@ pub(crate) struct Stages {
     /// By metric, pool and labels: the value, and when it last changed.
     series: Mutex<BTreeMap<Key, (i64, Instant)>>,
     replacements: Histogram,
+    ends: [Counter; EndReason::ALL.len()],
 }
 
 type Key = (&'static str, String, Labels);
@@ -36,7 +38,12 @@ impl Default for Stages {
     fn default() -> Self {
         let buckets = [5.0, 15.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0];
         let replacements = Histogram::new(buckets);
-        Self { namespace: String::new(), series: Mutex::default(), replacements }
+        Self {
+            namespace: String::new(),
+            series: Mutex::default(),
+            replacements,
+            ends: Default::default(),
+        }
     }
 }
 
@@ -48,6 +55,10 @@ impl Stages {
             let seconds = duration.as_secs_f64().round() as i64;
             self.update(name, place, stage != Stage::Drain, |_| seconds);
         }
+    }
+
+    pub fn ended(&self, reason: EndReason) {
+        self.ends[reason as usize].inc();
     }
 
     pub fn failed_to_join(&self, place: Place) {
@@ -85,6 +96,9 @@ impl Stages {
         }
         // Declared a gauge, as a counter would have `_total` added to upstream's name.
         out.gauges(FAILED_JOINS, "Machines whose Node never joined.", named(FAILED_JOINS))?;
+        let ends = EndReason::ALL
+            .map(|it| (vec![("reason", it.to_string())], self.ends[it as usize].clone()));
+        out.family("rootstock_machines_ended", "Machines and orphaned VMs that have gone.", ends)?;
         let help = "From a Machine's first sign of death until its successor runs.";
         out.metric("rootstock_machine_replacement_duration_seconds", help, &self.replacements)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use rootstock_lifecycle::{Action, Engine, Event, JobId, Kind, Observation, Outcome, Report};
+use rootstock_lifecycle::{Action, End, Engine, Event, JobId, Kind, Observation, Outcome, Report};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
@@ -175,6 +175,11 @@ impl<'a> EngineLoop<'a> {
                     metrics.stages.took(stage, place, duration)
                 }
                 Report::FailedToJoin(place) => metrics.stages.failed_to_join(place),
+                Report::Ended(end) if !self.host.options.dry_run => {
+                    metrics.stages.ended(end.reason);
+                    log_end(&end);
+                }
+                Report::Ended(_) => {}
                 Report::StaleMachineDeleted => drop(metrics.stale_machines.inc()),
             }
         }
@@ -187,8 +192,9 @@ impl<'a> EngineLoop<'a> {
         let dry_run = self.host.options.dry_run;
         match (warning, dry_run) {
             (true, _) => tracing::warn!("{reason}: {message}"),
-            (false, false) => tracing::info!("{reason}: {message}"),
-            (false, true) => {}
+            // An end has a line of its own.
+            (false, false) if *reason != End::EVENT => tracing::info!("{reason}: {message}"),
+            _ => {}
         }
         if !dry_run {
             self.recorder.record(event);
@@ -211,4 +217,9 @@ impl<'a> EngineLoop<'a> {
             },
         }
     }
+}
+
+fn log_end(End { machine, reason, detail, provider_id, node, age, driver }: &End) {
+    let age = rootstock_api::duration::format(Duration::from_secs(age.as_secs()));
+    tracing::info!(machine, %reason, provider_id, node, age, driver, detail, "ended: {}", reason.words());
 }

@@ -81,14 +81,29 @@ fn log(Job { action, reason, .. }: &Job, outcome: &Outcome) {
     match outcome {
         Outcome::Failed(error) if is_routine(action, error) => debug!("cannot {summary}: {error}"),
         Outcome::Failed(error) => warn!("cannot {summary}: {error}"),
-        Outcome::Driver(Err(error)) if error.throttled || error.code == Code::Unimplemented => {
+        Outcome::Driver(Err(error)) if is_expected(action, error) => {
             debug!("cannot {summary}: {}: {}", error.code, error.message);
         }
         Outcome::Driver(Err(error)) => warn!("cannot {summary}: {}: {}", error.code, error.message),
         _ if action.only_reads() => tracing::trace!("{summary}: {reason}"),
-        _ if matches!(action, Action::Patch { .. }) => debug!("{summary}: {reason}"),
+        _ if matches!(action, Action::Patch { .. }) || only_follows(action) => {
+            debug!("{summary}: {reason}")
+        }
         _ => info!("{summary}: {reason}"),
     }
+}
+
+/// A missing right to read notices gets one Warning, from the engine.
+fn is_expected(action: &Action, error: &driver::Error) -> bool {
+    let reads_notices = matches!(action, Action::Driver(call) if call.request == Request::Notices);
+    error.throttled
+        || error.code == Code::Unimplemented
+        || (reads_notices && error.code == Code::PermissionDenied)
+}
+
+fn only_follows(action: &Action) -> bool {
+    matches!(action, Action::Driver(call)
+        if matches!(&call.request, Request::Create { machine, .. } if machine.provider_id.is_some()))
 }
 
 fn is_routine(action: &Action, error: &ApiError) -> bool {
@@ -116,11 +131,24 @@ impl fmt::Display for Summary<'_> {
             Action::Probe(cluster) => write!(out, "reach the {cluster:?} cluster"),
             Action::Driver(call) => match &call.request {
                 Request::Validate => write!(out, "validate MachineClass {}", call.class.name),
+                Request::Create { machine, .. } if only_follows(self.0) => {
+                    write!(out, "follow the VM of {}", machine.name)
+                }
                 Request::Create { machine, .. } => write!(out, "create the VM of {}", machine.name),
                 Request::Initialize(machine) => {
                     write!(out, "initialize the VM of {}", machine.name)
                 }
                 Request::Status(machine) => write!(out, "look up the VM of {}", machine.name),
+                Request::Survey(machines) => write!(
+                    out,
+                    "look up {} VMs of MachineClass {}",
+                    machines.len(),
+                    call.class.name
+                ),
+                Request::Notices => {
+                    write!(out, "read the notices for MachineClass {}", call.class.name)
+                }
+                Request::SetTags(machine, _) => write!(out, "tag the VM of {}", machine.name),
                 Request::Delete(machine) => write!(out, "delete the VM of {}", machine.name),
                 Request::List => write!(out, "list the VMs of MachineClass {}", call.class.name),
                 Request::VolumeIds(_) => out.write_str("look up volume IDs"),

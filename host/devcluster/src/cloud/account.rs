@@ -1,5 +1,6 @@
 //! The fake cloud's behaviour, free of HTTP.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -34,6 +35,8 @@ pub(super) struct Request {
     cluster: String,
     pub machines: Vec<Target>,
     size: String,
+    tags: BTreeMap<String, String>,
+    dropped: Vec<String>,
     user_data: String,
     node_named_after_machine: bool,
     faults: Faults,
@@ -47,6 +50,8 @@ pub struct Account {
     pub leftovers: Vec<Leftover>,
     /// A repeated idempotency key launches another VM.
     pub ignores_keys: bool,
+    /// The sizes that it has run out of.
+    pub exhausted: Vec<String>,
     pub(super) audit: Audit,
 }
 
@@ -60,6 +65,8 @@ impl Account {
         match (operation, request.machines.as_slice()) {
             (Operation::Describe, _) => Ok(Some(self.describe(request))),
             (Operation::List, _) => Ok(Some(self.list(request))),
+            (Operation::Notices, _) => Ok(Some(self.notices(request))),
+            (Operation::Tag, [target]) => Ok(Some(self.tag(request, target).into())),
             (Operation::Launch, [target]) => self.launch(request, target),
             (Operation::Initialize, [target]) => self.initialize(request, target).map(Some),
             (Operation::Terminate, [target]) => self.terminate(request, target).map(Some),
@@ -135,6 +142,24 @@ impl Account {
         json!({"vms": vms, "leftovers": nics})
     }
 
+    fn notices(&self, request: &Request) -> Value {
+        let live = self.vms.iter().filter(|vm| vm.cluster == request.cluster && vm.is_live());
+        let notices = live.filter_map(|vm| {
+            let (reason, deadline) = vm.notice.as_ref()?;
+            Some(json!({"id": vm.id, "reason": reason, "deadline": deadline.map(|it| it.as_second())}))
+        });
+        notices.collect()
+    }
+
+    /// False while the VM is not visible.
+    fn tag(&mut self, request: &Request, target: &Target) -> bool {
+        let Some(&index) = self.find_visible(request, target).first() else { return false };
+        let tags = &mut self.vms[index].tags;
+        tags.retain(|key, _| !request.dropped.contains(key));
+        tags.extend(request.tags.clone());
+        true
+    }
+
     fn launch(&mut self, request: &Request, target: &Target) -> Result<Option<Value>, Refusal> {
         let known = |vm: &Vm| !self.ignores_keys && !vm.key.is_empty() && vm.key == target.key;
         let index =
@@ -150,7 +175,7 @@ impl Account {
     fn make(&mut self, request: &Request, target: &Target) -> Result<usize, Refusal> {
         let Request { cluster, faults, .. } = request;
         let shortage = format!("there is no capacity for a VM of size {}", request.size);
-        if faults.no_capacity {
+        if faults.no_capacity || self.exhausted.contains(&request.size) {
             return Err(refusal(RESOURCE_EXHAUSTED, shortage));
         }
         let own = |nic: &Leftover| nic.cluster == *cluster && nic.machine == target.name;
@@ -221,6 +246,7 @@ fn new_vm(request: &Request, target: &Target) -> Vm {
     Vm {
         key: target.key.clone(),
         size: request.size.clone(),
+        tags: request.tags.clone(),
         user_data: request.user_data.clone(),
         node_name: node_name.clone(),
         visibility: Visibility::From(after(request.faults.lag_seconds)),

@@ -2,6 +2,7 @@
 //! the driver documents.
 
 mod account;
+mod happening;
 mod model;
 
 use std::ops::Deref;
@@ -14,12 +15,13 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing};
+pub use happening::Happening;
 pub use model::{Leftover, Visibility, Vm};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::kubelets::Kubelets;
-use crate::simulator::{Call, Change, Operation, Refusal, Server, Simulator, lost_reply};
+use crate::simulator::{Call, Operation, Refusal, Server, Simulator, lost_reply};
 
 /// A handle that any thread may use. A `vm` is anything that [`Account::index_of`] takes.
 #[derive(Clone)]
@@ -42,8 +44,16 @@ impl FakeCloud {
     pub async fn start(kubelets: Option<Kubelets>) -> Result<Self> {
         let simulator = Simulator::new(Refusal::new(429, 14, "too many requests"), kubelets);
         let (vms, leftovers, audit) = (Vec::new(), Vec::new(), simulator.audit.clone());
-        let account = Arc::new(Mutex::new(Account { vms, leftovers, ignores_keys: false, audit }));
-        let routes = Router::new().route("/{operation}", routing::post(answer));
+        let account = Arc::new(Mutex::new(Account {
+            vms,
+            leftovers,
+            ignores_keys: false,
+            exhausted: Vec::new(),
+            audit,
+        }));
+        let routes = Router::new()
+            .route("/happen", routing::post(happen))
+            .route("/{operation}", routing::post(answer));
         let (routes, aging) =
             (routes.with_state((simulator.clone(), account.clone())), account.clone());
         let server = Server::start(routes, move || aging.lock().let_time_pass()).await?;
@@ -72,10 +82,20 @@ impl FakeCloud {
 
     /// Ends a VM, which must exist, behind the controller's back.
     pub fn terminate(&self, vm: &str) {
-        let mut account = self.account();
-        let index = account.index_of(vm).unwrap_or_else(|| panic!("there is no VM for {vm}"));
-        account.end(index, Change::Died, "terminated by its owner");
+        self.undergo(Happening::Kill { vm: vm.into() });
     }
+
+    /// Its VM must exist.
+    pub fn undergo(&self, happening: Happening) {
+        self.account().undergo(happening).unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+async fn happen(
+    State((_, account)): State<(Simulator, Arc<Mutex<Account>>)>,
+    Json(happening): Json<Happening>,
+) -> Result<(), (StatusCode, String)> {
+    account.lock().undergo(happening).map_err(|error| (StatusCode::NOT_FOUND, error + "\n"))
 }
 
 async fn answer(

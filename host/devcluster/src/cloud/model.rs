@@ -1,5 +1,6 @@
 //! What the fake cloud holds.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
@@ -52,6 +53,10 @@ pub struct Vm {
     /// The launch's idempotency key; empty for a planted VM.
     pub key: String,
     pub size: String,
+    pub tags: BTreeMap<String, String>,
+    /// What has been announced for it, and when that ends it.
+    #[serde(skip)]
+    pub notice: Option<(String, Option<Timestamp>)>,
     pub node_name: String,
     pub address: String,
     pub state: VmState,

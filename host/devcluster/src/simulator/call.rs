@@ -11,6 +11,8 @@ pub enum Operation {
     Terminate,
     /// Searches an index, such as that of tags.
     List,
+    Notices,
+    Tag,
     SignIn,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rootstock_lifecycle::driver::{Answer, Class, Code, Error, Machine, Request};
+use rootstock_lifecycle::driver::{Answer, Class, Code, Error, Machine, Request, Vm};
 use rootstock_sandbox::{FaultKind, FenceCheck};
 
 use super::admission::{Admission, Admitted};
@@ -15,7 +15,7 @@ use crate::serving::Routes;
 /// Isolates three bad members of the largest batch, and bounds the cost when all are bad.
 const MAX_SPLITS: usize = 32;
 
-pub type Reply = Result<Answer, Error>;
+pub type Reply = Result<Option<Vm>, Error>;
 
 pub struct Caller {
     pub admission: Admission,
@@ -37,7 +37,12 @@ impl Caller {
         }
     }
 
-    pub async fn call(&self, lane: &Lane, class: &Class, request: Request) -> Reply {
+    pub async fn call(
+        &self,
+        lane: &Lane,
+        class: &Class,
+        request: Request,
+    ) -> Result<Answer, Error> {
         if self.fence.is_none() && !request.only_reads() {
             let refusal = Error::new(Code::FailedPrecondition, "a dry run changes nothing");
             return Err(Error { nothing_done: true, ..refusal });
@@ -70,7 +75,7 @@ impl Caller {
             let is_spoilt = batch.len() > 1 && result.as_ref().is_err_and(may_be_one_members);
             let done = replies.len();
             match self.count(&admitted, result) {
-                Ok(all) => replies.extend(all.into_iter().map(|vm| Ok(Answer::Status(vm?)))),
+                Ok(all) => replies.extend(all.into_iter().map(|vm| Ok(vm?))),
                 Err(_) if is_spoilt && splits < MAX_SPLITS => {
                     let (first, second) = batch.split_at(batch.len() / 2);
                     batches.extend([second, first]);
@@ -108,7 +113,7 @@ impl Caller {
     }
 
     /// Tells the pacer how one call went, and its throttled askers when to come back.
-    fn pace(&self, &Admitted { lane, begun, .. }: &Admitted, replies: &mut [Reply]) {
+    fn pace<T>(&self, &Admitted { lane, begun, .. }: &Admitted, replies: &mut [Result<T, Error>]) {
         let errors = replies.iter_mut().filter_map(|reply| reply.as_mut().err());
         let throttled: Vec<&mut Error> = errors.filter(|error| error.throttled).collect();
         let Some(asked) = throttled.iter().map(|error| error.retry_after).max() else {

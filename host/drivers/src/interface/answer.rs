@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use rootstock_api::Address;
 use rootstock_lifecycle::driver::{
-    Answer, Code, Deletion, Error, ListedVm, Origin, Progress, Validation, Vm, VmState,
+    Answer, Code, Deletion, Error, ListedVm, Notice, Origin, Progress, Vm, VmState,
 };
 use rootstock_lifecycle::vm_key;
-use rootstock_sandbox::{CallError, Fault, FaultKind, digest, types};
+use rootstock_sandbox::{CallError, Fault, FaultKind, NoticeListing, types};
 
 pub(super) const CLUSTER_MARK: &str = "cluster-mark";
 const MAX_STATE_BYTES: usize = 16 << 10;
@@ -17,10 +17,10 @@ const MAX_NAME_BYTES: usize = 253;
 const MAX_ITEMS: usize = 100;
 const MIN_DELAY: Duration = Duration::from_millis(50);
 const MAX_DELAY: Duration = Duration::from_secs(600);
-const MAX_ABSENCE_WINDOW: Duration = Duration::from_secs(24 * 3600);
-const MAX_DELETION_WINDOW: Duration = Duration::from_secs(3600);
+/// A notice ends up in an annotation.
+const MAX_NOTICE_BYTES: usize = 300;
 /// The year 2000. An earlier creation time is a placeholder, and would make a new VM seem old.
-const EARLIEST_CREATION: i64 = 946_684_800;
+const EARLIEST_TIME: i64 = 946_684_800;
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -64,36 +64,7 @@ impl From<Failure> for Error {
     }
 }
 
-pub fn validated(description: &types::Description, validation: types::Validation) -> Validation {
-    let lines = |problems: Vec<types::Problem>| {
-        let line = |problem: types::Problem| match problem.path.as_str() {
-            "" => problem.message,
-            path => format!("{path}: {}", problem.message),
-        };
-        problems.into_iter().map(line).collect()
-    };
-    // Hashed, to bound their size and to keep providers apart.
-    let scope = |scope: &str| match scope {
-        "" => String::new(),
-        _ => digest(format!("{}\n{scope}", description.provider.to_lowercase()).as_bytes()),
-    };
-    Validation {
-        errors: lines(validation.errors),
-        warnings: lines(validation.warnings),
-        throttle_scope: scope(&validation.throttle_scope),
-        list_scope: scope(&validation.list_scope),
-        absence_window: Duration::from_millis(description.absence_window).min(MAX_ABSENCE_WINDOW),
-        deletion_window: Duration::from_millis(description.deletion_window)
-            .min(MAX_DELETION_WINDOW),
-        repeatable_launch: has_repeatable_launch(description),
-    }
-}
-
-pub fn has_repeatable_launch(description: &types::Description) -> bool {
-    extension(&description.extensions, "repeatable-launch") == Some("true")
-}
-
-fn extension<'a>(extensions: &'a [(String, String)], key: &str) -> Option<&'a str> {
+pub(super) fn extension<'a>(extensions: &'a [(String, String)], key: &str) -> Option<&'a str> {
     extensions.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
 }
 
@@ -154,7 +125,7 @@ pub fn listed(
     mark: &str,
     now: Timestamp,
 ) -> Result<Vec<ListedVm>> {
-    let plausible = EARLIEST_CREATION..=(now + SignedDuration::from_hours(24)).as_second();
+    let plausible = EARLIEST_TIME..=(now + SignedDuration::from_hours(24)).as_second();
     let convert = |machine: types::ListedMachine| {
         let created = machine.created_at.and_then(|seconds| i64::try_from(seconds).ok());
         let created = created.filter(|seconds| plausible.contains(seconds));
@@ -172,6 +143,24 @@ pub fn listed(
         })
     };
     machines.into_iter().map(convert).collect()
+}
+
+/// A notice without a usable ID concerns no Machine.
+pub fn notices(listing: NoticeListing) -> Answer {
+    let notices = listing.notices.into_iter().filter_map(|it| {
+        // A placeholder would have the Machine drained at once.
+        let seconds = it.deadline.and_then(|seconds| i64::try_from(seconds).ok());
+        let seconds = seconds.filter(|seconds| *seconds >= EARLIEST_TIME);
+        let deadline = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok());
+        Some(Notice { deadline, ..notice(provider_id(it.provider_id).ok()?, &it.reason) })
+    });
+    let refusals = listing.refusals.into_iter().map(|error| driver_error(error).into());
+    Answer::Notices { notices: notices.collect(), refusals: refusals.collect() }
+}
+
+fn notice(provider_id: String, reason: &str) -> Notice {
+    let reason = reason[..reason.floor_char_boundary(MAX_NOTICE_BYTES)].to_owned();
+    Notice { provider_id, reason, deadline: None }
 }
 
 pub fn volume_ids(asked: usize, ids: Vec<Option<String>>) -> Result<Answer> {
@@ -207,8 +196,13 @@ fn vm(asked: &types::Machine, vm: types::Vm) -> Result<Vm> {
     if node_name.as_ref().is_some_and(|name| !is_name(name)) {
         tracing::warn!(machine = asked.name, "the driver gave a node name that no Node can have");
     }
+    let provider_id = id_of(asked, vm.provider_id)?;
+    let drift = vm.extensions.iter().filter(|(key, field)| key == "drift" && is_plain(field));
+    let reason = extension(&vm.extensions, "notice").filter(|reason| !reason.is_empty());
     Ok(Vm {
-        provider_id: id_of(asked, vm.provider_id)?,
+        drift: drift.map(|(_, field)| field.clone()).collect(),
+        notice: reason.map(|reason| notice(provider_id.clone(), reason)),
+        provider_id,
         node_name: node_name.filter(|name| is_name(name)),
         addresses: addresses(vm.addresses),
         state: vm_state(vm.state),
@@ -243,11 +237,12 @@ fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'))
 }
 
+fn is_plain(text: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(|c| c.is_ascii_graphic())
+}
+
 fn addresses(addresses: Vec<types::Address>) -> Vec<Address> {
-    let plain = |text: &str| {
-        (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(|c| c.is_ascii_graphic())
-    };
-    let usable = addresses.into_iter().filter(|it| plain(&it.kind) && plain(&it.address));
+    let usable = addresses.into_iter().filter(|it| is_plain(&it.kind) && is_plain(&it.address));
     usable.take(MAX_ITEMS).map(|it| Address { kind: it.kind, address: it.address }).collect()
 }
 
@@ -260,7 +255,7 @@ fn state(state: Option<String>) -> Result<Option<String>> {
     }
 }
 
-fn progress(progress: types::Progress) -> Progress {
+pub(super) fn progress(progress: types::Progress) -> Progress {
     match progress {
         types::Progress::Done => Progress::Done,
         types::Progress::Again(after) => Progress::Again(delay(after)),

@@ -5,8 +5,7 @@ use rootstock_lifecycle::driver::{Answer, Class, ListedVm, Machine, Request, Val
 use rootstock_sandbox::{Call, Driver, Grants, types};
 
 use super::answer::{self, Failure};
-
-const MAX_BATCH: usize = 1000;
+use super::validation::validated;
 
 pub struct Invocation<'a> {
     driver: &'a Driver,
@@ -44,6 +43,15 @@ impl<'a> Invocation<'a> {
             Request::Status(machine) => {
                 self.statuses(&[machine]).await?.remove(0).map(Answer::Status)
             }
+            Request::Survey(machines) => {
+                let answers = self.statuses(&machines).await?.into_iter();
+                Ok(Answer::Surveyed(answers.map(|answer| Ok(answer?)).collect()))
+            }
+            Request::Notices => Ok(answer::notices(self.call.list_notices(class).await?)),
+            Request::SetTags(machine, dropped) => {
+                let progress = self.call.set_tags(class, &wit_machine(machine), &dropped).await?;
+                Ok(Answer::Tagged(answer::progress(progress)))
+            }
             Request::Delete(machine) => {
                 let machine = &wit_machine(machine);
                 answer::deleted(machine, self.call.delete_machine(class, machine).await?)
@@ -57,10 +65,10 @@ impl<'a> Invocation<'a> {
 
     pub async fn validate(self) -> Result<Validation, Failure> {
         let validation = self.call.validate_class(&self.class).await?;
-        Ok(answer::validated(self.driver.description(), validation))
+        Ok(validated(self.driver, &self.class.name, validation))
     }
 
-    /// One result for each Machine, of which there may be up to [`largest_batch`].
+    /// One result for each Machine, of which there may be up to [`largest_batch`](super::largest_batch).
     pub async fn statuses(
         self,
         machines: &[Machine],
@@ -72,10 +80,6 @@ impl<'a> Invocation<'a> {
     pub async fn list(self) -> Result<Vec<ListedVm>, Failure> {
         answer::listed(self.call.list_machines(&self.class).await?, self.mark, Timestamp::now())
     }
-}
-
-pub fn largest_batch(driver: &Driver) -> usize {
-    (driver.description().max_batch as usize).clamp(1, MAX_BATCH)
 }
 
 fn wit_class(class: &Class) -> types::Class {

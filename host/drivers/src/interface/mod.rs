@@ -2,6 +2,8 @@
 
 pub mod answer;
 mod invocation;
+mod validation;
 
 pub use answer::Failure;
-pub use invocation::{Invocation, largest_batch};
+pub use invocation::Invocation;
+pub use validation::{has_repeatable_launch, largest_batch};

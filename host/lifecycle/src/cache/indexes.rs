@@ -63,6 +63,7 @@ pub(super) fn nodes(node: &Node) -> Entries {
     entries([
         (Index::Vm, Some(&*vm_key(&node.spec.provider_id))),
         (Index::Machine, node.metadata.label(keys::MACHINE_NAME)),
+        (Index::Held, node.metadata.annotation(keys::HOLD).and(Some(keys::HOLD))),
     ])
 }
 

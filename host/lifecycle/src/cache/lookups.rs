@@ -42,6 +42,10 @@ impl Cache {
         self.machines_owned_by(NO_OWNER)
     }
 
+    pub fn held_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.nodes.find(Index::Held, rootstock_api::keys::HOLD)
+    }
+
     pub fn sets_without_owner(&self) -> impl Iterator<Item = &Arc<MachineSet>> {
         self.sets_owned_by(NO_OWNER)
     }

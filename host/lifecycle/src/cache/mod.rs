@@ -4,6 +4,7 @@
 
 mod indexes;
 mod lookups;
+mod owners;
 mod store;
 
 use std::collections::BTreeSet;
@@ -101,6 +102,13 @@ cached_kinds!(
 );
 
 impl Cache {
+    /// For those that judge objects without an engine.
+    pub fn of(objects: impl IntoIterator<Item = Object>) -> Self {
+        let mut cache = Self::new();
+        objects.into_iter().for_each(|object| _ = cache.put(object, true));
+        cache
+    }
+
     /// Whether some watch is broken, so that objects may have changed unseen.
     pub fn is_stale(&self) -> bool {
         !self.stale.is_empty()

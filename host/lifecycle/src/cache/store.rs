@@ -18,6 +18,8 @@ pub(super) enum Index {
     Volume,
     /// By owner and by pool label, the Machines that are on their way in or out.
     Unsettled,
+    /// The Nodes that bear a hold, all under one value.
+    Held,
 }
 
 pub(super) type Indexer<T> = fn(&T) -> Vec<(Index, String)>;

@@ -62,6 +62,11 @@ pub enum Request {
     },
     Initialize(Machine),
     Status(Machine),
+    /// The status of up to [`Validation::max_batch`] Machines whose Nodes are well.
+    Survey(Vec<Machine>),
+    Notices,
+    /// Gives the VM its class's tags, and removes these keys.
+    SetTags(Machine, Vec<String>),
     Delete(Machine),
     List,
     /// PersistentVolume specs, as JSON.
@@ -70,7 +75,10 @@ pub enum Request {
 
 impl Request {
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Validate | Self::Status(_) | Self::List | Self::VolumeIds(_))
+        !matches!(
+            self,
+            Self::Create { .. } | Self::Initialize(_) | Self::SetTags(..) | Self::Delete(_)
+        )
     }
 }
 
@@ -90,6 +98,14 @@ pub enum Answer {
     },
     /// `None` is *absent*.
     Status(Option<Vm>),
+    /// One for each Machine.
+    Surveyed(Vec<Result<Option<Vm>, Error>>),
+    /// `refusals` are of the sources that could not be read.
+    Notices {
+        notices: Vec<Notice>,
+        refusals: Vec<Error>,
+    },
+    Tagged(Progress),
     Deleted {
         progress: Deletion,
         state: Option<String>,
@@ -109,6 +125,15 @@ pub struct Validation {
     pub deletion_window: Duration,
     /// A repeated launch makes no second VM, even while lookups do not show the first.
     pub repeatable_launch: bool,
+    /// Its name and version.
+    pub driver: String,
+    pub max_batch: usize,
+    /// The time between two reads at the rate that the cloud allows.
+    pub read_gap: Duration,
+    /// Equal for classes with the same notices. `None` if the driver reads none.
+    pub notice_scope: Option<String>,
+    /// The field of `providerSpec` whose tags the driver can change on a live VM.
+    pub tags_field: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,6 +158,17 @@ pub struct Vm {
     pub reason: Option<String>,
     pub reason_code: Option<Code>,
     pub initialized: bool,
+    /// The fields of the class from which the cloud shows it to differ.
+    pub drift: Vec<String>,
+    pub notice: Option<Notice>,
+}
+
+/// The cloud's word that a VM is going to be disturbed, or that its host is failing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub provider_id: String,
+    pub reason: String,
+    pub deadline: Option<Timestamp>,
 }
 
 impl Vm {

@@ -97,11 +97,11 @@ impl Engine {
 
     /// The kinds to list and watch; those of the control cluster in its namespace alone.
     pub fn watched_kinds(&self) -> Vec<Kind> {
-        let Settings { fleet_half, machine_half, has_target_cluster, .. } = self.settings;
-        let groups: [(bool, &[Kind]); 5] = [
-            (true, &[Kind::Machine]),
-            (fleet_half, &[Kind::Set, Kind::Deployment]),
-            (machine_half, &[Kind::Class, Kind::Secret]),
+        let Settings { machine_half, has_target_cluster, .. } = self.settings;
+        let groups: [(bool, &[Kind]); 4] = [
+            // A hold on any of these binds both halves.
+            (true, &[Kind::Machine, Kind::Set, Kind::Deployment, Kind::Class]),
+            (machine_half, &[Kind::Secret]),
             (has_target_cluster, &[Kind::Node]),
             (has_target_cluster && machine_half, &[Kind::Pod, Kind::Budget, Kind::Attachment]),
         ];
@@ -314,7 +314,7 @@ impl Engine {
         if !self.cache.stale.remove(&kind) {
             return woken;
         }
-        if kind == Kind::Machine && self.settings.fleet_half {
+        if self.settings.fleet_half {
             woken.extend(fleet::held_back(&self.cache));
         }
         if !self.cache.is_stale() && self.settings.machine_half {

@@ -7,8 +7,11 @@ use rootstock_api::{
     keys,
 };
 
+use super::member::is_silent;
 use super::memory::{Memory, Replacements};
 use super::preservation;
+use crate::policy::hold;
+use crate::policy::replacement::cut_off_since;
 use crate::{Cache, Change, Kind, Subject};
 
 pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subject> {
@@ -44,6 +47,14 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
                 subjects.extend(sets.map(|set| Subject::Set(set.metadata.name.clone())));
             }
         }
+        Change::Class(old, new)
+            if hold::has_changed(
+                old.as_deref().map(Resource::meta),
+                new.as_deref().map(Resource::meta),
+            ) =>
+        {
+            subjects = held_back(cache);
+        }
         Change::Node(Some(old), Some(new)) if !node_differs(old, new) => {}
         Change::Node(old, new) => {
             for machine in old.iter().chain(new).flat_map(|node| cache.claimants_of(node)) {
@@ -60,7 +71,7 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
     subjects
 }
 
-/// All that may have put off a shrink while the watch on Machines was broken.
+/// All that may have put off a shrink, for a broken watch or a hold.
 pub fn held_back(cache: &Cache) -> Vec<Subject> {
     let sets = cache.sets.iter().map(|set| Subject::Set(set.metadata.name.clone()));
     let deployments =
@@ -128,6 +139,8 @@ fn machine_differs(old: &Machine, new: &Machine) -> bool {
     };
     meta_differs(&old.metadata, &new.metadata)
         || old.phase() != new.phase()
+        || is_silent(old) != is_silent(new)
+        || cut_off_since(old) != cut_off_since(new)
         || preservation::expiry(old) != preservation::expiry(new)
         || ((has_failed(old) || has_failed(new))
             && old.status.last_operation != new.status.last_operation)
@@ -142,6 +155,7 @@ fn node_differs(old: &Node, new: &Node) -> bool {
 
 fn spec_differs(old: &MachineDeployment, new: &MachineDeployment) -> bool {
     (old.metadata.generation, &old.metadata.uid) != (new.metadata.generation, &new.metadata.uid)
+        || hold::has_changed(Some(&old.metadata), Some(&new.metadata))
 }
 
 fn meta_differs(old: &Meta, new: &Meta) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rootstock_api::{Machine, MachineSet, OperationState, Phase, keys};
 
 use super::marking::Marking;
-use super::member::{Fate, Member};
+use super::member::{Fate, Member, is_outgoing, is_silent};
 use super::ownership::Tie;
 use super::{preservation, template};
 use crate::{BURST, Cache};
@@ -23,6 +23,7 @@ pub struct Census {
     /// What the other Nodes were found to carry.
     marking: Option<Marking>,
     failing: BTreeSet<String>,
+    flagged: BTreeSet<String>,
     unclaimed: BTreeMap<String, (Tie, Arc<Machine>)>,
     aside: BTreeMap<String, Arc<Machine>>,
     counts: Counts,
@@ -33,6 +34,10 @@ pub struct Counts {
     pub available: i64,
     pub ready: i64,
     pub fully_labeled: i64,
+    pub joined: i64,
+    pub outgoing: i64,
+    pub silent: i64,
+    pub drifted: i64,
 }
 
 impl Census {
@@ -52,7 +57,7 @@ impl Census {
         &self.members
     }
 
-    /// Those without a deletion timestamp.
+    /// Those that fill a place: neither being deleted, nor outgoing.
     pub fn present(&self) -> &BTreeSet<Member> {
         &self.present
     }
@@ -70,6 +75,11 @@ impl Census {
     /// Those that `failedMachines` lists, in order of name.
     pub fn failing(&self) -> impl Iterator<Item = &Machine> {
         self.failing.iter().filter_map(|name| Some(&*self.members.get(name)?.machine))
+    }
+
+    /// Those with an annotation that has to do with their replacement, in order of name.
+    pub fn flagged(&self) -> impl Iterator<Item = &Member> {
+        self.flagged.iter().filter_map(|name| self.members.get(name))
     }
 
     /// Those that a rollout has set aside. They are no members.
@@ -98,7 +108,11 @@ impl Census {
         if tie != Tie::Stray && meta.annotations.contains_key(keys::SET_ASIDE) {
             self.aside.insert(meta.name.clone(), Arc::clone(machine));
         } else if tie != Tie::Stray {
-            let fate = if meta.is_deleting() { Fate::Leaving } else { Fate::Wanted };
+            let fate = match () {
+                () if meta.is_deleting() => Fate::Leaving,
+                () if is_outgoing(machine) => Fate::Outgoing,
+                () => Fate::Wanted,
+            };
             self.enter(Member::new(machine, fate));
         }
     }
@@ -117,7 +131,7 @@ impl Census {
     }
 
     pub fn node_changed(&mut self, machine: &str) {
-        let member = self.members.get(machine).filter(|member| member.fate != Fate::Leaving);
+        let member = self.members.get(machine).filter(|member| member.fate.is_present());
         self.unchecked.extend(member.cloned());
     }
 
@@ -147,7 +161,13 @@ impl Census {
         {
             self.failing.insert(member.name().to_owned());
         }
-        if member.fate != Fate::Leaving {
+        let flags = [keys::REPLACE, keys::CUT_OFF, keys::DRIFT, keys::OUTGOING];
+        if member.fate != Fate::Leaving
+            && flags.iter().any(|key| machine.metadata.annotations.contains_key(*key))
+        {
+            self.flagged.insert(member.name().to_owned());
+        }
+        if member.fate.is_present() {
             if !self.is_regular(&member) {
                 self.irregular.insert(member.clone());
             }
@@ -161,7 +181,8 @@ impl Census {
         let Some(member) = self.members.remove(name) else { return };
         self.count(&member, -1);
         self.failing.remove(name);
-        if member.fate != Fate::Leaving {
+        self.flagged.remove(name);
+        if member.fate.is_present() {
             for sorted in [&mut self.present, &mut self.irregular, &mut self.unchecked] {
                 sorted.remove(&member);
             }
@@ -176,6 +197,13 @@ impl Census {
         self.counts.available += step * i64::from(member.is_available());
         self.counts.ready += step * i64::from(is_ready);
         self.counts.fully_labeled += step * i64::from(is_labeled);
+        if member.fate != Fate::Leaving {
+            let has_drifted = member.machine.metadata.annotations.contains_key(keys::DRIFT);
+            self.counts.joined += step * i64::from(member.has_joined());
+            self.counts.outgoing += step * i64::from(member.fate == Fate::Outgoing);
+            self.counts.silent += step * i64::from(is_silent(&member.machine));
+            self.counts.drifted += step * i64::from(has_drifted);
+        }
     }
 
     fn is_regular(&self, Member { machine, fate, .. }: &Member) -> bool {

@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use rootstock_api::{Machine, Meta, NodeCondition, Phase, keys};
 
 use super::preservation::{self, Wish};
-use crate::Facts;
 use crate::driver::Code;
+use crate::policy::replacement::request;
+use crate::{Facts, LifeStage};
 
 const DEFAULT_PRIORITY: i64 = 3;
 
@@ -20,6 +21,8 @@ const DEFAULT_PRIORITY: i64 = 3;
 pub enum Fate {
     /// It has a deletion timestamp.
     Leaving,
+    /// Its successor has been ordered, so its set does not count it.
+    Outgoing,
     /// Its deletion has been sent.
     Condemned,
     /// The autoscaler has named it.
@@ -30,6 +33,8 @@ pub enum Fate {
     /// It has failed, and the set is about to preserve it.
     ToPreserve,
     Preserved,
+    /// By a hold on itself or its Node.
+    Held,
     /// An in-place update has just brought it here, perhaps ahead of the room for it.
     Moved,
 }
@@ -44,7 +49,8 @@ impl Fate {
                 && time_annotation(meta, keys::MARKED_FOR_DELETION)
                     .is_some_and(|at| at <= scaler_time)
         };
-        match machine.phase() {
+        let fate = match machine.phase() {
+            _ if is_outgoing(machine) => Self::Outgoing,
             _ if scaler_time.is_some_and(is_marked) => Self::Marked,
             // Upstream writes this phase even if its request to delete was refused.
             Phase::Terminating => Self::Spent,
@@ -58,12 +64,20 @@ impl Fate {
                 Self::Preserved
             }
             _ => Self::Wanted,
-        }
+        };
+        let stays = matches!(fate, Self::Wanted | Self::Preserved);
+        if stays && facts.cache.own_hold(machine).is_some() { Self::Held } else { fate }
     }
 
-    /// Whether [`Self::of`] gives `Wanted` whatever the time, the Node and the autoscaler do.
+    /// Whether it fills a place in its set.
+    pub fn is_present(self) -> bool {
+        self > Self::Outgoing
+    }
+
+    /// Whether [`Self::of`] gives `Wanted` whatever the time and the autoscaler do, unless its Node is held.
     pub fn is_surely_wanted(machine: &Machine) -> bool {
         machine.metadata.annotation(keys::MARKED_FOR_DELETION).is_none()
+            && machine.metadata.annotation(keys::HOLD).is_none()
             && !matches!(machine.phase(), Phase::Terminating | Phase::Failed)
             && !is_moved(machine)
             && preservation::expiry(machine).is_none()
@@ -86,6 +100,8 @@ struct Rank {
     priority: i64,
     marked: Timestamp,
     phase: u8,
+    /// Nobody has asked for its replacement.
+    is_unflagged: bool,
     created: Timestamp,
 }
 
@@ -110,13 +126,14 @@ impl Rank {
                 Phase::Running => 6,
                 _ => 0,
             },
+            is_unflagged: request(meta).is_none(),
             created: meta.created(),
         }
     }
 }
 
 /// Whether a Machine that is not yet `Running` has a Ready Node, or came with a VM, as from a backup.
-fn may_serve(machine: &Machine) -> bool {
+pub fn may_serve(machine: &Machine) -> bool {
     let is_ready =
         |condition: &NodeCondition| condition.kind == "Ready" && condition.status == keys::TRUE;
     let was_begun_here = machine.metadata.annotation(keys::BEGUN) == Some(&machine.metadata.uid);
@@ -136,6 +153,12 @@ impl Member {
     pub fn is_available(&self) -> bool {
         self.fate != Fate::Leaving
             && matches!(self.machine.phase(), Phase::Running | Phase::Available)
+    }
+
+    /// It has had a Node, or is kept in its place without one.
+    pub fn has_joined(&self) -> bool {
+        self.fate != Fate::Leaving
+            && (LifeStage::of(&self.machine) == LifeStage::Serving || self.is_kept_though_failed())
     }
 
     pub fn is_kept_though_failed(&self) -> bool {
@@ -188,6 +211,19 @@ pub fn age_order(meta: &Meta) -> (Timestamp, &str) {
 
 pub fn time_annotation(meta: &Meta, key: &str) -> Option<Timestamp> {
     meta.annotation(key)?.parse().ok()
+}
+
+/// One that has failed or been named since is its set's again.
+pub fn is_outgoing(machine: &Machine) -> bool {
+    machine.metadata.annotation(keys::OUTGOING).is_some()
+        && machine.metadata.annotation(keys::MARKED_FOR_DELETION).is_none()
+        && !matches!(machine.phase(), Phase::Terminating | Phase::Failed)
+}
+
+pub fn is_silent(machine: &Machine) -> bool {
+    let mut conditions = machine.status.conditions.iter();
+    *machine.phase() == Phase::Unknown
+        && conditions.any(|it| it.kind == "Ready" && it.status == "Unknown")
 }
 
 pub fn is_moved(machine: &Machine) -> bool {

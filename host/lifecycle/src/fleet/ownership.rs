@@ -127,8 +127,11 @@ pub fn wind_up<'a>(
         plan.write(let_go, "it has no children left to delete");
         return false;
     }
-    for child in children.present.filter(|child| !child.is_deleting()).take(BURST) {
-        _ = plan.cut(facts, children.kind, child, Cut::OwnerDeleted);
+    let present = children.present.filter(|child| !child.is_deleting());
+    for child in present {
+        if plan.steps().len() < BURST {
+            _ = plan.cut(facts, children.kind, child, Cut::OwnerDeleted);
+        }
     }
     true
 }

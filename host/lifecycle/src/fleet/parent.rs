@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rootstock_api::Meta;
 use serde::Serialize;
 
-use crate::{Cluster, Edit, Finished, Kind, Outcome, Plan, Purpose, Target, Wait};
+use crate::{Cause, Cluster, Edit, Finished, Kind, Outcome, Plan, Purpose, Target, Wait};
 
 pub const RESIZED: &str = "ScalingMachineSet";
 
@@ -26,8 +26,9 @@ pub struct Parent {
     /// An Event has told of the watch that is broken now.
     pub told_of_outage: bool,
     status_due: Option<Timestamp>,
-    /// Machines whose deletion got no answer, and when that was noticed.
+    /// Machines whose deletion or replacement has had a write without an answer, and when that was noticed.
     unsure: BTreeMap<Target, Option<Timestamp>>,
+    annotation_faults: Vec<String>,
 }
 
 impl Parent {
@@ -40,6 +41,7 @@ impl Parent {
             told_of_outage: false,
             status_due: None,
             unsure: BTreeMap::new(),
+            annotation_faults: Vec::new(),
         }
     }
 
@@ -49,8 +51,10 @@ impl Parent {
             let (Some(target), about) = (step.action.target(), || self.target.clone()) else {
                 continue;
             };
-            if matches!((&step.purpose, target.kind), (Purpose::Cut(_), Kind::Machine))
-                && matches!(outcome, Outcome::Failed(error) if error.outcome_unknown())
+            if matches!(
+                (&step.purpose, target.kind),
+                (Purpose::Cut(_) | Purpose::Replace, Kind::Machine)
+            ) && matches!(outcome, Outcome::Failed(error) if error.outcome_unknown())
             {
                 self.unsure.insert(target.clone(), None);
             }
@@ -71,11 +75,8 @@ impl Parent {
                 (Purpose::Resize { .. }, Outcome::Object(_)) => {
                     plan.note(about(), RESIZED, &step.reason)
                 }
-                (Purpose::Announced { warning: true, reason }, Outcome::Object(_)) => {
-                    plan.warn(about(), reason, &step.reason)
-                }
-                (Purpose::Announced { reason, .. }, Outcome::Object(_)) => {
-                    plan.note(about(), reason, &step.reason)
+                (Purpose::Announced { warning, reason }, Outcome::Object(_)) => {
+                    plan.tell(about(), *warning, reason, &step.reason)
                 }
                 _ => {}
             }
@@ -95,11 +96,18 @@ impl Parent {
         plan.steps().len() > before
     }
 
-    /// The Machines that a write may still reach.
+    /// The Machines that such a write may still reach. Each may cost a Machine, or a place of the surge.
     pub fn unsure(&mut self, now: Timestamp, plan: &mut Plan) -> Vec<Target> {
         self.unsure
             .retain(|_, since| plan.defer_until(*since.get_or_insert(now) + LATEST_LANDING, now));
         self.unsure.keys().cloned().collect()
+    }
+
+    pub fn check_annotations(&mut self, faults: Vec<String>, plan: &mut Plan) {
+        for fault in faults.iter().filter(|fault| !self.annotation_faults.contains(fault)) {
+            plan.warn(self.target.clone(), "InvalidAnnotation", fault);
+        }
+        self.annotation_faults = faults;
     }
 
     /// Warns once for each generation and cause.
@@ -117,9 +125,11 @@ impl Parent {
         }
     }
 
-    /// Says why the gate lets no Machine go.
+    /// Says that a broken watch lets no Machine go. A hold shows in the status.
     pub fn explain_wait(&mut self, wait: &Wait, plan: &mut Plan) {
-        if !std::mem::replace(&mut self.told_of_outage, true) {
+        if matches!(wait.cause, Cause::StaleWatch(_))
+            && !std::mem::replace(&mut self.told_of_outage, true)
+        {
             plan.warn(
                 self.target.clone(),
                 "WatchStale",

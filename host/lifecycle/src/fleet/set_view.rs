@@ -50,7 +50,15 @@ impl<'a> SetView<'a> {
             };
             Member::new(&member.machine, fate)
         };
-        let others = census.irregular().iter().filter(|member| !condemned.contains(member));
+        let on_held_nodes = facts.cache.held_nodes().filter_map(|node| {
+            let member = census.members().get(&facts.cache.machine_of(node)?.metadata.name)?;
+            (member.fate.is_present() && !census.irregular().contains(member)).then_some(member)
+        });
+        let others = census
+            .irregular()
+            .iter()
+            .chain(on_held_nodes)
+            .filter(|member| !condemned.contains(member));
         let mut members: Vec<_> = condemned.iter().copied().chain(others).map(judged).collect();
         limit_auto_preservation(&mut members, set.spec.auto_preserve_failed_machine_max);
         members.into_iter().for_each(|member| census.set_fate(member));
@@ -69,7 +77,7 @@ impl<'a> SetView<'a> {
         self.census.unclaimed().map(|(tie, machine)| (tie, &machine.metadata)).collect()
     }
 
-    /// Those without a deletion timestamp, from the first to go to the last.
+    /// Those that fill a place, from the first to go to the last.
     pub fn present(&self) -> &BTreeSet<Member> {
         self.census.present()
     }
@@ -82,6 +90,11 @@ impl<'a> SetView<'a> {
     /// How many Machines there are or may be, those on their way out included.
     pub fn occupied(&self) -> i64 {
         self.census.members().len() as i64 + self.creating
+    }
+
+    /// How much of the surge it takes at `size`. An outgoing Machine's successor may be yet to come.
+    pub fn taken_at(&self, size: i64) -> i64 {
+        self.occupied().max(size + self.census.counts().outgoing)
     }
 
     /// How many Machines there are or may be, without those on their way out.

@@ -1,14 +1,17 @@
 //! Deleting Machines and sets.
 
-use rootstock_api::Meta;
+use rootstock_api::{Machine, MachineDeployment, Meta, keys};
 
 use super::permit::Permit;
+use crate::policy::hold::Hold;
+use crate::policy::window::{State, Window};
 use crate::{Cause, Facts, Kind, Wait};
 
 /// Why a Machine or a set is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cut {
     Surplus,
+    Rollout,
     Named,
     IllHealth,
     OtherFailure,
@@ -21,6 +24,7 @@ impl Cut {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Surplus => "the set has too many Machines",
+            Self::Rollout => "a rollout replaces it",
             Self::Named => "the autoscaler named it",
             Self::IllHealth => "it has failed its health check",
             Self::OtherFailure => "it has failed",
@@ -32,7 +36,13 @@ impl Cut {
 }
 
 pub fn cut(facts: Facts, kind: Kind, meta: &Meta, why: Cut) -> Result<Permit, Wait> {
-    if why == Cut::Surplus {
+    let cache = facts.cache;
+    let hold = match kind {
+        Kind::Set => cache.sets.get(&meta.name).and_then(|set| cache.hold_over_set(set)),
+        _ => cache.machines.get(&meta.name).and_then(|machine| cache.hold_over(machine)),
+    };
+    obey(hold)?;
+    if matches!(why, Cut::Surplus | Cut::Rollout) {
         shrink(facts)?;
     }
     Ok(Permit::delete(kind, meta))
@@ -45,4 +55,24 @@ pub fn shrink(facts: Facts) -> Result<(), Wait> {
         return Err(Cause::StaleWatch(Kind::Machine).into());
     }
     Ok(())
+}
+
+/// Draining, failing or ending a Machine, whatever the reason.
+pub fn disturb(facts: Facts, machine: &Machine) -> Result<(), Wait> {
+    obey(facts.cache.hold_over(machine))
+}
+
+/// Taking Machines out of service for a rollout, their age or drift.
+pub fn renew(facts: Facts, deployment: &MachineDeployment) -> Result<(), Wait> {
+    obey(Hold::on(Kind::Deployment, &deployment.metadata))?;
+    let Some(window) = deployment.metadata.annotation(keys::WINDOW) else { return Ok(()) };
+    match window.parse::<Window>().map(|window| window.state(facts.now)) {
+        Ok(State::Open { .. }) => Ok(()),
+        Ok(State::Closed { until }) => Err(Cause::WindowClosed.until(until)),
+        Err(_) => Err(Cause::WindowUnreadable.into()),
+    }
+}
+
+fn obey(hold: Option<Hold>) -> Result<(), Wait> {
+    hold.map_or(Ok(()), |hold| Err(hold.into()))
 }

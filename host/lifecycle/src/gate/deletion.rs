@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, Node};
+use rootstock_api::{Machine, Node, keys};
 
+use super::cut::disturb;
 use super::permit::{Permit, VmPermit};
 use crate::pairing::earliest_launch;
+use crate::policy::hooks;
 use crate::{Cause, Facts, Kind, Wait};
 
-/// A deleted Machine whose drain is over, or that has no Node.
+/// A deleted Machine, and how far its deletion has come.
 pub struct Deletion<'a> {
     pub machine: &'a Machine,
     pub node: Option<&'a Node>,
@@ -17,6 +19,8 @@ pub struct Deletion<'a> {
     pub drained: bool,
     /// By a person, with the label `force-deletion`.
     pub forced: bool,
+    /// From when the hooks before its drain count, and those after. `None` if it obeys none.
+    pub hooks_from: Option<(Timestamp, Timestamp)>,
     pub drain_deadline: Timestamp,
     pub vm: VmSign<'a>,
 }
@@ -36,17 +40,39 @@ pub fn heir<'a>(facts: Facts<'a>, machine: &'a Machine) -> Option<&'a Arc<Machin
 }
 
 /// Of several deleted Machines with one VM, the oldest drains and ends it.
-pub fn own_claim(facts: Facts, machine: &Machine) -> Result<(), Wait> {
+fn own_claim(facts: Facts, machine: &Machine) -> Result<(), Wait> {
     let rival = facts.cache.senior_rival_of(machine).or_else(|| heir(facts, machine));
     rival.map_or(Ok(()), |rival| Err(Cause::OtherClaimant(rival.metadata.name.clone()).into()))
 }
 
-pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
+pub fn begin_drain(facts: Facts, deletion: &Deletion) -> Result<(), Wait> {
+    disturb(facts, deletion.machine)?;
     own_claim(facts, deletion.machine)?;
+    await_hooks(facts, deletion.machine, keys::PRE_DRAIN_HOOK, deletion.hooks_from.map(|it| it.0))
+}
+
+fn await_hooks(
+    facts: Facts,
+    machine: &Machine,
+    prefix: &str,
+    since: Option<Timestamp>,
+) -> Result<(), Wait> {
+    let Some(since) = since else { return Ok(()) };
+    let mut waits = hooks::limits(&machine.metadata, prefix).map(|(key, limit)| Wait {
+        cause: Cause::Hook(key.to_owned()),
+        until: limit.map(|limit| since + limit),
+    });
+    waits.find(|wait| wait.until.is_none_or(|until| facts.now < until)).map_or(Ok(()), Err)
+}
+
+pub fn end_vm(facts: Facts, deletion: &Deletion) -> Result<VmPermit, Wait> {
+    begin_drain(facts, deletion)?;
     if deletion.node.is_none() {
         rule_out_unseen_node(facts, deletion)?;
         rule_out_unpaired_node(facts, deletion)?;
     }
+    let since = deletion.hooks_from.map(|it| it.1);
+    await_hooks(facts, deletion.machine, keys::PRE_TERMINATE_HOOK, since)?;
     Ok(VmPermit(()))
 }
 
@@ -72,6 +98,7 @@ pub fn remove_node(
     deletion: &Deletion,
     ended: &[String],
 ) -> Result<Option<Permit>, Wait> {
+    disturb(facts, deletion.machine)?;
     let ids = ended.iter().map(String::as_str).chain(deletion.machine.provider_id());
     let of_vms = ids.flat_map(|id| facts.cache.nodes_of_vm(id)).map(AsRef::as_ref);
     let permit = deletion.node.into_iter().chain(of_vms).find_map(Permit::remove);

@@ -7,9 +7,10 @@ mod failure;
 pub mod orphan;
 mod permit;
 mod pods;
+pub mod replacement;
 
-pub use cut::{Cut, cut, shrink};
-pub use deletion::{Deletion, VmSign, end_vm, heir, own_claim, remove_node, trust_absence};
+pub use cut::{Cut, cut, disturb, renew, shrink};
+pub use deletion::{Deletion, VmSign, begin_drain, end_vm, heir, remove_node, trust_absence};
 pub use failure::{Failure, FailurePermit, Repairs};
 pub use permit::{Permit, VmPermit, needs_permit};
 pub use pods::{DrainLimit, ForcePermit, Refusals, force_drain, force_pod};

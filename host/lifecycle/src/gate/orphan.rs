@@ -8,8 +8,9 @@ use rootstock_api::Node;
 use super::permit::{Permit, VmPermit};
 use crate::driver::{ListedVm, Origin, VmState};
 use crate::pairing::was_a_machines;
+use crate::policy::hold::Hold;
 use crate::provider_id::is_comparable;
-use crate::{Cause, Facts, Wait};
+use crate::{Cause, Facts, Kind, Wait};
 
 /// How old the live list of Machines may be when a drain or a deletion begins.
 pub const CLAIMS_FRESH_FOR: Duration = Duration::from_secs(30);
@@ -68,6 +69,16 @@ fn nodes_of<'a>(Facts { cache, .. }: Facts<'a>, vm: &ListedVm) -> impl Iterator<
 }
 
 impl Orphan {
+    /// On its Node, on one of the `classes` that list it, or on a pool of those.
+    pub fn hold<'a>(&self, facts: Facts<'a>, classes: &[&str]) -> Option<Hold<'a>> {
+        let cache = facts.cache;
+        let mut sets =
+            cache.sets.iter().filter(|set| classes.contains(&&*set.spec.template.spec.class.name));
+        (nodes_of(facts, &self.vm).find_map(|node| Hold::on(Kind::Node, &node.metadata)))
+            .or_else(|| classes.iter().find_map(|class| cache.hold_on_class(class)))
+            .or_else(|| sets.find_map(|set| cache.hold_over_set(set)))
+    }
+
     pub fn ready_node<'a>(&self, facts: Facts<'a>) -> Option<&'a Node> {
         nodes_of(facts, &self.vm).find(|node| node.is_ready())
     }

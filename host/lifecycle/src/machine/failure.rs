@@ -32,10 +32,16 @@ impl Failures {
         draft: &mut Draft,
     ) -> Result<FailurePermit, Wait> {
         self.repairs.fail(view.facts, view.machine, why).inspect_err(|wait| match wait.cause {
+            // Its release wakes the Machine.
+            Cause::Held(_) => {}
             Cause::StaleWatch(_) if matches!(why, Failure::NameTaken) => {}
             Cause::StaleWatch(_) => {
                 let message = format!("Its timeout has passed, but nothing fails while {wait}");
                 draft.warn_once("WatchStale", &message);
+            }
+            Cause::WideOutage => {
+                // Other Nodes that come back may end it.
+                draft.plan.wake_at(view.facts.now + view.facts.settings.witness_period);
             }
             _ => {
                 if matches!(wait.cause, Cause::UnpairedNode(_)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::driver::ListedVm;
-use crate::vm_key;
+use crate::{FoundOrphan, vm_key};
 
 /// A listing may go on showing a VM for a while after its deletion.
 const LISTING_LAG: Duration = Duration::from_mins(10);
@@ -32,6 +32,9 @@ pub struct Listing {
     pub ownerless: BTreeMap<String, Timestamp>,
     /// Those without a Machine that may be somebody else's.
     pub left: BTreeSet<String>,
+    /// The class that listed them.
+    pub class: String,
+    pub found: Vec<FoundOrphan>,
 }
 
 impl Listings {

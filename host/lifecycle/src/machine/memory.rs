@@ -8,7 +8,7 @@ use super::class::{self, Classes};
 use super::orphans::{self, Sweep, SweepView};
 use super::outage::Outage;
 use super::record::{Mode, Record};
-use super::{Shared, View, serve};
+use super::{Shared, View, serve, survey};
 use crate::{Cache, Facts, Finished, Plan, Subject};
 
 #[derive(Default)]
@@ -28,7 +28,14 @@ impl Memory {
             Subject::Machine(name) => self.plan_machine(facts, name, finished),
             Subject::Class(name) => {
                 shared.capacities.retain(|epoch, _| classes.iter().any(|it| it.epoch == *epoch));
+                shared.untaggable.retain(|epoch| classes.iter().any(|it| it.epoch == *epoch));
                 class::plan_class(facts, classes, &mut shared.listings, name, finished)
+            }
+            Subject::Survey(name) => {
+                survey::plan_survey(facts, classes, &mut shared.surveys, name, finished)
+            }
+            Subject::Notices(name) => {
+                survey::plan_notices(facts, classes, &mut shared.surveys, name, finished)
             }
             Subject::Secret(name) => class::plan_secret(facts, name),
             Subject::Node(name) => match facts.cache.nodes.get(name) {
@@ -82,8 +89,11 @@ impl Memory {
                 (Box::default(), Vec::new())
             }
         };
-        let Some(machine) = machine else { return Plan::default() };
-        let view = View::new(facts, &machine, classes.get(&machine.spec.class.name));
+        let Some(machine) = machine else {
+            shared.surveys.findings.remove(name);
+            return Plan::default();
+        };
+        let view = View::new(facts, &machine, classes);
         let mut plan = record.plan(&view, shared, mode, finished);
         if record.vanished.is_some() {
             // No change of the Machine is left to wake it, or to end this record.

@@ -18,6 +18,8 @@ mod record;
 mod serve;
 mod shared;
 mod stage_result;
+mod standstill;
+mod survey;
 mod view;
 mod vm;
 mod wake;

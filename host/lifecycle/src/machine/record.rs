@@ -9,10 +9,11 @@ use rootstock_api::{Machine, OperationType, Phase, keys};
 use super::create::{self, Creating};
 use super::delete::Deleting;
 use super::draft::Told;
-use super::serve::{self, Upkeep};
+use super::serve::{self, Serving, Upkeep};
 use super::vm::{KnownVm, identity};
-use super::{Draft, Shared, View, limits};
+use super::{Draft, Shared, View, limits, standstill};
 use crate::gate::Cut;
+use crate::policy::faults_among;
 use crate::wait::text;
 use crate::{Cause, Finished, Kind, LifeStage, Outcome, Plan, Purpose, Turn};
 
@@ -36,13 +37,16 @@ pub struct Record {
 }
 
 /// Each stage's state is private to its module, and ends with the stage.
-#[derive(Default)]
 enum Life {
     Creating(Creating),
-    /// Its steps are all stored, in its phase and on its Node.
-    #[default]
-    Serving,
+    Serving(Serving),
     Deleting(Deleting),
+}
+
+impl Default for Life {
+    fn default() -> Self {
+        Self::Serving(Serving::default())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +82,11 @@ impl Record {
             self.absorb(view, shared, finished, &mut draft);
         }
         self.enter_stage(view);
+        if mode != Mode::Stopping {
+            let change = standstill::record(view.machine, view.is_held(), view.facts.now);
+            draft.plan.write(change, "its deadlines stand still during a hold");
+            Self::check_annotations(view, &mut draft);
+        }
         if mode == Mode::Stopping {
             identity::store(view, &self.vm, &mut draft);
         } else if let Life::Deleting(stage) = &mut self.life {
@@ -130,7 +139,7 @@ impl Record {
                 shared.drains.absorb(view.facts, &step, &outcome)
             }
             (Purpose::Token(step), outcome, _) => vm.token.absorb(view, *step, outcome),
-            (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer, draft),
+            (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer),
             (Purpose::FindVm, Outcome::Driver(answer), _) => vm.looked_up(view, answer, draft),
             (Purpose::Launch { may_make_vm }, Outcome::Driver(answer), Life::Creating(stage)) => {
                 vm.launches.note(view, *may_make_vm, &answer);
@@ -141,6 +150,12 @@ impl Record {
             }
             (Purpose::EndVm { asked_at }, Outcome::Driver(answer), Life::Deleting(stage)) => {
                 stage.answered(view, vm, *asked_at, answer);
+            }
+            (Purpose::SetTags { record }, Outcome::Driver(answer), Life::Serving(stage)) => {
+                stage.tags.answered(view, record, answer, &mut shared.untaggable, draft);
+            }
+            (Purpose::Announced { warning, reason }, Outcome::Object(_), _) => {
+                draft.plan.tell(view.target(), *warning, reason, &step.reason);
             }
             (purpose, Outcome::Failed(error), _) if error.is_refusal() => {
                 if *purpose == Purpose::NodeTemplate {
@@ -155,13 +170,34 @@ impl Record {
 
     fn enter_stage(&mut self, view: &View) {
         self.life = match (LifeStage::of(view.machine), &self.life) {
-            (LifeStage::Creating, Life::Creating(_)) | (LifeStage::Deleting, Life::Deleting(_)) => {
+            (LifeStage::Creating, Life::Creating(_))
+            | (LifeStage::Serving, Life::Serving(_))
+            | (LifeStage::Deleting, Life::Deleting(_)) => {
                 return;
             }
             (LifeStage::Creating, _) => Life::Creating(Creating::default()),
-            (LifeStage::Serving, _) => Life::Serving,
+            (LifeStage::Serving, _) => Life::default(),
             (LifeStage::Deleting, _) => Life::Deleting(Deleting::begin(view, &mut self.vm)),
         };
+    }
+
+    fn check_annotations(view: &View, draft: &mut Draft) {
+        // What its template gave it is its set's or deployment's to report.
+        let set =
+            view.facts.cache.set_of(view.meta()).map(|set| &set.spec.template.metadata.annotations);
+        let own = view
+            .meta()
+            .annotations
+            .iter()
+            .filter(|(key, value)| set.is_none_or(|it| it.get(*key) != Some(value)));
+        let of_node = view.node.into_iter().flat_map(|node| &node.metadata.annotations);
+        for fault in faults_among(Kind::Machine, own, "").chain(faults_among(
+            Kind::Node,
+            of_node,
+            "its Node's ",
+        )) {
+            draft.warn_once("InvalidAnnotation", &fault);
+        }
     }
 
     /// Looks after a Machine that is wanted.
@@ -171,8 +207,9 @@ impl Record {
         if matches!(life, Life::Creating(_)) {
             create::excuse_wait(view, vm);
         }
-        let is_held = view.meta().has_finalizer(keys::FINALIZER);
-        if !is_held && create::add_finalizer(view, vm, &mut shared.failures, draft).is_wanted() {
+        if !view.meta().has_finalizer(keys::FINALIZER)
+            && create::add_finalizer(view, vm, &mut shared.failures, draft).is_wanted()
+        {
             return;
         }
         if let Some(rival) = view.facts.cache.senior_rival_of(view.machine) {
@@ -181,7 +218,15 @@ impl Record {
             return draft.show_progress(OperationType::Create, cause);
         }
         if upkeep.was_node_deleted(view) {
-            _ = draft.plan.cut(view.facts, Kind::Machine, view.meta(), Cut::NodeDeleted);
+            if let Err(wait) =
+                draft.plan.cut(view.facts, Kind::Machine, view.meta(), Cut::NodeDeleted)
+            {
+                let cause = format!("Its Node was deleted, but {wait}");
+                draft.warn_once("Held", &cause);
+                if matches!(life, Life::Creating(_)) {
+                    draft.show_progress(OperationType::Create, cause);
+                }
+            }
             return;
         }
         if identity::store(view, vm, draft) == Turn::Awaited {
@@ -195,7 +240,8 @@ impl Record {
         serve::preserve(view, vm, &mut shared.drains, draft);
         match life {
             Life::Creating(stage) => stage.advance(view, vm, shared, draft),
-            _ => serve::advance(view, vm, shared, draft),
+            Life::Serving(stage) => stage.advance(view, vm, shared, draft),
+            Life::Deleting(_) => {}
         }
         if let Some(wait) = draft.kept_because.take().filter(|_| *draft.phase() != Phase::Failed) {
             match life {

@@ -1,11 +1,12 @@
 //! What all Machines share, and every stage may use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::class::Capacity;
 use super::drain::Drains;
 use super::failure::Failures;
 use super::listings::Listings;
+use super::survey::Surveys;
 use super::view::View;
 
 #[derive(Default)]
@@ -13,6 +14,9 @@ pub struct Shared {
     pub drains: Drains,
     pub failures: Failures,
     pub listings: Listings,
+    pub surveys: Surveys,
+    /// The epochs of the classes that have been warned that tags cannot be changed.
+    pub untaggable: BTreeSet<u64>,
     /// By the class's epoch, since an edit may mend a shortage.
     pub capacities: BTreeMap<u64, Capacity>,
 }

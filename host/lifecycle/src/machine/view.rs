@@ -1,10 +1,13 @@
 //! All that a decision about one Machine reads. It changes nothing.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use rootstock_api::{Machine, Meta, Node, NodeCondition, Phase, keys};
 
-use super::class::ClassState;
+use super::class::{Blueprint, ClassState, Classes};
 use super::limits::Limits;
+use super::standstill;
 use crate::action::{Callee, Target};
 use crate::pairing::is_restored;
 use crate::{Edit, Facts, Kind, Place};
@@ -15,13 +18,15 @@ pub struct View<'a> {
     pub machine: &'a Machine,
     pub node: Option<&'a Node>,
     pub class: Option<&'a ClassState>,
+    pub classes: &'a Classes,
     pub limits: Limits<'a>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(facts: Facts<'a>, machine: &'a Machine, class: Option<&'a ClassState>) -> Self {
+    pub fn new(facts: Facts<'a>, machine: &'a Machine, classes: &'a Classes) -> Self {
+        let class = classes.get(&machine.spec.class.name);
         let node = facts.cache.node_of(machine).map(AsRef::as_ref);
-        Self { facts, machine, node, class, limits: Limits::of(machine, facts.settings) }
+        Self { facts, machine, node, class, classes, limits: Limits::of(machine, facts.settings) }
     }
 
     pub fn meta(&self) -> &'a Meta {
@@ -51,6 +56,23 @@ impl<'a> View<'a> {
     /// `None` until the class is validated. It wakes its Machines then.
     pub fn driver(&self) -> Option<Callee<'a>> {
         self.class?.driver()
+    }
+
+    pub fn blueprint(&self) -> Option<&'a Arc<Blueprint>> {
+        self.class?.blueprint.as_ref()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.facts.cache.hold_over(self.machine).is_some()
+    }
+
+    /// From when a timeout that began at `start` counts, since none runs during a hold.
+    pub fn less_holds(&self, start: Timestamp) -> Timestamp {
+        standstill::shifted(self.machine, start, self.facts.now)
+    }
+
+    pub fn time_annotation(&self, key: &str) -> Option<Timestamp> {
+        self.meta().annotation(key)?.parse().ok()
     }
 
     pub fn class_epoch(&self) -> u64 {
@@ -97,9 +119,7 @@ impl<'a> View<'a> {
     }
 
     pub fn is_kubelet_silent(&self) -> bool {
-        let is_unknown =
-            |node: &Node| node.condition("Ready").is_some_and(|ready| ready.status == "Unknown");
-        self.has_target_cluster() && self.node.is_none_or(is_unknown)
+        self.has_target_cluster() && self.node.is_none_or(Node::is_silent)
     }
 
     /// When the stored phase began.

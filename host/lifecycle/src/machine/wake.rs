@@ -6,6 +6,7 @@ use rootstock_api::{Budget, Machine, MachineClass, Node, Pod, Resource, keys};
 
 use super::memory::Memory;
 use crate::pairing::is_same_vm;
+use crate::policy::hold;
 use crate::{Cache, Change, Subject, vm_key};
 
 fn machine(machine: &Arc<Machine>) -> Subject {
@@ -23,6 +24,12 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
             let mut subjects: Vec<Subject> =
                 secrets.map(|secret| Subject::Secret(secret.name.clone())).collect();
             subjects.extend(states().take(1).flat_map(|class| class_changed(cache, memory, class)));
+            let may_name_it = cache
+                .classes
+                .iter()
+                .filter(|it| it.metadata.annotation(keys::FALLBACK_CLASSES).is_some());
+            subjects.extend(may_name_it.map(|class| Subject::Class(class.name().to_owned())));
+            subjects.extend(hold_changed(cache, before, after));
             subjects
         }
         Change::Secret(before, after) => {
@@ -44,8 +51,21 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
                 attachment.spec.source.persistent_volume_name.as_deref().unwrap_or_default();
             memory.shared.drains.volume_changed(volume)
         }
-        Change::Set(..) | Change::Deployment(..) => Vec::new(),
+        Change::Set(before, after) => hold_changed(cache, before, after),
+        Change::Deployment(before, after) => hold_changed(cache, before, after),
     }
+}
+
+/// All Machines, since this is rare.
+fn hold_changed<T: Resource>(
+    cache: &Cache,
+    before: &Option<Arc<T>>,
+    after: &Option<Arc<T>>,
+) -> Vec<Subject> {
+    if !hold::has_changed(before.as_deref().map(T::meta), after.as_deref().map(T::meta)) {
+        return Vec::new();
+    }
+    cache.machines.iter().map(machine).chain([Subject::Sweep]).collect()
 }
 
 fn machine_changed(
@@ -82,7 +102,9 @@ fn class_changed(cache: &Cache, memory: &mut Memory, class: &MachineClass) -> Ve
 
 fn class_and_machines(cache: &Cache, class: &MachineClass) -> Vec<Subject> {
     let machines = cache.machines_of_class(class.name()).map(machine);
-    [Subject::Class(class.name().to_owned()), Subject::Sweep].into_iter().chain(machines).collect()
+    let own =
+        [Subject::Class, Subject::Survey, Subject::Notices].map(|it| it(class.name().to_owned()));
+    own.into_iter().chain([Subject::Sweep]).chain(machines).collect()
 }
 
 fn node_changed(

@@ -1,11 +1,91 @@
-//! What happens to a Machine next.
+//! What happens to a Machine or a pool next.
 
-use rootstock_api::{Machine, MachineSet, OperationState, Phase, Resource, keys};
+use rootstock_api::{
+    Machine, MachineDeployment, MachineSet, OperationState, Phase, Resource, keys, whole_seconds,
+};
 
+use super::rollout::Rollout;
+use super::scene::Scene;
+use super::waiting::is_ready;
 use crate::LifeStage;
-use crate::wait::text::DeletionStep;
+use crate::gate::replacement::last_call;
+use crate::policy::replacement::cut_off_since;
+use crate::wait::text::{DeletionStep, plain};
 
-pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
+const SETTLED: &str = "Nothing: it is settled.";
+
+impl Scene<'_> {
+    /// `set` is its owner, of which only the name may be known.
+    pub fn next_for_machine(self, machine: &Machine, set: Option<&MachineSet>) -> String {
+        let next = match self.replacement(machine).filter(|_| is_ready(machine)) {
+            Some(replacement) => replacement,
+            None => by_phase(machine, set),
+        };
+        match self.cache.hold_over(machine) {
+            Some(hold) => format!(
+                "{hold}, so it is not drained, failed or deleted. After the release: {next}"
+            ),
+            None => next,
+        }
+    }
+
+    pub fn next_for_pool(self, deployment: &MachineDeployment) -> String {
+        let (name, machines) = (deployment.name(), self.machines_of(deployment));
+        let expiry = machines.iter().filter_map(|it| self.rules_for(it).too_old_from(&it.metadata));
+        match (self.rollout(deployment), expiry.min()) {
+            _ if deployment.metadata.annotation(keys::HOLD).is_some() => {
+                format!("No Machine goes until: rootstock release pool/{name}")
+            }
+            (Rollout::Stuck(cause), _) => format!(
+                "It needs a person. {}. To go back to the template before: rootstock rollout undo {name}",
+                cause.trim_end_matches('.')
+            ),
+            _ if deployment.spec.paused => {
+                format!(
+                    "It is scaled and repaired, but not rolled until: rootstock rollout resume {name}"
+                )
+            }
+            (Rollout::Waiting(_), _) => {
+                format!("It goes on by itself. To follow it: rootstock rollout status {name}")
+            }
+            (Rollout::Done, Some(time)) => {
+                format!("Its first Machine is due for its age at {}.", whole_seconds(time))
+            }
+            (Rollout::Done, None) => SETTLED.to_owned(),
+        }
+    }
+
+    fn replacement(self, machine: &Machine) -> Option<String> {
+        let meta = &machine.metadata;
+        let Some(ground) = self.ground(machine) else {
+            let due = self.rules_for(machine).too_old_from(meta)?;
+            let is_rolled = is_outdated(self.cache.set_of(meta)?);
+            return (!is_rolled)
+                .then(|| format!("It is due for its age at {}.", whole_seconds(due)));
+        };
+        let when = match meta.annotation(keys::OUTGOING) {
+            _ if machine.status.current_status.preserve_expiry_time.is_some() => {
+                "Its successor is made when its preservation has ended"
+            }
+            Some(_) => "Its successor has been ordered",
+            None if ground.keeps_to_window() => {
+                "Its successor is made when the pool has room, within the pool's window if it has one"
+            }
+            None => "Its successor is made when the pool has room",
+        };
+        let anyway = last_call(machine).map(|time| format!(", or from {time} in any case"));
+        Some(format!(
+            "{when}. It is drained and deleted once that runs{}.",
+            anyway.unwrap_or_default()
+        ))
+    }
+}
+
+fn is_outdated(set: &MachineSet) -> bool {
+    set.metadata.annotation(keys::PREFER_NO_SCHEDULE).is_some()
+}
+
+fn by_phase(machine: &Machine, set: Option<&MachineSet>) -> String {
     let has_failed = machine.status.last_operation.state == OperationState::Failed;
     let failure = match set {
         Some(set) => format!("it fails, and MachineSet {} replaces it", set.name()),
@@ -32,6 +112,10 @@ pub fn next_step(machine: &Machine, set: Option<&MachineSet>) -> String {
         ),
         Phase::Unknown if machine.spec.disable_health_timeout == Some(true) => {
             "It runs again once its Node is healthy. Its health timeout is disabled.".to_owned()
+        }
+        Phase::Unknown if cut_off_since(machine).is_some() => {
+            "It runs again once its Node is healthy. Until a new Node has joined its pool, its VM is kept."
+                .to_owned()
         }
         Phase::Unknown => format!(
             "It runs again once its Node is healthy. If the health timeout passes first, \
@@ -89,7 +173,7 @@ fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
             format!(
                 "MachineSet {} replaces it after a wait. {}",
                 set.name(),
-                set.status.last_operation.description
+                plain(&set.status.last_operation.description)
             )
         }
         (Some(set), None) => format!("MachineSet {} deletes and replaces it.", set.name()),
@@ -99,9 +183,7 @@ fn after_failure(machine: &Machine, set: Option<&MachineSet>) -> String {
 fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
     let update =
         machine.status.conditions.iter().find(|condition| condition.kind == keys::IN_PLACE_UPDATE);
-    let is_outdated =
-        |set: &&MachineSet| set.metadata.annotation(keys::PREFER_NO_SCHEDULE).is_some();
-    match (update.map(|condition| condition.reason.as_str()), set.filter(is_outdated)) {
+    match (update.map(|condition| condition.reason.as_str()), set.filter(|set| is_outdated(set))) {
         (Some(keys::UPDATE_SELECTED), _) => {
             "Its Node is drained, and then updated in place.".to_owned()
         }
@@ -114,6 +196,6 @@ fn while_running(machine: &Machine, set: Option<&MachineSet>) -> String {
         (_, Some(set)) => {
             format!("MachineSet {} has an old template: the rollout will take it.", set.name())
         }
-        _ => "Nothing: it is settled.".to_owned(),
+        _ => SETTLED.to_owned(),
     }
 }

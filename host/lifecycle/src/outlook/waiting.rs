@@ -2,13 +2,17 @@
 
 use jiff::SignedDuration;
 use rootstock_api::{
-    Machine, MachineDeployment, MachineSet, Meta, OperationState, Phase, StrategyType, keys,
+    DeploymentCondition, Machine, MachineDeployment, MachineSet, Meta, OperationState, Phase,
+    StrategyType, keys,
 };
 use serde::Serialize;
 
+use super::scene::Scene;
 use crate::Settings;
 use crate::fleet::{check_deployment, check_set};
-use crate::wait::{Wait, text};
+use crate::policy::replacement::{Ground, deadline, request};
+use crate::wait::Wait;
+use crate::wait::text::{self, count};
 
 const NOT_OBSERVED: &str = "Waiting for the controller to take up the latest change";
 
@@ -28,29 +32,64 @@ fn trouble(text: impl Into<String>) -> Waiting {
     Waiting { trouble: true, ..normal(text) }
 }
 
-pub fn of_machine(machine: &Machine) -> Option<Waiting> {
+impl Scene<'_> {
+    pub fn machine_waits(self, machine: &Machine) -> Option<Waiting> {
+        as_stored(machine).or_else(|| {
+            let (meta, ground) = (&machine.metadata, self.ground(machine)?);
+            let why = match request(meta).filter(|_| ground <= Ground::Request) {
+                Some(reason) => reason.to_owned(),
+                None => ground.to_string(),
+            };
+            let by = deadline(meta).map(|time| format!("; its VM has until {time}"));
+            Some(normal(format!("To be replaced ({why}){}", by.unwrap_or_default())))
+        })
+    }
+
+    pub fn deployment_waits(self, deployment: &MachineDeployment) -> Option<Waiting> {
+        let MachineDeployment { metadata, spec, status } = deployment;
+        let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
+        let replacing = status.conditions.iter().find(|it| it.kind == keys::REPLACING);
+        if metadata.is_deleting() {
+            Some(being_deleted(metadata, self.cache.sets_owned_by(&metadata.uid).count(), "set"))
+        } else if let Err(problem) = check_deployment(deployment, &Settings::default()) {
+            Some(trouble(format!("Invalid, and left alone: {problem}")))
+        } else if status.observed_generation < metadata.generation {
+            // A fault may be that of the generation before.
+            let refusal = fault.filter(|it| it.reason != "ProgressDeadlineExceeded");
+            Some(refusal.map_or_else(|| normal(NOT_OBSERVED), shown))
+        } else if spec.paused && fault.is_none() {
+            Some(normal("Paused: no rollout goes on while spec.paused is set"))
+        } else {
+            (fault.map(shown).or_else(|| for_rollout(deployment)))
+                .or_else(|| replacing.map(|condition| normal(&condition.message)))
+                .or_else(|| for_machines(spec.replicas, &self.machines_of(deployment)))
+        }
+    }
+}
+
+fn shown(fault: &DeploymentCondition) -> Waiting {
+    trouble(format!("{}: {}", fault.reason, fault.message))
+}
+
+fn as_stored(machine: &Machine) -> Option<Waiting> {
     let operation = &machine.status.last_operation;
     let is_deleting = machine.metadata.is_deleting();
-    let expiry = machine.status.current_status.preserve_expiry_time.filter(|_| !is_deleting);
     let has_failed = operation.state == OperationState::Failed;
     let description = &operation.description;
-    Some(match (machine.phase(), expiry) {
-        (phase, _) if is_deleting && *phase != Phase::Terminating => {
+    Some(match machine.phase() {
+        phase if is_deleting && *phase != Phase::Terminating => {
             normal("Waiting for the controller to begin the deletion")
         }
         _ if is_deleting && !machine.metadata.has_finalizer(keys::FINALIZER) => {
             normal(waiting_for_finalizers(&machine.metadata))
         }
-        (Phase::Failed, Some(expiry)) => {
-            trouble(format!("Preserved until {expiry}. {description}"))
-        }
-        (Phase::Running | Phase::Available, _)
+        Phase::Running | Phase::Available
             if !has_failed && operation.state != OperationState::Processing =>
         {
             return None;
         }
         _ if description.is_empty() => normal("Waiting for the controller to launch its VM"),
-        (Phase::Failed | Phase::Unknown, _) => trouble(description),
+        Phase::Failed | Phase::Unknown => trouble(description),
         _ => Waiting { trouble: has_failed, ..normal(description) },
     })
 }
@@ -73,30 +112,12 @@ pub fn of_set(set: &MachineSet, machines: &[&Machine]) -> Option<Waiting> {
     }
 }
 
-pub fn of_deployment(
-    deployment: &MachineDeployment,
-    sets: usize,
-    machines: &[&Machine],
-) -> Option<Waiting> {
-    let MachineDeployment { metadata, spec, status } = deployment;
-    let fault = status.conditions.iter().find(|it| is_fault(&it.kind, &it.status));
-    if metadata.is_deleting() {
-        Some(being_deleted(metadata, sets, "set"))
-    } else if let Err(problem) = check_deployment(deployment, &Settings::default()) {
-        Some(trouble(format!("Invalid, and left alone: {problem}")))
-    } else if let Some(fault) = fault {
-        Some(trouble(format!("{}: {}", fault.reason, fault.message)))
-    } else if status.observed_generation < metadata.generation {
-        Some(normal(NOT_OBSERVED))
-    } else if spec.paused {
-        Some(normal("Paused: no rollout goes on while spec.paused is set"))
-    } else {
-        for_rollout(deployment).or_else(|| for_machines(spec.replicas, machines))
-    }
-}
-
 fn is_fault(condition: &str, status: &str) -> bool {
-    matches!((condition, status), ("ReplicaFailure" | "Frozen", "True") | ("Progressing", "False"))
+    matches!(
+        (condition, status),
+        (keys::REPLICA_FAILURE | keys::FROZEN | keys::WIDE_OUTAGE, "True")
+            | ("Progressing", "False")
+    )
 }
 
 fn being_deleted(meta: &Meta, children: usize, noun: &str) -> Waiting {
@@ -125,6 +146,9 @@ fn for_rollout(deployment: &MachineDeployment) -> Option<Waiting> {
         _ => "be replaced".to_owned(),
     };
     let progressing = status.conditions.iter().find(|condition| condition.kind == "Progressing");
+    if let Some(standstill) = progressing.filter(|it| it.reason == keys::ROLLOUT_WAITING) {
+        return Some(normal(&standstill.message));
+    }
     let since = progressing.and_then(|condition| condition.last_update_time);
     let deadline = since.zip(spec.progress_deadline_seconds).and_then(|(since, seconds)| {
         since.checked_add(SignedDuration::from_secs(seconds.into())).ok()
@@ -152,8 +176,4 @@ fn for_machines(wanted: i32, machines: &[&Machine]) -> Option<Waiting> {
 
 pub fn is_ready(machine: &Machine) -> bool {
     matches!(machine.phase(), Phase::Running | Phase::Available) && !machine.metadata.is_deleting()
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -61,6 +61,22 @@ pub enum Cause {
     Drain { node: String, cause: DrainCause },
 
     // The gate.
+    #[display("{_0}")]
+    Held(String),
+    #[display("waiting for the hook {_0} to be removed")]
+    Hook(String),
+    #[display("waiting for the window to open")]
+    WindowClosed,
+    #[display("the window cannot be read, and so is closed")]
+    WindowUnreadable,
+    #[display("the deployment is paused")]
+    Paused,
+    #[display("waiting for a successor to join")]
+    Successor,
+    #[display("waiting for more of the pool to be available")]
+    Availability,
+    #[display("Much of its pool is silent, so its VM is kept until a new Node has joined")]
+    WideOutage,
     #[display("its time is not up")]
     Deadline,
     #[display("the watch on {} is broken", _0.plural())]

@@ -136,6 +136,8 @@ fn without_a_target_cluster_a_launch_that_the_cloud_gives_up_fails() {
         state: VmState::Terminal,
         reason: Some("allocation failed".to_owned()),
         reason_code: None,
+        drift: Vec::new(),
+        notice: None,
         initialized: true,
     };
     let given_up = Answer::Created { progress: Progress::Done, vm: Some(vm), state: None };

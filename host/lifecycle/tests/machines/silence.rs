@@ -14,10 +14,13 @@ fn settled() -> World {
     world
 }
 
+fn is_fleet_wide(request: &&Request) -> bool {
+    use Verb::{ListVms, Notices, Probe, Survey, Validate};
+    matches!(request.verb, Probe | ListVms | Validate | Survey | Notices)
+}
+
 #[track_caller]
 fn assert_nothing_per_machine(world: &World) {
-    let is_fleet_wide =
-        |request: &&Request| matches!(request.verb, Verb::Probe | Verb::ListVms | Verb::Validate);
     let other = world.requests().iter().find(|request| !is_fleet_wide(request));
     assert_eq!(other.map(ToString::to_string), None);
     assert_eq!(world.events().len(), 0);
@@ -50,7 +53,8 @@ fn a_machines_whole_life_takes_few_requests() {
     world.until_phase("second", Phase::Running, mins(1));
     world.delete(Kind::Machine, "second");
     world.until_gone(Kind::Machine, "second", secs(5));
-    let calls = world.requests().iter().filter(|request| request.verb.is_driver_call()).count();
+    let calls =
+        world.requests().iter().filter(|it| it.verb.is_driver_call() && !is_fleet_wide(it)).count();
     assert!(
         world.writes().len() <= 17 && calls <= 7,
         "{} writes, {calls} calls",

@@ -114,3 +114,18 @@ fn replacing_machines_that_never_join_is_no_progress() {
     world.run_while(hours(3), |world| world.progress() == "ProgressDeadlineExceeded");
     assert!(world.cloud.vms.len() > 6);
 }
+
+#[test]
+fn a_rollback_starts_the_progress_deadline_anew() {
+    let mut world = pool(1, spec(json!({"progressDeadlineSeconds": 300})));
+    world.roll("broken");
+    world.run_until(mins(6), |world| world.progress() == "ProgressDeadlineExceeded");
+    world.keep_back(&world.machines_of("broken")[0]);
+    world.edit(spec(json!({"rollbackTo": {}})));
+    world.run_until(secs(1), |world| {
+        let pool = world.deployment("pool");
+        pool.spec.rollback_to.is_none()
+            && pool.status.observed_generation == pool.metadata.generation
+    });
+    assert_eq!(world.condition("Progressing").unwrap().status, "True");
+}

@@ -79,7 +79,7 @@ fn a_set_that_is_still_over_the_limit_freezes_again() {
 #[test]
 fn a_large_shrink_freezes_nothing() {
     let mut world = plain_pool(150);
-    world.machine_names().iter().for_each(|machine| world.hold(machine));
+    world.machine_names().iter().for_each(|machine| world.keep_back(machine));
     world.on(Verb::Delete).kind(Kind::Machine).delay(secs(40));
     world.scale(1);
     world.run(secs(10));

@@ -67,6 +67,12 @@ pub struct Extremes {
 
 pub trait Pool {
     fn edit(&mut self, patch: Value);
+    fn annotate(&mut self, key: &str, value: impl Into<Value>);
+    fn request_replacement(&mut self, machine: &str);
+    fn until_gone(&mut self, machine: &str, limit: Duration) -> Duration;
+    /// How many of the first VMs have ended.
+    fn lost(&self, of: usize) -> usize;
+    fn warnings(&self) -> Vec<&str>;
     fn scale(&mut self, replicas: u32);
     fn roll(&mut self, class: &str);
     /// Runs until exactly the wanted Machines run, all in the set of this class, and all is quiet.
@@ -79,7 +85,7 @@ pub trait Pool {
     fn progress(&self) -> String;
     fn reasons(&self) -> Vec<&'static str>;
     /// Keeps the Machine from going, as a slow drain would.
-    fn hold(&mut self, machine: &str);
+    fn keep_back(&mut self, machine: &str);
     fn let_go(&mut self, machine: &str);
     /// Cuts the Machine's kubelet off, and runs until it has failed its health check.
     fn fail(&mut self, machine: &str);
@@ -92,6 +98,27 @@ pub trait Pool {
 impl Pool for World {
     fn edit(&mut self, patch: Value) {
         self.patch(Kind::Deployment, "pool", patch);
+    }
+
+    fn annotate(&mut self, key: &str, value: impl Into<Value>) {
+        self.edit(annotation(key, value));
+    }
+
+    fn request_replacement(&mut self, machine: &str) {
+        self.patch(Kind::Machine, machine, annotation(keys::REPLACE, "a noisy fan"));
+    }
+
+    #[track_caller]
+    fn until_gone(&mut self, machine: &str, limit: Duration) -> Duration {
+        self.run_until(limit, |world| !world.exists(Kind::Machine, machine))
+    }
+
+    fn lost(&self, of: usize) -> usize {
+        self.cloud.vms[..of].iter().filter(|vm| !vm.is_live()).count()
+    }
+
+    fn warnings(&self) -> Vec<&str> {
+        self.events().into_iter().filter(|it| it.warning).map(|it| &*it.message).collect()
     }
 
     fn scale(&mut self, replicas: u32) {
@@ -152,7 +179,7 @@ impl Pool for World {
         self.events().iter().map(|event| event.reason).collect()
     }
 
-    fn hold(&mut self, machine: &str) {
+    fn keep_back(&mut self, machine: &str) {
         let finalizers = [keys::FINALIZER, "example.com/hold"];
         self.patch(Kind::Machine, machine, json!({"metadata": {"finalizers": finalizers}}));
     }

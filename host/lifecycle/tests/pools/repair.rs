@@ -2,19 +2,16 @@
 
 use crate::pool::*;
 
-fn cut_off_all(world: &mut World) {
+/// Their kubelets still speak, so this is no wide outage.
+fn sicken_all(world: &mut World) {
     world.cloud.launching = Launching::NeverJoins;
-    for name in world.names(Kind::Machine) {
-        world.cloud.vm_mut(&name).cut_off = true;
+    for name in world.names(Kind::Node) {
+        world.set_condition(&name, "KernelDeadlock", "True");
     }
 }
 
-fn lost(world: &World, of: usize) -> usize {
-    world.cloud.vms[..of].iter().filter(|vm| !vm.is_live()).count()
-}
-
 #[test]
-fn a_partition_costs_one_vm_whatever_the_labels() {
+fn a_fault_of_all_nodes_costs_one_vm_whatever_the_labels() {
     let labels = json!({"name": null, "app": "worker"});
     let mut world = pool(
         5,
@@ -23,22 +20,22 @@ fn a_partition_costs_one_vm_whatever_the_labels() {
         ),
     );
     assert!(world.machines().iter().all(|it| it.metadata.label(keys::POOL_LABEL).is_none()));
-    cut_off_all(&mut world);
+    sicken_all(&mut world);
     world.run(mins(25));
-    assert_eq!(lost(&world, 5), 1);
+    assert_eq!(world.lost(5), 1);
 }
 
 #[test]
 fn the_next_repair_waits_for_a_successor_that_cannot_be_created() {
     let mut world = plain_pool(5);
     world.on(Verb::Create).kind(Kind::Machine).refuse(403, "quota exceeded");
-    cut_off_all(&mut world);
+    sicken_all(&mut world);
     world.run(hours(1));
-    assert_eq!(lost(&world, 5), 1);
+    assert_eq!(world.lost(5), 1);
 
     world.cloud.launching = Launching::Works;
     world.clear_rules();
-    world.run_until(hours(1), |world| lost(world, 5) == 5);
+    world.run_until(hours(1), |world| world.lost(5) == 5);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn min_ready_seconds_slows_nothing() {
 fn a_slow_drain_holds_back_the_surge() {
     let mut world = plain_pool(3);
     let old = world.machine_names();
-    old.iter().for_each(|machine| world.hold(machine));
+    old.iter().for_each(|machine| world.keep_back(machine));
     world.roll("large");
     world.run(mins(30));
     assert_eq!(world.machine_names().len(), 4);
@@ -119,7 +119,7 @@ fn recreate_waits_until_the_last_old_machine_is_gone() {
     let mut world = pool(3, recreate());
     for class in ["large", "small"] {
         let (slow, start) = (world.machine_names().remove(0), world.history().len());
-        world.hold(&slow);
+        world.keep_back(&slow);
         world.roll(class);
         world.run(mins(10));
         assert_eq!(world.machine_names(), [slow.as_str()]);
@@ -134,7 +134,7 @@ fn recreate_waits_until_the_last_old_machine_is_gone() {
 #[test]
 fn scaling_up_does_not_wait_for_machines_that_drain() {
     let mut world = plain_pool(4);
-    world.machine_names().iter().for_each(|machine| world.hold(machine));
+    world.machine_names().iter().for_each(|machine| world.keep_back(machine));
     world.scale(1);
     world.run(mins(1));
     world.scale(4);

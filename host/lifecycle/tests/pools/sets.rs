@@ -80,7 +80,7 @@ fn a_shrink_goes_by_priority_then_phase_then_age() {
 fn a_replacement_starts_while_its_predecessor_drains() {
     let mut world = lone_set(1);
     let old = world.machine_names().remove(0);
-    world.hold(&old);
+    world.keep_back(&old);
     world.delete(Kind::Machine, &old);
     world.run(mins(2));
     let status = &world.set("pool").status;
@@ -147,7 +147,7 @@ fn the_list_of_failures_stays_small_enough_to_store() {
 fn deletion_takes_the_machines_first_and_keeps_the_status_meanwhile() {
     let mut world = plain_pool(3);
     let slow = world.machine_names().remove(0);
-    world.hold(&slow);
+    world.keep_back(&slow);
     world.delete(Kind::Deployment, "pool");
     world.run(mins(5));
     assert_eq!(world.set_of("small").status.replicas, 1);

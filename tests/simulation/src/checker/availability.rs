@@ -9,7 +9,9 @@ use rootstock_lifecycle::{Kind, Subject};
 
 use super::breach::Promise::BoundedRollout;
 use super::breach::{Verdict, ensure};
+use super::holds::may_be_held;
 use super::pools::{Limits, is_in_set, set_named, sets_of};
+use super::replacement::is_short_of_time;
 use super::truth::Truth;
 use crate::api::{Change, Stored};
 use crate::request::Request;
@@ -89,7 +91,9 @@ impl Rules {
         cause: &Request,
     ) -> Verdict {
         let members = self.members(truth, cause);
-        let is_kept = |it: &Machine| is_in_set(it, set) && is_available(it) && !is_named(it);
+        let is_kept = |it: &Machine| {
+            is_in_set(it, set) && is_available(it) && !is_named(it) && !is_outgoing(it)
+        };
         let kept = members.iter().filter(|it| !it.is_selected && it.is_surely(is_kept)).count();
         if size >= set.spec.replicas.min(kept as i32) {
             return Ok(());
@@ -116,6 +120,9 @@ impl Rules {
                 && priority(it) >= USUAL_PRIORITY
                 && it.metadata.annotation(keys::SET_ASIDE).is_none()
         };
+        if is_short_of_time(truth, machine) {
+            return Ok(());
+        }
         // The newest version is the outcome of this very deletion.
         if !seen[1..].iter().all(|stored| as_machine(*stored).is_some_and(is_wanted)) {
             return Ok(());
@@ -130,6 +137,7 @@ impl Rules {
             sets().any(|set| is_in_set(other, set))
                 && (is_available(other)
                     || may_be_preserved(other, auto_preserves)
+                    || may_be_held(truth, other, cause)
                     || priority(other) > priority(machine))
         };
         let left =
@@ -205,7 +213,13 @@ fn check_floor(
     let in_service = |set: &&MachineSet| {
         let serves = |it: &Machine| is_in_set(it, set) && is_available(it) && !is_named(it);
         let count = members.iter().filter(|it| !it.is_selected && it.may_be(serves)).count();
-        if set.metadata.is_deleting() { 0 } else { set.spec.replicas.min(count as i32) }
+        let beside =
+            members.iter().filter(|it| it.may_be(|it| serves(it) && is_outgoing(it))).count();
+        if set.metadata.is_deleting() {
+            0
+        } else {
+            (set.spec.replicas + beside as i32).min(count as i32)
+        }
     };
     let left: i32 = sets.iter().map(in_service).sum();
     let fills_a_place = |it: &Machine| {
@@ -240,6 +254,11 @@ fn may_be_preserved(machine: &Machine, set_preserves: bool) -> bool {
     !machine.metadata.is_deleting()
         && (machine.status.current_status.preserve_expiry_time.is_some()
             || (is_wished && *machine.phase() == Phase::Failed))
+}
+
+/// It serves beside its set's size, until its successor has joined.
+fn is_outgoing(machine: &Machine) -> bool {
+    machine.metadata.annotation(keys::OUTGOING).is_some()
 }
 
 fn is_named(machine: &Machine) -> bool {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// Those of `docs/lifecycle.md` that the simulation can see, and two that go without saying.
+/// Those of `docs/lifecycle.md` that the simulation can see, what holds and windows say, and two that
+/// go without saying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
     OneVm,
@@ -15,6 +16,9 @@ pub enum Promise {
     NoSilentStall,
     LivingNode,
     OwnOnly,
+    SuccessorFirst,
+    Hold,
+    Window,
     Convergence,
     NoPanicOrSpin,
 }
@@ -32,6 +36,9 @@ impl Promise {
             Self::NoSilentStall => "no-silent-stall",
             Self::LivingNode => "living-node",
             Self::OwnOnly => "own-only",
+            Self::SuccessorFirst => "successor-first",
+            Self::Hold => "hold",
+            Self::Window => "window",
             Self::Convergence => "convergence",
             Self::NoPanicOrSpin => "no-panic-or-spin",
         }

@@ -8,8 +8,9 @@ use rootstock_api::{Machine, Node, Phase, Resource, keys, whole_seconds};
 use rootstock_lifecycle::driver::{Answer, VmState};
 use rootstock_lifecycle::{Kind, Outcome};
 
-use super::breach::Promise::TwoWitnesses;
+use super::breach::Promise::{SuccessorFirst, TwoWitnesses};
 use super::breach::{Verdict, ensure};
+use super::holds::may_be_held;
 use super::pools::set_named;
 use super::truth::{Truth, can_be_paired, is_restored, timeout};
 use crate::api::{Change, Stored};
@@ -129,6 +130,9 @@ impl Rules {
         ensure(had_its_time || is_lost, TwoWitnesses, name, || {
             format!("{name} failed from [{phase}] with neither a timeout nor two witnesses")
         })?;
+        if !is_lost && *phase == Phase::Unknown {
+            check_not_in_wide_outage(truth, machine, cause)?;
+        }
         self.check_one_repair(truth, machine, cause)
     }
 
@@ -144,13 +148,48 @@ impl Rules {
                     && is_surely_starting(truth, other, cause))
         };
         let in_pool = truth.api.machines().filter(|it| pool_of(truth, it) == pool);
-        let other = in_pool.filter(|other| other.name() != name).find(|other| is_busy(other));
+        let other = in_pool
+            .filter(|other| other.name() != name)
+            .find(|other| is_busy(other) && !may_be_held(truth, other, cause));
         self.repairs.insert(machine.metadata.uid.clone());
         ensure(other.is_none(), TwoWitnesses, "Failed", || {
             let other = other.map_or("", |other| other.name());
             format!("{name} failed while a repair still waited for {other}")
         })
     }
+}
+
+/// There the fleet half replaces it, successor first. One that is to be preserved keeps its VM anyway.
+fn check_not_in_wide_outage(truth: Truth, machine: &Machine, cause: &Request) -> Verdict {
+    let (name, pool) = (machine.name(), pool_of(truth, machine));
+    let is_surely_silent = |it: &Machine| {
+        let seen = truth.versions(Kind::Machine, it.name(), cause.told_until(Kind::Machine));
+        let is_in_doubt =
+            |it: &Machine| *it.phase() == Phase::Unknown && it.metadata.controller().is_some();
+        let nodes = truth.nodes_of(it.name(), cause.told_until(Kind::Node));
+        seen.into_iter()
+            .skip((it.name() == name).into())
+            .all(|it| it.and_then(Stored::machine).is_some_and(|it| is_in_doubt(it)))
+            && nodes.into_iter().all(|node| node.is_some_and(is_silent))
+    };
+    let all = truth.all_versions(Kind::Machine, cause.told_until(Kind::Machine));
+    let newest =
+        all.values().filter_map(|versions| versions.iter().find_map(|it| (*it)?.machine()));
+    let in_pool: Vec<_> = newest.filter(|it| pool_of(truth, it) == pool).collect();
+    let silent = in_pool.iter().filter(|it| is_surely_silent(it)).count();
+    let node = truth.vm_of(name).and_then(|vm| truth.api.node(&vm.node_name));
+    let is_exempt = !truth.settings.fleet_half
+        || !truth.api.deployments().any(|it| it.metadata.uid == pool)
+        || cause.told_until(Kind::Set) < cause.sent
+        || node
+            .map(|it| &it.metadata)
+            .into_iter()
+            .chain([&machine.metadata])
+            .any(|it| it.annotation(keys::PRESERVE).is_some());
+    let is_wide = is_surely_silent(machine) && silent >= 2 && 3 * silent > in_pool.len();
+    ensure(is_exempt || !is_wide, SuccessorFirst, name, || {
+        format!("{name} failed in a wide outage, with {silent} of {} Nodes silent", in_pool.len())
+    })
 }
 
 /// The UID of its topmost owner. Machines without one go by their label `name`, or else together.

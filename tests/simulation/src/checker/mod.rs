@@ -6,15 +6,18 @@ mod breach;
 mod creation;
 mod drain;
 mod failure;
+mod holds;
 mod living;
 mod ownership;
 mod pools;
 mod removal;
+mod replacement;
 mod rules;
 mod surge;
 mod sweep;
 mod truth;
 mod waits;
+mod windows;
 
 pub use breach::{Breach, Promise};
 pub(crate) use breach::{Verdict, ensure};

@@ -3,7 +3,8 @@
 use super::breach::Breach;
 use super::truth::Truth;
 use super::{
-    availability, creation, drain, failure, living, ownership, removal, surge, sweep, waits,
+    availability, creation, drain, failure, holds, living, ownership, removal, replacement, surge,
+    sweep, waits, windows,
 };
 
 #[derive(Default)]
@@ -30,6 +31,7 @@ impl Checker {
             let verdicts = [
                 ownership::request(truth, request),
                 living::request(truth, request),
+                holds::request(truth, request),
                 self.creation.request(truth, request),
                 self.removal.request(request),
                 self.drain.request(truth, request),
@@ -43,6 +45,9 @@ impl Checker {
             self.waits.change(change);
             let verdicts = [
                 living::change(truth, change, cause),
+                holds::change(truth, change, cause),
+                windows::change(truth, change, cause),
+                replacement::change(truth, change, cause),
                 self.creation.change(truth, change),
                 self.failure.change(truth, change, cause),
                 self.removal.change(truth, change, cause),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource};
+use rootstock_api::{Machine, MachineDeployment, MachineSet, Phase, Resource, keys};
 use rootstock_lifecycle::{Kind, Subject};
 
 use super::breach::Promise::BoundedRollout;
@@ -111,6 +111,10 @@ fn present<'a>(truth: Truth<'a>, set: &MachineSet) -> Vec<&'a Machine> {
 }
 
 fn places_taken(truth: Truth, sets: &[&MachineSet]) -> i32 {
-    let taken = sets.iter().map(|set| set.spec.replicas.max(present(truth, set).len() as i32));
+    let taken = sets.iter().map(|set| {
+        let present = present(truth, set);
+        let outgoing = present.iter().filter(|it| it.metadata.annotation(keys::OUTGOING).is_some());
+        set.spec.replicas.saturating_add(outgoing.count() as i32).max(present.len() as i32)
+    });
     taken.fold(0, i32::saturating_add)
 }

@@ -29,7 +29,10 @@ impl Cloud {
 
     /// `None` if the key was used with other parameters, for a VM that is still hidden.
     fn run_instance(&mut self, launch: &Launch<'_>) -> Result<Option<usize>, Error> {
-        let earlier = self.vms.iter().position(|vm| vm.key == launch.machine.idempotency_key);
+        let earlier = self.vms.iter().position(|vm| {
+            vm.key == launch.machine.idempotency_key
+                && (!self.scopes_keys || vm.class == launch.class)
+        });
         let Some(index) = earlier.filter(|_| self.honours_keys) else {
             return self.launch(Flavour::Aws, launch).map(Some);
         };

@@ -1,7 +1,11 @@
 //! The driver calls that both flavours answer alike.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use rootstock_lifecycle::driver::{
-    Answer, Call, Code, Deletion, Error, ListedVm, Machine, Origin, Request, Validation, VmState,
+    Answer, Call, Code, Deletion, Error, ListedVm, Machine, Notice, Origin, Progress, Request,
+    Validation, VmState,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,6 +21,8 @@ pub const OTHER_ACCOUNT: &str = "other-account";
 #[serde(default)]
 struct ProviderSpec {
     cluster: String,
+    size: String,
+    tags: BTreeMap<String, String>,
     errors: Vec<String>,
     warnings: Vec<String>,
 }
@@ -47,12 +53,19 @@ impl Cloud {
                 absence_window: flavour.absence_window(),
                 deletion_window: flavour.deletion_window(),
                 repeatable_launch: self.honours_keys || flavour == Flavour::Azure,
+                driver: format!("{} 1.0.0", call.class.provider),
+                max_batch: if flavour == Flavour::Aws { 1000 } else { 1 },
+                read_gap: Duration::from_millis(50),
+                notice_scope: Some(call.class.provider.clone()),
+                tags_field: Some("tags".to_owned()),
             })),
             Request::Create { machine, user_data, known_absent, .. } => {
                 let (class, cluster) = (&call.class.name, &spec.cluster);
                 let launch = Launch {
                     class,
                     cluster,
+                    size: &spec.size,
+                    tags: &spec.tags,
                     machine,
                     user_data: &user_data.0,
                     known_absent: *known_absent,
@@ -70,6 +83,27 @@ impl Cloud {
             Request::Status(machine) => Ok(Answer::Status(
                 self.look_up(flavour, machine)?.map(|index| self.vms[index].report(self.now)),
             )),
+            Request::Survey(machines) => {
+                let report = |index: usize| {
+                    let mut vm = self.vms[index].report(self.now);
+                    let differs = !spec.size.is_empty() && self.vms[index].size != spec.size;
+                    vm.drift.extend(differs.then(|| "size".to_owned()));
+                    vm
+                };
+                let answer = |machine| Ok(self.look_up(flavour, machine)?.map(report));
+                Ok(Answer::Surveyed(machines.iter().map(answer).collect()))
+            }
+            Request::Notices => {
+                Ok(Answer::Notices { notices: self.notices(), refusals: Vec::new() })
+            }
+            Request::SetTags(machine, dropped) => {
+                let index = self.look_up(flavour, machine)?;
+                let tags =
+                    &mut self.vms[index.ok_or_else(|| refused(Code::NotFound, "no such VM"))?].tags;
+                tags.retain(|key, _| !dropped.contains(key));
+                tags.extend(spec.tags);
+                Ok(Answer::Tagged(Progress::Done))
+            }
             Request::Delete(machine) if flavour == Flavour::Aws => self.delete_on_aws(machine),
             Request::Delete(machine) => self.delete_on_azure(machine),
             Request::List => Ok(Answer::Listed(self.list(flavour, &spec.cluster))),
@@ -83,6 +117,7 @@ impl Cloud {
     fn serve_other_account(&mut self, request: &Request) -> Result<Answer, Error> {
         match request {
             Request::Status(_) => Ok(Answer::Status(None)),
+            Request::Survey(machines) => Ok(Answer::Surveyed(vec![Ok(None); machines.len()])),
             Request::List => Ok(Answer::Listed(Vec::new())),
             Request::Delete(machine) => {
                 let is_meant = |vm: &&mut super::Vm| {
@@ -143,6 +178,14 @@ impl Cloud {
             return Err(refused(Code::FailedPrecondition, "the VM is protected from termination"));
         }
         Ok(())
+    }
+
+    fn notices(&self) -> Vec<Notice> {
+        let notice = |vm: &super::Vm| {
+            let (reason, deadline) = vm.notice.clone()?;
+            Some(Notice { provider_id: vm.provider_id.clone(), reason, deadline })
+        };
+        self.live().filter_map(notice).collect()
     }
 
     fn list(&self, flavour: Flavour, cluster: &str) -> Vec<ListedVm> {

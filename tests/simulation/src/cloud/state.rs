@@ -35,6 +35,8 @@ pub struct Cloud {
     pub visibility_lag: Duration,
     /// From a launch until the kubelet registers.
     pub boot_time: Duration,
+    /// A key holds within one class only, as it does within one zone.
+    pub scopes_keys: bool,
     /// Without this, each launch request on AWS makes a VM, and the driver says so.
     pub honours_keys: bool,
     /// Nodes get provider IDs of their own scheme, as with k3s.
@@ -61,6 +63,7 @@ impl Default for Cloud {
             launching_by_class: BTreeMap::new(),
             visibility_lag: Duration::ZERO,
             boot_time: secs(30),
+            scopes_keys: false,
             honours_keys: true,
             has_own_node_ids: false,
             tells_age: true,
@@ -128,6 +131,7 @@ impl Cloud {
         vm.key.clone_from(&launch.machine.idempotency_key);
         vm.origin = Origin::Here;
         vm.class = launch.class.to_owned();
+        (vm.size, vm.tags) = (launch.size.to_owned(), launch.tags.clone());
         vm.user_data = String::from_utf8_lossy(launch.user_data).into_owned();
         vm.cut_off = launching == Launching::NeverJoins;
         if matches!(launching, Launching::Dies | Launching::DiesForLackOfCapacity) {
@@ -175,6 +179,9 @@ impl Cloud {
             class: String::new(),
             user_data: String::new(),
             cluster: cluster.to_owned(),
+            size: String::new(),
+            tags: BTreeMap::new(),
+            notice: None,
             origin: Origin::Unmarked,
             launched: self.now,
             boots: self.now + self.boot_time,
@@ -196,6 +203,8 @@ impl Cloud {
 pub(super) struct Launch<'a> {
     pub class: &'a str,
     pub cluster: &'a str,
+    pub size: &'a str,
+    pub tags: &'a BTreeMap<String, String>,
     pub machine: &'a Machine,
     pub user_data: &'a [u8],
     pub known_absent: bool,

@@ -1,5 +1,6 @@
 //! One VM, as it is and as the driver reports it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -59,6 +60,10 @@ pub struct Vm {
     pub class: String,
     pub user_data: String,
     pub cluster: String,
+    pub size: String,
+    pub tags: BTreeMap<String, String>,
+    /// The cloud's reason, and when it will end the VM.
+    pub notice: Option<(String, Option<Timestamp>)>,
     /// For which cluster rootstock launched it.
     pub origin: driver::Origin,
     pub launched: Timestamp,
@@ -129,6 +134,8 @@ impl Vm {
             reason: (!self.is_live()).then(|| reason.to_owned()),
             reason_code: self.lacked_capacity.then_some(Code::ResourceExhausted),
             initialized: self.initialized,
+            drift: Vec::new(),
+            notice: None,
         }
     }
 }

@@ -68,6 +68,11 @@ pub(super) fn heed_warnings(world: &mut World) {
     }
 }
 
+pub(super) fn tells_of_orphans(request: &Request) -> bool {
+    matches!(&request.action, Action::Patch { patch, .. }
+        if patch["metadata"]["annotations"].get(keys::ORPHANS).is_some())
+}
+
 fn is_owned(world: &World, vm: &Vm) -> bool {
     world.api.machines().any(|machine| machine.provider_id() == Some(&vm.provider_id))
 }
@@ -119,10 +124,24 @@ fn check_machine(world: &World, machine: &Machine, pool: Option<&MachineDeployme
     demand(node.is_some_and(|node| node.spec.taints.is_empty()), "has a tainted Node")?;
     let is_selected = node.and_then(|node| node.metadata.label(keys::SELECTED_FOR_UPDATE));
     demand(is_selected.is_none(), "has a Node that is selected for an update")?;
+    let steering = [keys::REPLACE, keys::OUTGOING, keys::CUT_OFF];
+    demand(
+        steering.iter().all(|key| machine.metadata.annotation(key).is_none()),
+        "is still to be replaced",
+    )?;
+    demand(vm.is_some_and(|vm| vm.notice.is_none()), "has had notice")?;
+    let tags =
+        world.get(Kind::Class, &machine.spec.class.name).map(|it| &it.json["providerSpec"]["tags"]);
+    let has_tags = |vm: &Vm| {
+        tags.is_some_and(|tags| *tags == json!(vm.tags) || (tags.is_null() && vm.tags.is_empty()))
+    };
+    demand(vm.is_some_and(has_tags), "has not its class's tags")?;
+    let first_class =
+        machine.metadata.annotation(keys::FIRST_CLASS).unwrap_or(&machine.spec.class.name);
     let keeps_class =
         pool.is_some_and(|pool| pool.spec.strategy.kind == StrategyType::InPlaceUpdate);
     demand(
-        keeps_class || pool.is_some_and(|pool| pool.spec.template.spec.class == machine.spec.class),
+        keeps_class || pool.is_some_and(|pool| pool.spec.template.spec.class.name == first_class),
         "has an old class",
     )
 }

@@ -8,14 +8,14 @@ use rootstock_api::MachineDeployment;
 
 use super::bounds::{CLOCK_SKEW, HIDDEN_AFTER_LAUNCH, WATCH_LAG};
 use super::chance::{LONGEST, any, spell};
-use super::mistakes;
 use super::scenario::CLASSES;
+use super::{mistakes, steering};
 use crate::prelude::*;
 
 type Episode = fn(&mut World, &mut Rng);
 
 /// With their weights.
-const EPISODES: [(u32, Episode); 36] = [
+const EPISODES: [(u32, Episode); 46] = [
     (4, scale),
     (5, roll),
     (1, pause),
@@ -52,6 +52,16 @@ const EPISODES: [(u32, Episode); 36] = [
     (1, mistakes::join_by_hand),
     (2, mistakes::rename_node),
     (2, mistakes::restore_in_steps),
+    (5, steering::request_replacement),
+    (5, steering::hold),
+    (4, steering::set_window),
+    (2, steering::limit_age),
+    (3, steering::drift),
+    (2, steering::edit_tags),
+    (3, steering::announce),
+    (2, steering::add_hook),
+    (3, steering::run_out),
+    (3, steering::silence_a_pool),
 ];
 
 /// Short gaps land in the middle of what the last episode began.

@@ -7,7 +7,9 @@ mod episodes;
 mod mistakes;
 mod request_faults;
 mod scenario;
+mod steering;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -69,6 +71,7 @@ impl Trial {
         self.pass(episodes::gap(random))?;
         calm::begin(&mut self.world);
         self.pass(chance::LONGEST)?;
+        steering::withdraw_all(&mut self.world);
         self.converge()?;
         self.stay_silent()
     }
@@ -101,7 +104,11 @@ impl Trial {
         self.world.note("the fleet has converged");
         let before = self.world.requests().len();
         self.pass(SILENCE)?;
-        match self.world.requests()[before..].iter().find(|request| !request.action.only_reads()) {
+        // The sweep may only now come upon a stranger's VM, and says so once.
+        let mut writes =
+            self.world.requests()[before..].iter().filter(|it| !it.action.only_reads());
+        let mut told = BTreeSet::new();
+        match writes.find(|it| !(calm::tells_of_orphans(it) && told.insert(it.name()))) {
             Some(noise) => Err(Breach::new(
                 Promise::NoSilentStall,
                 noise.name(),

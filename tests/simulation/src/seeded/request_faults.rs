@@ -15,7 +15,7 @@ type Draw = fn(&Request, &mut Rng) -> Fault;
 const FAULTS: [Draw; 6] = [
     |_, random| Fault::Crash(Duration::from_millis(random.u64(1..10_000))),
     |_, _| Fault::LoseReply,
-    |request, random| Fault::Answer(refuse(request, random)),
+    |request, random| Fault::Answer(Box::new(refuse(request, random))),
     |request, random| Fault::Delay(wait(request, random)),
     |request, random| Fault::SlowReply(wait(request, random)),
     |request, random| Fault::LandLate(wait(request, random)),

@@ -60,7 +60,7 @@ impl Scenario {
         });
         (world.cloud.visibility_lag, world.cloud.boot_time) = (self.visibility_lag, self.boot_time);
         world.cloud.tells_age = self.tells_age;
-        world.cloud.honours_keys = self.honours_keys;
+        (world.cloud.honours_keys, world.cloud.scopes_keys) = (self.honours_keys, true);
         world.cloud.has_own_node_ids = self.has_own_node_ids;
         world.cluster.provider_id_lag = self.provider_id_lag;
         world.cluster.removes_dead_nodes = self.removes_dead_nodes;
@@ -68,7 +68,9 @@ impl Scenario {
             world.cluster.taints.push(json!({"key": keys::STARTUP_TAINT, "effect": "NoSchedule"}));
         }
         for name in CLASSES {
-            world.apply(class(name).with(json!({"provider": format!("{:?}", self.flavour)})));
+            world.apply(class(name).with(
+                json!({"provider": format!("{:?}", self.flavour), "providerSpec": {"size": "0"}}),
+            ));
         }
         if self.has_pods {
             world.add_volume("data");

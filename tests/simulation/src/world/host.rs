@@ -186,7 +186,7 @@ impl World {
             _ if cluster.is_some_and(|cluster| self.is_api_down(cluster)) => {
                 Outcome::Failed(refusal(0, "connection refused"))
             }
-            (Some(Fault::Answer(outcome)), _) => outcome.clone(),
+            (Some(Fault::Answer(outcome)), _) => Outcome::clone(outcome),
             (_, Action::Driver(call)) => Outcome::Driver(self.cloud.serve(call)),
             (_, action) => self.api.serve(action),
         };

@@ -66,14 +66,14 @@ impl RuleBuilder<'_> {
 
     /// The API server answers with this status and does nothing.
     pub fn refuse(self, status: u16, message: &str) {
-        self.meets(Fault::Answer(Outcome::Failed(refusal(status, message))));
+        self.meets(Fault::Answer(Box::new(Outcome::Failed(refusal(status, message)))));
     }
 
     /// The API server's own throttling.
     pub fn ask_to_wait(self, wait: Duration) {
         let mut error = refusal(429, "too many requests");
         error.retry_after = Some(wait);
-        self.meets(Fault::Answer(Outcome::Failed(error)));
+        self.meets(Fault::Answer(Box::new(Outcome::Failed(error))));
     }
 
     /// The driver answers with this error, and says that the cloud did nothing.
@@ -87,17 +87,17 @@ impl RuleBuilder<'_> {
     }
 
     pub fn fail_with(self, error: Error) {
-        self.meets(Fault::Answer(Outcome::Driver(Err(error))));
+        self.meets(Fault::Answer(Box::new(Outcome::Driver(Err(error)))));
     }
 
     /// The driver answers so without asking the cloud.
     pub fn answer(self, answer: Answer) {
-        self.meets(Fault::Answer(Outcome::Driver(Ok(answer))));
+        self.meets(Fault::Answer(Box::new(Outcome::Driver(Ok(answer)))));
     }
 
     /// A dry run leaves it undone.
     pub fn withhold(self) {
-        self.meets(Fault::Answer(Outcome::Withheld));
+        self.meets(Fault::Answer(Box::new(Outcome::Withheld)));
     }
 
     /// It takes effect, and the host sees a timeout.

@@ -6,19 +6,16 @@ use crate::time::clock;
 
 impl World {
     /// The last `lines` things that happened and that `keep` accepts. Repeats are merged, and the
-    /// host's probes left out.
+    /// host's periodic questions left out.
     pub fn trace(&self, lines: usize, keep: impl Fn(&str) -> bool) -> String {
         let notes = self
             .journal
             .notes
             .iter()
             .map(|(after, at, text)| (2 * after, *at, format!("* {text}")));
-        let requests = self
-            .journal
-            .requests
-            .iter()
-            .enumerate()
-            .filter(|(_, request)| request.verb != Verb::Probe);
+        let requests = self.journal.requests.iter().enumerate().filter(|(_, request)| {
+            !matches!(request.verb, Verb::Probe | Verb::Survey | Verb::Notices)
+        });
         let requests =
             requests.map(|(index, request)| (2 * index + 1, request.at, format!("  {request}")));
         let mut entries: Vec<_> = notes.chain(requests).filter(|(_, _, text)| keep(text)).collect();

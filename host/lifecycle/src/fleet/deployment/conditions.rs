@@ -1,16 +1,18 @@
 //! A deployment's conditions, which Gardener and the autoscaler steer by.
 
 use jiff::{SignedDuration, Timestamp};
-use rootstock_api::keys::{FALSE, FROZEN, REPLICA_FAILURE, TRUE};
+use rootstock_api::keys::{FALSE, FROZEN, REPLICA_FAILURE, ROLLOUT_WAITING, TRUE};
 use rootstock_api::{
     DeploymentCondition, MachineDeploymentStatus, MachineSet, SetCondition, whole_seconds,
 };
 
 use super::new_set::CREATE_ERROR;
 use super::pool::Pool;
+use super::steering;
 use crate::Plan;
 use crate::fleet::member::lacks_capacity;
 use crate::fleet::memory::Creation;
+use crate::fleet::replacement::Backlog;
 
 const AVAILABLE: &str = "Available";
 const PROGRESSING: &str = "Progressing";
@@ -30,6 +32,7 @@ pub fn update(
     pool: &Pool,
     status: &mut MachineDeploymentStatus,
     creation: Option<Creation>,
+    backlog: &Backlog,
     plan: &mut Plan,
 ) {
     let usable = i64::from(status.available_replicas) + i64::from(status.preserved_failed_replicas);
@@ -43,11 +46,20 @@ pub fn update(
     }
     if pool.is_paused() {
         conditions.pause();
+    } else if let Some(wait) = &pool.standstill {
+        // Gardener takes any other status for ill health.
+        conditions.say(PROGRESSING, ROLLOUT_WAITING, &format!("The rollout stands still: {wait}"));
     } else if !pool.deployment.metadata.is_deleting() {
         conditions.track_progress(pool, creation);
         conditions.check_deadline(pool, plan);
     }
     conditions.copy_from_sets(pool);
+    for (kind, news) in steering::conditions(pool, backlog) {
+        match news {
+            Some((reason, message)) => conditions.say(kind, reason, &message),
+            None => conditions.remove(kind),
+        }
+    }
 }
 
 /// The last rollout has ended, whatever scaling and replacements have come since.
@@ -85,10 +97,13 @@ impl Conditions<'_> {
             }
             (_, Some(_)) if was_complete && all_updated => return,
             (_, None) if self.progress() == Some(CREATE_ERROR) => return,
-            _ if has_advanced(pool, self.status) || (was_complete && current.is_none()) => {
+            _ if has_advanced(pool, self.status)
+                || self.progress() == Some(ROLLOUT_WAITING)
+                || (was_complete && current.is_none()) =>
+            {
                 self.renew(UPDATED, &format!("{} is progressing.", subject(pool)));
             }
-            (_, Some(set)) if matches!(self.progress(), None | Some(COMPLETE | CREATE_ERROR)) => {
+            (_, Some(set)) if self.is_of_another_rollout(set) => {
                 self.renew(FOUND, &format!("Found new machine set {set:?}"));
             }
             _ if self.progress() == Some(PAUSED) => {
@@ -100,6 +115,17 @@ impl Conditions<'_> {
             let message = format!("{} has successfully progressed.", subject(pool));
             self.set(PROGRESSING, TRUE, COMPLETE, &message);
         }
+    }
+
+    /// After a rollback, the deadline of the rollout that was given up must not count.
+    fn is_of_another_rollout(&self, current: &str) -> bool {
+        self.get(PROGRESSING).is_none_or(|progress| match &*progress.reason {
+            COMPLETE | CREATE_ERROR => true,
+            CREATED | FOUND | UPDATED | TIMED_OUT => {
+                !progress.message.contains(&format!("{current:?}"))
+            }
+            _ => false,
+        })
     }
 
     fn check_deadline(&mut self, pool: &Pool, plan: &mut Plan) {
@@ -151,6 +177,13 @@ impl Conditions<'_> {
     fn set(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
         if self.get(kind).is_none_or(|old| old.status != status || old.reason != reason) {
             self.put(kind, status, reason, message);
+        }
+    }
+
+    /// For a condition that holds, and whose message matters.
+    fn say(&mut self, kind: &str, reason: &str, message: &str) {
+        if self.get(kind).is_none_or(|old| old.reason != reason || old.message != message) {
+            self.put(kind, TRUE, reason, message);
         }
     }
 

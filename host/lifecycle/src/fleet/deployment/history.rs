@@ -28,7 +28,8 @@ const UNCOPIED: [&str; 8] = [
 /// The annotations that go from a deployment to its current set, and back on a rollback.
 pub fn copied_annotations(meta: &Meta) -> impl Iterator<Item = (&str, &str)> {
     let all = meta.annotations.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    all.filter(|(key, _)| !UNCOPIED.contains(key))
+    // Those that steer the pool are no part of a revision, so a rollback leaves them.
+    all.filter(|(key, _)| !UNCOPIED.contains(key) && !key.starts_with("rootstock.dev/"))
 }
 
 fn revision(set: &MachineSet) -> i64 {

@@ -11,7 +11,7 @@ use super::pool::{Pool, has_selected_node, is_selected, node_of};
 use super::sizes::{Sizes, Slot};
 use crate::fleet::member::{Member, is_moved};
 use crate::fleet::{limits, ownership};
-use crate::{Action, BURST, Edit, Facts, Kind, Plan, node_edit};
+use crate::{Action, BURST, Edit, Facts, Kind, Plan, gate, node_edit};
 
 pub fn is_running(pool: &Pool) -> bool {
     *pool.strategy() == StrategyType::InPlaceUpdate && pool.is_rolling()
@@ -26,7 +26,7 @@ pub fn is_under_way(facts: Facts, machine: &Machine) -> bool {
 
 /// The old Machines whose Nodes are to be selected now, as far as there is room.
 pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
-    if limits::is_manual(&pool.deployment.spec.strategy) {
+    if limits::is_manual(&pool.deployment.spec.strategy) || pool.standstill.is_some() {
         return BTreeSet::new();
     }
     let selection = |member: &Member| node_of(pool.facts, &member.machine).map(is_selected);
@@ -35,7 +35,11 @@ pub fn choose<'a>(pool: &Pool, sizes: &Sizes<'a>) -> BTreeSet<&'a Member> {
     let needed = pool.limits.replicas - sizes.current_size() - selected.len() as i64;
     let room = usize::try_from(needed.min(sizes.spare())).unwrap_or(0);
     let old = sizes.old().flat_map(|slot| slot.kept().rev());
-    let fit = old.filter(|member| member.is_available() && selection(member) == Some(false));
+    let fit = old.filter(|member| {
+        member.is_available()
+            && selection(member) == Some(false)
+            && gate::disturb(pool.facts, &member.machine).is_ok()
+    });
     fit.take(room.min(BURST)).collect()
 }
 

@@ -10,17 +10,22 @@ mod pool;
 mod set_upkeep;
 mod sizes;
 mod status;
+mod steering;
 mod targeted;
 mod unhashed;
 
+use std::sync::Arc;
+
 use rootstock_api::{MachineDeployment, MachineDeploymentStatus, keys};
 
-use self::pool::Pool;
+use self::pool::{Pool, size_of};
+use self::sizes::Sizes;
 use super::memory::{DeploymentMemory, Memory};
 use super::ownership::Remains;
+use super::replacement::{Backlog, Replacer};
 use super::{ownership, validation};
-use crate::gate;
-use crate::{Cluster, Edit, Facts, Finished, Kind, Plan};
+use crate::policy::annotation_faults;
+use crate::{Cluster, Edit, Facts, Finished, Kind, Object, Plan, gate};
 
 pub fn plan_deployment(
     facts: Facts,
@@ -41,10 +46,14 @@ pub fn plan_deployment(
         None => DeploymentMemory::new(&deployment.metadata),
     };
     known.parent.told_of_outage &= facts.cache.is_stale();
+    let faults = annotation_faults(&Object::Deployment(Arc::clone(deployment)), facts.settings);
+    known.parent.check_annotations(faults, &mut plan);
     if !lost_resize::void(facts, &mut known, &mut plan)
         && !known.parent.resolve_doubts(Cluster::Control, &mut plan)
     {
         let mut pool = Pool::open(facts, memory, deployment);
+        pool.unsure = known.parent.unsure(facts.now, &mut plan).len() as i64;
+        pool.standstill.iter().filter_map(|wait| wait.until).for_each(|until| plan.wake_at(until));
         decide(memory, &mut known, &mut pool, &mut plan);
         pool.close(memory);
     }
@@ -100,6 +109,7 @@ fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
             found.sets_are_sized = plan.steps().is_empty();
             marks::converge(pool, &sizes, found.sets_are_sized, &known.parent, plan);
         }
+        found.backlog = replace(pool, &sizes, found.sets_are_sized, plan);
     }
     mirror_sets(pool, plan);
     gather_set_aside(pool, plan);
@@ -107,6 +117,25 @@ fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
         history::trim(pool, plan);
     }
     status::publish(pool, known, found, plan);
+}
+
+/// Waits for a pass in which the sets have their sizes and no Node is selected, as those take from
+/// the same surge and the same spare Machines.
+fn replace(pool: &Pool, sizes: &Sizes, sets_are_sized: bool, plan: &mut Plan) -> Backlog {
+    let is_rolling = pool.is_rolling() && !in_place::is_running(pool);
+    let sets = sizes.slots.iter().filter(|slot| !slot.view.set.metadata.is_deleting());
+    let replacer = Replacer {
+        facts: pool.facts,
+        deployment: Some(pool.deployment),
+        limits: pool.limits,
+        sets: sets
+            .map(|it| (it.view, size_of(it.view.set), is_rolling && !it.is_current))
+            .collect(),
+        selected: sizes.about_to_drain(),
+        unsure: pool.unsure,
+    };
+    let may_act = sets_are_sized && (!in_place::is_running(pool) || plan.steps().is_empty());
+    if may_act { replacer.advance(plan) } else { replacer.advance(&mut Plan::default()) }
 }
 
 /// An old set is deleted once it counts no Machine, by Gardener too, and would take them with it.

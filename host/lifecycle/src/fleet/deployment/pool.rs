@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rootstock_api::{Machine, MachineDeployment, MachineSet, Node, StrategyType, keys};
 
-use crate::Facts;
 use crate::fleet::limits::Limits;
-use crate::fleet::member::{age_order, time_annotation};
+use crate::fleet::member::{Fate, age_order, time_annotation};
 use crate::fleet::memory::Memory;
 use crate::fleet::ownership::{Claims, Tie};
 use crate::fleet::replicas::ReplicaCounts;
 use crate::fleet::set_view::SetView;
 use crate::fleet::template::Identity;
+use crate::{Facts, Wait, gate};
 
 pub struct Pool<'a> {
     pub facts: Facts<'a>,
@@ -22,6 +22,10 @@ pub struct Pool<'a> {
     /// The other sets, oldest first.
     pub old: Vec<SetView<'a>>,
     pub claims: Claims<'a>,
+    /// Why its rollout may take no Machine out of service now, if it has one.
+    pub standstill: Option<Wait>,
+    /// See [`crate::fleet::parent::Parent::unsure`].
+    pub unsure: i64,
 }
 
 impl<'a> Pool<'a> {
@@ -46,14 +50,33 @@ impl<'a> Pool<'a> {
             let scaler_time = scaler_time.max(time_annotation(&set.metadata, keys::SCALER_TIME));
             SetView::open(facts, memory, set, scaler_time)
         };
-        Self {
+        let mut pool = Self {
             facts,
             deployment,
             limits: Limits::of(deployment),
             current: current.map(&mut view),
             old: sets.into_iter().map(view).collect(),
             claims,
+            standstill: None,
+            unsure: 0,
+        };
+        if pool.has_old_machines() {
+            pool.standstill = gate::renew(facts, deployment).err().or_else(|| pool.last_hold());
         }
+        pool
+    }
+
+    /// If all that is left of the old sets is held.
+    fn last_hold(&self) -> Option<Wait> {
+        let mut holds = self.old.iter().filter(|view| view.occupied() > 0).map(|view| {
+            // Held Machines are the last to go.
+            let first = view.present().first()?;
+            self.facts.cache.hold_over_set(view.set).or_else(|| {
+                self.facts.cache.own_hold(&first.machine).filter(|_| first.fate == Fate::Held)
+            })
+        });
+        let first = holds.next()??;
+        holds.all(|hold| hold.is_some()).then(|| first.into())
     }
 
     pub fn close(self, memory: &mut Memory) {
@@ -82,7 +105,9 @@ impl<'a> Pool<'a> {
     }
 
     pub fn is_rolling(&self) -> bool {
-        self.has_old_machines() && !self.is_paused()
+        // An update in place that has begun must be seen through.
+        let goes_on = self.standstill.is_none() || *self.strategy() == StrategyType::InPlaceUpdate;
+        self.has_old_machines() && !self.is_paused() && goes_on
     }
 
     /// Whether the current set has all Machines, and each is available or preserved.

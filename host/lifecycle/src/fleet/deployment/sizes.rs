@@ -9,6 +9,7 @@ use rootstock_api::{StrategyType, keys};
 use super::pool::{Pool, has_selected_node, number_annotation, size_of};
 use crate::fleet::member::{Fate, Member, age_order};
 use crate::fleet::set_view::SetView;
+use crate::gate;
 
 pub struct Sizes<'a> {
     pool: &'a Pool<'a>,
@@ -48,8 +49,11 @@ impl<'a> Slot<'a> {
         let (before, kept) = (self.size, self.kept());
         let floor = (before - most.max(0)).max(0);
         self.size = floor.max(self.kept_count());
+        let facts = self.view.facts;
         for member in kept.take((self.size - floor) as usize) {
-            if member.is_available() && *spare <= 0 {
+            if (member.is_available() && *spare <= 0)
+                || gate::disturb(facts, &member.machine).is_err()
+            {
                 break;
             }
             *spare -= i64::from(member.is_available());
@@ -66,7 +70,11 @@ pub fn may_begin(pool: &Pool) -> bool {
 
 /// The size at which the set for a new template is created.
 pub fn opening(pool: &Pool) -> i64 {
-    Sizes::as_they_are(pool).room().min(pool.limits.replicas)
+    let sizes = Sizes::as_they_are(pool);
+    match pool.standstill {
+        Some(_) => sizes.shortfall(),
+        None => sizes.room().min(pool.limits.replicas),
+    }
 }
 
 pub fn next<'a>(pool: &'a Pool<'a>) -> Sizes<'a> {
@@ -75,7 +83,11 @@ pub fn next<'a>(pool: &'a Pool<'a>) -> Sizes<'a> {
         _ if pool.current.is_some() && !pool.has_old_machines() => sizes.raise_current(i64::MAX),
         StrategyType::InPlaceUpdate if pool.current.is_some() => sizes.update_in_place(),
         _ if pool.is_paused() => sizes.scale_only(),
+        StrategyType::RollingUpdate if pool.standstill.is_some() => sizes.stand_still(),
         StrategyType::RollingUpdate => sizes.roll(),
+        _ if pool.standstill.is_some() && sizes.old().any(|slot| slot.size > 0) => {
+            sizes.scale_only()
+        }
         _ => sizes.old_mut().for_each(|slot| slot.size = 0),
     }
     for slot in sizes.slots.iter_mut().filter(|slot| slot.is_current) {
@@ -95,9 +107,31 @@ impl<'a> Sizes<'a> {
 
     fn roll(&mut self) {
         self.scale_sole_active_set();
-        self.shrink_in_proportion();
+        self.shrink_in_proportion(self.pool.limits.most());
         self.raise_current(self.current_size() + self.room());
         self.retire_old();
+    }
+
+    /// Follows `replicas`, and unlike a pause gives new Machines the new template.
+    fn stand_still(&mut self) {
+        let replicas = self.pool.limits.replicas;
+        let active = self.slots.iter().filter(|slot| slot.size > 0);
+        let before =
+            active.filter_map(|slot| number_annotation(slot.view.set, keys::DESIRED_REPLICAS));
+        let goal = self.total() - before.max().map_or(0, |before| (before - replicas).max(0));
+        self.scale_sole_active_set();
+        self.shrink_in_proportion(goal.clamp(replicas, self.pool.limits.most()));
+        self.raise_current(self.current_size() + self.shortfall());
+    }
+
+    /// How many Machines the sets lack of `replicas`, as far as the surge has room beside those that stay.
+    fn shortfall(&self) -> i64 {
+        let taken = self
+            .slots
+            .iter()
+            .map(|it| it.size.max(it.view.standing()) + it.view.census.counts().outgoing);
+        let room = self.pool.limits.most() - taken.sum::<i64>();
+        (self.pool.limits.replicas - self.total()).min(room).max(0)
     }
 
     /// Old sets shrink as their Machines move, and the current one makes up what they lack.
@@ -118,7 +152,7 @@ impl<'a> Sizes<'a> {
         self.cut_old(self.total() - self.pool.limits.most());
         let old: i64 = self.old().map(|slot| slot.size.max(slot.view.standing())).sum();
         self.raise_current(self.pool.limits.replicas - old);
-        if !paused {
+        if !paused && self.pool.standstill.is_none() {
             self.raise_current(self.current_size() + self.room());
             if self.current_size() >= self.pool.limits.replicas {
                 self.retire_old();
@@ -135,7 +169,7 @@ impl<'a> Sizes<'a> {
         if active > 1 && self.slots.iter().any(is_full) {
             return self.old_mut().for_each(|slot| slot.size = 0);
         }
-        self.shrink_in_proportion();
+        self.shrink_in_proportion(self.pool.limits.most());
         let (room, most_alone) = (self.room(), self.most_alone());
         let living = self.slots.iter_mut().filter(|slot| !slot.view.set.metadata.is_deleting());
         // The current set, or else the newest, of those that may grow.
@@ -168,10 +202,9 @@ impl<'a> Sizes<'a> {
         move |slot| slot.size.max(slot.view.standing() + free)
     }
 
-    /// Brings the sum of the sizes down to the limit, keeping the sets' shares as far as
+    /// Brings the sum of the sizes down to `most`, keeping the sets' shares as far as
     /// availability allows.
-    fn shrink_in_proportion(&mut self) {
-        let most = self.pool.limits.most();
+    fn shrink_in_proportion(&mut self, most: i64) {
         let (total, mut spare) = (self.total(), self.spare());
         let mut excess = total - most;
         if excess <= 0 {
@@ -219,8 +252,8 @@ impl<'a> Sizes<'a> {
 
     /// How many more Machines the surge allows. Those being deleted count, so a slow drain holds it.
     fn room(&self) -> i64 {
-        let taken: i64 = self.slots.iter().map(|slot| slot.size.max(slot.view.occupied())).sum();
-        (self.pool.limits.most() - taken).max(0)
+        let taken: i64 = self.slots.iter().map(|slot| slot.view.taken_at(slot.size)).sum();
+        (self.pool.limits.most() - taken - self.pool.unsure).max(0)
     }
 
     /// How many Machines must stay available.
@@ -240,11 +273,14 @@ impl<'a> Sizes<'a> {
 
     /// How many available Machines may be given up.
     pub fn spare(&self) -> i64 {
-        self.slots.iter().map(Slot::available).sum::<i64>() - self.about_to_drain() - self.floor()
+        self.slots.iter().map(Slot::available).sum::<i64>()
+            - self.about_to_drain()
+            - self.pool.unsure
+            - self.floor()
     }
 
     /// For an in-place update. After a rollback or a second edit, the current set can have some too.
-    fn about_to_drain(&self) -> i64 {
+    pub fn about_to_drain(&self) -> i64 {
         let in_place = *self.pool.strategy() == StrategyType::InPlaceUpdate;
         let all = self.slots.iter().filter(|_| in_place).flat_map(Slot::kept_unchecked);
         all.filter(|it| it.is_available() && has_selected_node(self.pool.facts, &it.machine))

@@ -6,6 +6,7 @@ use super::conditions;
 use super::pool::{Pool, size_of};
 use crate::Plan;
 use crate::fleet::memory::DeploymentMemory;
+use crate::fleet::replacement::Backlog;
 use crate::fleet::replicas::{self, ReplicaCounts};
 
 /// What a pass has found that the sets do not show.
@@ -14,6 +15,7 @@ pub struct Findings {
     /// Nothing is left to write to any set.
     pub sets_are_sized: bool,
     pub collisions: Option<i32>,
+    pub backlog: Backlog,
 }
 
 pub fn publish(pool: &Pool, known: &mut DeploymentMemory, found: Findings, plan: &mut Plan) {
@@ -27,7 +29,7 @@ pub fn publish(pool: &Pool, known: &mut DeploymentMemory, found: Findings, plan:
     let creation = known.creation.clone();
     // The pass that follows a write to a set comes at once, and has more to tell.
     let is_premature = !found.sets_are_sized && !meta.is_deleting() && creation.is_none();
-    conditions::update(pool, &mut new, creation, plan);
+    conditions::update(pool, &mut new, creation, &found.backlog, plan);
 
     known.creation.take_if(|_| new == *old);
 

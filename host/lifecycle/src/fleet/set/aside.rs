@@ -17,6 +17,7 @@ pub fn is_rolled(view: &SetView, deployment: Option<&MachineDeployment>) -> bool
 }
 
 pub fn set_aside(facts: Facts, machine: &Machine, plan: &mut Plan) -> Result<Turn, Wait> {
+    gate::disturb(facts, machine)?;
     gate::shrink(facts)?;
     let mut edit = Edit::new(Kind::Machine, &machine.metadata);
     edit.annotate(keys::SET_ASIDE, Some(&whole_seconds(facts.now).to_string()));

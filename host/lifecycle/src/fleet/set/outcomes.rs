@@ -30,7 +30,8 @@ pub fn learn(known: &mut SetMemory, cache: &Cache, finished: &[Finished], plan: 
                 refusal = Some(refused(FAILED_DELETE, error));
             }
             (Purpose::Cut(why), Outcome::Done | Outcome::Object(_)) => {
-                plan.note(set.clone(), "SuccessfulDelete", format!("Deleted machine: {name}"));
+                let message = format!("Deleted machine: {name}, as {}", why.reason());
+                plan.note(set.clone(), "SuccessfulDelete", message);
                 if *why == Cut::IllHealth {
                     plan.reports.push(Report::StaleMachineDeleted);
                 }

@@ -36,12 +36,14 @@ pub fn remove(
     let (unjoined, others): (Vec<_>, Vec<_>) = to_replace.partition(|it| never_joined(it));
     let (released, held) = known.replacements.release(unjoined, facts);
     let going = present.iter().take(surplus.min(BURST)).chain(others).chain(released);
+    let mut is_rolled = None;
     for member in going.take(BURST) {
         let meta = &member.machine.metadata;
-        let turn = if member.fate == Fate::Preserved && aside::is_rolled(view, deployment) {
+        let is_rolled = *is_rolled.get_or_insert_with(|| aside::is_rolled(view, deployment));
+        let turn = if member.fate == Fate::Preserved && is_rolled {
             aside::set_aside(facts, &member.machine, plan)
         } else {
-            plan.cut(facts, Kind::Machine, meta, cause(member))
+            plan.cut(facts, Kind::Machine, meta, cause(member, is_rolled))
         };
         match turn {
             Ok(_) => _ = known.condemned.insert(Target::of(Kind::Machine, meta)),
@@ -95,11 +97,12 @@ fn waiting(replacements: &Replacements, example: &Machine) -> String {
     )
 }
 
-fn cause(member: &Member) -> Cut {
+fn cause(member: &Member, is_rolled: bool) -> Cut {
     match (member.fate, &member.machine.status.last_operation.kind) {
         (Fate::Marked, _) => Cut::Named,
         (Fate::Spent, OperationType::HealthCheck) => Cut::IllHealth,
         (Fate::Spent, _) => Cut::OtherFailure,
+        _ if is_rolled => Cut::Rollout,
         _ => Cut::Surplus,
     }
 }

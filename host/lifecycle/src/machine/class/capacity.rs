@@ -42,11 +42,10 @@ fn next_probe(facts: Facts, probes: u32) -> Timestamp {
 
 impl Capacity {
     pub fn lacking(&mut self, facts: Facts, error: &Error) {
-        self.shortage.get_or_insert_with(|| Shortage {
-            error: error.clone(),
-            probes: 0,
-            next_probe: next_probe(facts, 0),
-        });
+        if !self.is_lacking(facts) {
+            let next_probe = next_probe(facts, 0);
+            self.shortage = Some(Shortage { error: error.clone(), probes: 0, next_probe });
+        }
     }
 
     /// A cloud may accept a launch, and only then find no room for it.
@@ -68,9 +67,15 @@ impl Capacity {
         self.shortage.take().inspect(|_| self.recoveries += 1).is_some()
     }
 
+    /// If nobody has tried for a while, what is known is out of date.
+    pub fn is_lacking(&self, facts: Facts) -> bool {
+        self.shortage.as_ref().is_some_and(|it| facts.now <= it.next_probe + LONGEST_PROBE_GAP)
+    }
+
     pub fn admit(&mut self, facts: Facts) -> Admission {
-        // If nobody was waiting, what is known is out of date.
-        self.shortage.take_if(|shortage| facts.now > shortage.next_probe + LONGEST_PROBE_GAP);
+        if !self.is_lacking(facts) {
+            self.shortage = None;
+        }
         let Some(shortage) = &mut self.shortage else { return Admission::Free };
         if facts.now < shortage.next_probe {
             return Admission::Refused {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rootstock_api::{MachineClass, keys};
 
-use super::state::{Classes, deletion_window};
-use super::validation::{validate, validated};
+use super::state::{ClassState, Classes, deletion_window};
+use super::validation::{check_annotations, validate, validated};
 use crate::machine::Listings;
 use crate::{Edit, Facts, Finished, Kind, Outcome, Plan, Purpose, Subject, Target};
 
@@ -37,6 +37,8 @@ pub fn plan_class(
         }
     }
     validate(facts, state, &mut plan);
+    check_annotations(facts, state, class, &mut plan);
+    let orphans = orphans_to_show(facts, state, listings);
 
     let in_use = facts.cache.machines_of_class(name).next().is_some();
     state.unused_since.take_if(|_| in_use);
@@ -56,7 +58,27 @@ pub fn plan_class(
         let change = edit.finalizer(keys::FINALIZER, wanted).action();
         plan.write(change, if wanted { "a Machine uses it" } else { "no Machine uses it" });
     }
+    if let Some(orphans) = orphans {
+        let change =
+            Edit::new(Kind::Class, meta).annotate(keys::ORPHANS, orphans.as_deref()).action();
+        plan.write(change, "show what the sweep has found");
+    }
     plan
+}
+
+/// The value of `rootstock.dev/orphans`. `None` while that is not known.
+fn orphans_to_show(
+    facts: Facts,
+    state: &ClassState,
+    listings: &Listings,
+) -> Option<Option<String>> {
+    if facts.settings.orphan_sweep_period.is_zero() || !state.may_sweep(facts.cache) {
+        return Some(None);
+    }
+    let listing = listings.last.get(&state.list_scope()?)?;
+    let found = listing.found.iter().filter(|it| !listings.has_ended(&it.provider_id));
+    let shown: Vec<_> = found.filter(|_| listing.class == state.class.name).collect();
+    Some((!shown.is_empty()).then(|| serde_json::json!(shown).to_string()))
 }
 
 /// The last class of a list scope takes with it the means to find that scope's orphans.

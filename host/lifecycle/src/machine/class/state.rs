@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rootstock_api::{MachineClass, keys};
 
+use super::blueprint::Blueprint;
 use crate::Cache;
 use crate::action::Callee;
 use crate::driver::{Class, Code, Error, Validation, class_faults, merge_secrets};
@@ -32,6 +33,10 @@ pub struct ClassState {
     pub awaits_secret: bool,
     /// `None` until the driver has answered for this epoch.
     pub validation: Option<Result<Validation, Error>>,
+    /// Set along with a validation that has succeeded.
+    pub blueprint: Option<Arc<Blueprint>>,
+    /// What Events have said is wrong with its annotations.
+    pub annotation_faults: Vec<String>,
     pub validation_failures: u32,
     pub validate_again_at: Timestamp,
     /// This process has seen a Machine use it.

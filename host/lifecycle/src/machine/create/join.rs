@@ -52,7 +52,7 @@ pub fn wait(view: &View, vm: &KnownVm) -> Wait {
         (_, Some(taint)) => Cause::Taint(taint.to_owned()),
         _ => Cause::Joined,
     };
-    Wait { cause, until: (!view.is_restored()).then_some(deadline) }
+    Wait { cause, until: (!view.is_restored() && !view.is_held()).then_some(deadline) }
 }
 
 /// Lets a Machine whose Node is healthy run. The first time, its token goes before that.

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use rootstock_api::{SecretBytes, keys};
 
 use crate::driver::{Answer, Code, Error, Progress, Request, VmState};
-use crate::entropy::hash_number;
-use crate::machine::class::{self, Admission, Capacity};
+use crate::machine::class::{self, Admission, Capacity, ClassState};
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm, Launches, token};
 use crate::machine::{Draft, StageResult, View};
 use crate::wait::{Cause, text};
@@ -21,7 +20,7 @@ const QUICK_VALIDATION: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Default)]
 pub struct Launch {
     /// It may launch although its class is out of capacity.
-    is_probe: bool,
+    pub is_probe: bool,
 }
 
 /// Sets the finalizer. A Machine that cannot have a VM goes without until it can launch, so that it
@@ -35,7 +34,7 @@ pub fn begin(view: &View, launches: &mut Launches, draft: &mut Draft) -> Turn {
         if !view.awaits_vm() || obstacle(view).is_some() {
             return Turn::Needless;
         }
-        edit = mark(view);
+        edit = mark(view, view.class);
         (launches.begun_here, launches.begun_at) = (true, view.facts.now);
     }
     draft.plan.write(edit.finalizer(keys::FINALIZER, true).action(), "its VM must not outlive it")
@@ -71,7 +70,7 @@ impl Launch {
             return StageResult::Waiting(Cause::EarlierLaunch.until(until));
         }
         if !view.is_marked() || has_spec_changed(view) {
-            draft.plan.write(mark(view).action(), "no earlier launch can still appear");
+            draft.plan.write(mark(view, view.class).action(), "no earlier launch can still appear");
             return StageResult::Busy;
         }
         match if self.is_probe { Admission::Free } else { capacity.admit(facts) } {
@@ -119,7 +118,7 @@ impl Launch {
         let is_alive = made.as_ref().is_some_and(|made| made.state != VmState::Terminal);
         if let Some(made) = made {
             vm.evidence.postpone(facts);
-            vm.learn(view, made, draft);
+            vm.learn(view, made);
         }
         if let Progress::Again(delay) = progress {
             vm.calls.wait(facts.now, delay, Cause::Launch);
@@ -199,21 +198,22 @@ fn other_launch_possible_until(view: &View, launches: &Launches) -> Option<Times
     has_spec_changed(view).then(|| last_launch + window)
 }
 
-fn mark<'a>(view: &View<'a>) -> Edit<'a> {
+/// Records with what it is about to be launched.
+pub fn mark<'a>(view: &View<'a>, class: Option<&ClassState>) -> Edit<'a> {
     let mut edit = view.edit();
-    edit.annotate(keys::BEGUN, Some(&view.meta().uid))
-        .annotate(keys::LAUNCH_SPEC, Some(&launch_spec(view)));
+    edit.annotate(keys::BEGUN, Some(&view.meta().uid));
+    if let Some(blueprint) = class.and_then(|class| class.blueprint.as_ref()) {
+        edit.annotate(keys::LAUNCH_SPEC, Some(&blueprint.hash))
+            .annotate(keys::LAUNCH_FIELDS, Some(&blueprint.fields))
+            .annotate(keys::TAGS, blueprint.tags.as_deref());
+    }
     edit
-}
-
-fn launch_spec(view: &View) -> String {
-    let spec = view.class.map_or("", |state| &state.class.provider_spec);
-    format!("{:016x}", hash_number(&[spec.as_bytes()]) as u64)
 }
 
 /// A cloud may honour the key only within one zone, which the class names.
 fn has_spec_changed(view: &View) -> bool {
-    view.meta().annotation(keys::LAUNCH_SPEC).is_some_and(|stored| stored != launch_spec(view))
+    let stored = view.meta().annotation(keys::LAUNCH_SPEC);
+    stored.zip(view.blueprint()).is_some_and(|(stored, blueprint)| stored != blueprint.hash)
 }
 
 /// Plans the next request on the way to a launch: the token, a lookup, or the launch itself.

@@ -1,5 +1,6 @@
 //! From a new Machine to a running one: launch, initialize, join.
 
+mod fallback;
 mod initialize;
 mod join;
 mod launch;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rootstock_api::{Address, Node, OperationType, Phase, keys};
 
+use super::fallback::{Choice, Fallback};
 use super::launch::{self, Launch};
 use super::{initialize, join, timeout};
 use crate::driver::{Answer, Error};
@@ -16,6 +17,7 @@ pub struct Creating {
     step: Step,
     /// Its Node has lost the pods that came before the start-up taint.
     is_cleared: bool,
+    fallback: Fallback,
 }
 
 enum Step {
@@ -26,7 +28,11 @@ enum Step {
 
 impl Default for Creating {
     fn default() -> Self {
-        Self { step: Step::Launch(Launch::default()), is_cleared: false }
+        Self {
+            step: Step::Launch(Launch::default()),
+            is_cleared: false,
+            fallback: Fallback::default(),
+        }
     }
 }
 
@@ -83,7 +89,14 @@ impl Creating {
                 if vm.provider_id.is_none() {
                     let mut launch =
                         if let Step::Launch(launch) = step { *launch } else { Launch::default() };
-                    show(view, launch.advance(view, vm, shared.capacity(view), draft), draft);
+                    let result = match self.fallback.advance(view, vm, &shared.capacities, draft) {
+                        Choice::Leave(result) => result,
+                        choice => {
+                            launch.is_probe |= matches!(choice, Choice::Finish);
+                            launch.advance(view, vm, shared.capacity(view), draft)
+                        }
+                    };
+                    show(view, result, draft);
                     *step = Step::Launch(launch);
                 }
                 show_if_refused(view, vm, &mut shared.failures, draft);

@@ -14,7 +14,7 @@ use crate::wait::text;
 const NOTABLE_WAIT: Duration = Duration::from_secs(1);
 
 pub fn deadline(view: &View, vm: &KnownVm) -> Timestamp {
-    start(view, vm) + view.limits.creation
+    view.less_holds(start(view, vm)) + view.limits.creation
 }
 
 /// Time spent behind the host's other work does not count.
@@ -27,7 +27,7 @@ pub fn excuse_wait(view: &View, vm: &mut KnownVm) {
 
 fn start(view: &View, vm: &KnownVm) -> Timestamp {
     let created = view.meta().created();
-    let stored = view.meta().annotation(keys::THROTTLED_AT).and_then(|time| time.parse().ok());
+    let stored = view.time_annotation(keys::THROTTLED_AT);
     let throttled = vm.calls.throttled_at.or(stored.filter(|time| *time <= view.facts.now));
     throttled.map_or(created, |throttled| throttled.max(created))
 }
@@ -39,7 +39,8 @@ fn failure(view: &View, vm: &KnownVm) -> Option<Failure> {
         return Some(Failure::NeverJoined { deadline: deadline(view, vm) });
     }
     let ill_since = view.node.and_then(|node| node.condition("Ready")?.last_transition_time);
-    let deadline = ill_since.unwrap_or_default().max(view.meta().created()) + view.limits.health?;
+    let deadline = view.less_holds(ill_since.unwrap_or_default().max(view.meta().created()))
+        + view.limits.health?;
     (!view.is_healthy()).then_some(Failure::Unhealthy { deadline })
 }
 

@@ -1,8 +1,8 @@
 //! Emptying the Node of a deleted Machine, from wherever a predecessor left off.
 
-use jiff::Timestamp;
 use rootstock_api::{Node, OperationType, Phase, keys};
 
+use super::hooks::{drain_began as began, drain_deadline};
 use crate::gate::DrainLimit;
 use crate::machine::{Draft, Drains, Goal, KnownVm, StageResult, Terms, View};
 use crate::node_edit::{self, Condition};
@@ -47,8 +47,7 @@ impl Draining {
             // The Node has surfaced late. Once cordoned it would pass for drained, so the step is
             // stored first, unless the drain is forced anyway.
             draft.show_progress(OperationType::Delete, DeletionStep::Drain.after(""));
-            let is_forced =
-                is_forced_by_label(view) || !draft.defer_until(began + view.limits.drain);
+            let is_forced = is_forced_by_label(view) || !draft.defer_until(drain_deadline(view));
             if !(is_forced && draft.plan.arbiter.refusal(&view.target()).is_some()) {
                 return StageResult::Busy;
             }
@@ -56,7 +55,8 @@ impl Draining {
         let resumed = if node.spec.unschedulable { stored } else { DeletionStep::Drain };
         let was_done = self.drained.as_ref() == Some(&node.metadata.uid);
         // A forced drain leaves the pods, and its Node may recover while the cloud refuses.
-        let may_have_pods = node.is_ready() && !(was_done && self.is_empty);
+        let may_have_pods =
+            node.is_ready() && !(was_done && self.is_empty && node.spec.unschedulable);
         if resumed > DeletionStep::Vm
             || ((was_done || resumed == DeletionStep::Vm) && !may_have_pods)
         {
@@ -91,7 +91,7 @@ impl Draining {
         result
     }
 
-    fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
+    pub fn mark_terminating(&mut self, view: &View, node: &Node, draft: &mut Draft) {
         // A Machine that was restored in mid-deletion has left the mark of a scale-down.
         let is_marked = node.condition(keys::TERMINATING).is_some_and(|condition| {
             condition.status == "True"
@@ -112,10 +112,6 @@ impl Draining {
         let reason = "its Node is about to go";
         draft.plan.write(node_edit::set_condition(node, &condition, view.facts.now), reason);
     }
-}
-
-pub fn began(view: &View) -> Timestamp {
-    view.meta().deletion_timestamp.unwrap_or(view.facts.now)
 }
 
 pub fn is_forced_by_label(view: &View) -> bool {

@@ -1,6 +1,8 @@
 //! From a deleted Machine to no VM and no Node: **always-deletable** and **no-leak**.
 
 mod drain;
+mod hooks;
+mod reason;
 mod stage;
 mod vm;
 

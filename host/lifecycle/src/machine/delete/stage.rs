@@ -4,17 +4,18 @@ use jiff::Timestamp;
 use rootstock_api::{OperationType, Phase, keys};
 
 use super::drain::{self, Draining};
-use super::vm;
+use super::reason::Reason;
+use super::{hooks, vm};
 use crate::driver::{Answer, Error};
 use crate::gate::{self, Deletion, VmSign};
 use crate::machine::vm::{KnownVm, identity};
-use crate::machine::{Draft, Listings, Shared, StageResult, View};
-use crate::provider_id::is_comparable;
+use crate::machine::{Draft, Drains, Listings, Shared, StageResult, View};
 use crate::wait::text::{self, DeletionStep};
 use crate::{Cause, Purpose, Stage, Turn, Wait};
 
 pub struct Deleting {
     step: Step,
+    reason: Reason,
     draining: Draining,
     /// Only the finalizer is left.
     pub is_done: bool,
@@ -36,6 +37,7 @@ impl Deleting {
         vm.token.forget_failures();
         Self {
             step: Step::EndVm,
+            reason: Reason::of(view),
             draining: Draining::new(view),
             is_done: false,
             in_doubt_since: None,
@@ -53,17 +55,9 @@ impl Deleting {
         if !view.meta().has_finalizer(keys::FINALIZER) {
             return;
         }
-        // An ID that could not be stored still leads to a VM, so it must lead to its Node too.
-        let unpaired =
-            || Some(view.facts.cache.nodes_of_vm(vm.provider_id.as_ref()?).next()?.as_ref());
-        // Likewise the Node's name, while that Node has no ID that could tell.
-        let named = || {
-            let node = view.facts.cache.nodes.get(vm.node_name.as_ref()?)?;
-            (!is_comparable(vm.provider_id.as_ref()?, &node.spec.provider_id)
-                && view.facts.cache.machine_of(node).is_none())
-            .then_some(node.as_ref())
-        };
-        let view = &View { node: view.node.or_else(unpaired).or_else(named), ..*view };
+        let unstored =
+            || view.facts.cache.node_of_unstored(vm.provider_id.as_ref()?, vm.node_name.as_deref());
+        let view = &View { node: view.node.or_else(unstored), ..*view };
         if matches!(&self.step, Step::RemoveNode { ended } if ended.is_empty())
             && gate::trust_absence(
                 view.facts,
@@ -79,6 +73,7 @@ impl Deleting {
             return;
         }
         if *view.phase() != Phase::Terminating {
+            self.reason.store(view, draft);
             draft.set_phase(Phase::Terminating);
             draft.preserve_until(None);
             let next = if view.machine.node_name().is_some() {
@@ -95,28 +90,7 @@ impl Deleting {
             Step::EndVm if gate::heir(view.facts, view.machine).is_some() => {
                 (DeletionStep::Finalizer, StageResult::Done)
             }
-            Step::EndVm if let Err(wait) = gate::own_claim(view.facts, view.machine) => {
-                (DeletionStep::Drain, StageResult::Waiting(wait))
-            }
-            Step::EndVm => match draining.advance(view, vm, drains, draft) {
-                StageResult::Done => {
-                    let deletion = Deletion {
-                        vm: vm::sign(view, vm),
-                        ..evidence(view, draining.has_drained())
-                    };
-                    match gate::end_vm(view.facts, &deletion) {
-                        Ok(permit) => (DeletionStep::Vm, vm::end(view, vm, permit, draft)),
-                        Err(wait) => {
-                            if matches!(wait.cause, Cause::UnpairedNode(_)) {
-                                vm.recover_lost_id(view, draft);
-                                vm.ask_if_silent(view, draft);
-                            }
-                            (DeletionStep::Drain, obey(wait, draft))
-                        }
-                    }
-                }
-                result => (DeletionStep::Drain, result),
-            },
+            Step::EndVm => end_vm(view, vm, draining, drains, draft),
             Step::RemoveNode { ended } => match draining.clear(view, vm, drains, draft) {
                 StageResult::Done => (
                     DeletionStep::Node,
@@ -133,7 +107,8 @@ impl Deleting {
                 self.is_done = true;
                 let reason = "its VM and Node are gone";
                 draft.plan.write(view.edit().finalizer(keys::FINALIZER, false).action(), reason);
-                draft.report_stage(Stage::Delete, drain::began(view));
+                draft.report_stage(Stage::Delete, hooks::deleted_at(view));
+                self.reason.report(view, draft);
             }
             StageResult::Done | StageResult::Busy => {}
             StageResult::Waiting(wait) => {
@@ -158,14 +133,54 @@ impl Deleting {
     }
 }
 
-fn evidence<'a>(view: &View<'a>, drained: bool) -> Deletion<'a> {
-    let drain_deadline = drain::began(view) + view.limits.drain;
+fn end_vm(
+    view: &View,
+    vm: &mut KnownVm,
+    draining: &mut Draining,
+    drains: &mut Drains,
+    draft: &mut Draft,
+) -> (DeletionStep, StageResult) {
+    if let Err(wait) = gate::begin_drain(view.facts, &evidence(view, false, draft)) {
+        if matches!(wait.cause, Cause::Hook(_)) {
+            hooks::record_pre_drain(view, true, draft);
+            view.node.into_iter().for_each(|node| draining.mark_terminating(view, node, draft));
+        }
+        return (DeletionStep::Drain, obey(wait, draft));
+    }
+    hooks::record_pre_drain(view, false, draft);
+    let drain = draining.advance(view, vm, drains, draft);
+    if !matches!(drain, StageResult::Done) {
+        return (DeletionStep::Drain, drain);
+    }
+    let deletion =
+        Deletion { vm: vm::sign(view, vm), ..evidence(view, draining.has_drained(), draft) };
+    match gate::end_vm(view.facts, &deletion) {
+        Ok(permit) => (DeletionStep::Vm, vm::end(view, vm, permit, draft)),
+        Err(wait) => {
+            match wait.cause {
+                Cause::Hook(_) => hooks::record_pre_terminate(view, draft),
+                Cause::UnpairedNode(_) => {
+                    vm.recover_lost_id(view, draft);
+                    vm.ask_if_silent(view, draft);
+                }
+                _ => {}
+            }
+            (DeletionStep::Drain, obey(wait, draft))
+        }
+    }
+}
+
+fn evidence<'a>(view: &View<'a>, drained: bool, draft: &Draft) -> Deletion<'a> {
+    let forced = drain::is_forced_by_label(view);
+    // Nobody could remove a hook from a Machine that has gone.
+    let obeys_hooks = !forced && draft.plan.arbiter.gone.is_none();
     Deletion {
         machine: view.machine,
         node: view.node,
         drained,
-        forced: drain::is_forced_by_label(view),
-        drain_deadline,
+        forced,
+        hooks_from: obeys_hooks.then(|| hooks::starts(view)),
+        drain_deadline: hooks::drain_deadline(view),
         vm: VmSign::Lifeless,
     }
 }
@@ -182,7 +197,7 @@ fn remove_node(
     listings: &mut Listings,
     draft: &mut Draft,
 ) -> StageResult {
-    let removal = gate::remove_node(view.facts, &evidence(view, drained), ended);
+    let removal = gate::remove_node(view.facts, &evidence(view, drained, draft), ended);
     let Ok(Some(permit)) = removal else {
         listings.vms_ended(ended, view.facts.now);
         return removal.map_or_else(|wait| obey(wait, draft), |_| StageResult::Done);

@@ -71,6 +71,10 @@ impl Drain {
         let stalled = self.error.take().map(failing);
         let mut cordon = Edit::new(Kind::Node, &node.metadata);
         cordon.change(&["spec", "unschedulable"], &node.spec.unschedulable, &true);
+        let exclusion = node.metadata.label(keys::EXCLUDE_FROM_LOAD_BALANCERS);
+        if for_deletion && matches!(exclusion, None | Some("false")) {
+            cordon.label(keys::EXCLUDE_FROM_LOAD_BALANCERS, Some(keys::EXCLUDED_BY_US));
+        }
         let result = if let Some(cordon) = cordon.action().filter(|_| cordons) {
             self.listed_at = None;
             plan.act(view.purpose(DrainStep::Cordon), cordon, "no pod may land on a draining Node");

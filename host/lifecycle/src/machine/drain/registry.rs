@@ -8,7 +8,7 @@ use rootstock_api::{Budget, Node, Pod};
 
 use super::node::Drain;
 use super::view::{DrainView, Goal};
-use crate::gate::DrainLimit;
+use crate::gate::{self, DrainLimit};
 use crate::machine::vm::{KnownVm, Verdict};
 use crate::machine::{Draft, StageResult, View};
 use crate::{Facts, Outcome, Plan, Purpose, Step, Subject};
@@ -47,6 +47,9 @@ impl Drains {
         vm: &mut KnownVm,
         draft: &mut Draft,
     ) -> StageResult {
+        if let Err(wait) = gate::disturb(view.facts, view.machine) {
+            return StageResult::Waiting(wait);
+        }
         let name = &node.metadata.name;
         let earlier = self.by_machine.insert(view.name().to_owned(), (name.clone(), true));
         if let Some((earlier, _)) = earlier.filter(|(earlier, _)| earlier != name) {
@@ -55,7 +58,7 @@ impl Drains {
         let limit = match vm.evidence.verdict(view) {
             Some(Verdict::Terminal { .. }) => DrainLimit::VmEnded,
             _ if let Some(limit) = terms.forced => limit,
-            _ => DrainLimit::Deadline(terms.began + view.limits.drain),
+            _ => DrainLimit::Deadline(view.less_holds(terms.began) + view.limits.drain),
         };
         let (View { facts, class, limits, .. }, goal) = (*view, terms.goal);
         let evict_retries = limits.evict_retries;

@@ -13,7 +13,7 @@ use crate::gate::orphan::{CLAIMS_FRESH_FOR, Orphan, Readiness, foreignness, is_c
 use crate::machine::drain::{DrainView, Drains, Goal};
 use crate::machine::vm::DELETE;
 use crate::machine::{Listings, StageResult};
-use crate::{Action, Cause, Plan, Purpose, Subject, node_edit};
+use crate::{Action, Cause, End, EndReason, Plan, Purpose, Report, Subject, node_edit};
 
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -141,11 +141,13 @@ impl Removals {
 }
 
 impl Removal {
-    fn spare_if_defended(&mut self, SweepView { facts, classes, .. }: SweepView) {
+    fn spare_if_defended(&mut self, view: SweepView) {
+        let SweepView { facts, classes, .. } = view;
         let has_defence = is_claimed(facts, &self.orphan.vm)
             || classes.get(&self.class).is_none()
             || (self.step != Step::AwaitEnd
                 && (self.orphan.protected_until(facts).is_some()
+                    || view.hold(&self.orphan, &self.scope).is_some()
                     || foreignness(facts, &self.orphan.vm).is_some()));
         if has_defence && self.step != Step::RemoveNode {
             self.step = Step::Spare;
@@ -159,7 +161,10 @@ impl Removal {
             .get(&self.drain.as_ref().filter(|drain| drain.was_schedulable)?.node)?;
         let is_wanted =
             facts.cache.machine_of(node).is_none_or(|owner| !owner.metadata.is_deleting());
-        node_edit::edit(node, |node| node.spec.unschedulable &= !is_wanted)
+        node_edit::edit(node, |node| {
+            node.spec.unschedulable &= !is_wanted;
+            node_edit::rejoin_load_balancers(node);
+        })
     }
 
     fn drain(
@@ -251,6 +256,16 @@ impl Removal {
                 let message =
                     format!("Deleted VM {id}, made for Machine {name:?}, which no Machine claims");
                 view.warn(&self.class, "OrphanDeleted", message, plan);
+                let driver = view.classes.get(&self.class).and_then(|class| class.valid());
+                plan.reports.push(Report::Ended(End {
+                    machine: name.clone(),
+                    reason: EndReason::Orphan,
+                    detail: String::new(),
+                    provider_id: id.clone(),
+                    node: self.drain.as_ref().map(|it| it.node.clone()).unwrap_or_default(),
+                    age: view.facts.since(vm.created.unwrap_or(self.orphan.first_seen)),
+                    driver: driver.map(|it| it.driver.clone()).unwrap_or_default(),
+                }));
             }
             Err(error) if error.throttled => {
                 self.next_call = now + error.retry_after.unwrap_or_default().max(PAUSE)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Resource, keys};
+use rootstock_api::{Resource, keys, whole_seconds};
 
 use super::removal::Removals;
 use super::view::{SECOND_LOOK, SweepView};
@@ -12,7 +12,7 @@ use crate::driver::{Answer, ListedVm, Request};
 use crate::gate::orphan::{Orphan, foreignness, is_claimed};
 use crate::machine::listings::{Listing, Listings};
 use crate::machine::{ClassState, Shared};
-use crate::{Finished, Outcome, Plan, Purpose, Subject};
+use crate::{Finished, FoundOrphan, Outcome, Plan, Purpose, Subject};
 
 #[derive(Default)]
 pub struct Sweep(Removals);
@@ -106,7 +106,7 @@ fn listed(
     }
     let last = listings.last.remove(&scope).map(|listing| (listing.ownerless, listing.left));
     let (earlier, reported) = last.unwrap_or_default();
-    let mut left = BTreeSet::new();
+    let (mut left, mut found) = (BTreeSet::new(), Vec::new());
     let mut is_own = |vm: &ListedVm| {
         let (Some(cause), id) = (foreignness(facts, vm), &vm.provider_id) else { return true };
         if !reported.contains(id) {
@@ -118,6 +118,7 @@ fn listed(
             );
         }
         left.insert(id.clone());
+        found.push(tell(vm, format!("left alone: {cause}"), None));
         false
     };
     let mut orphans: Vec<Orphan> = (vms.iter())
@@ -139,32 +140,59 @@ fn listed(
         .collect();
     let ownerless =
         orphans.iter().map(|orphan| (orphan.vm.provider_id.clone(), orphan.first_seen)).collect();
-    listings.last.insert(scope.clone(), Listing { asked_at, ownerless, left });
-    let unused = view.classes.iter().filter(|class| class.unused_since.is_some());
-    plan.nudges.extend(unused.map(|unused| Subject::Class(unused.class.name.clone())));
-
     let count = orphans.len();
-    orphans.retain(|Orphan { vm, first_seen, .. }| {
+    let is_too_many = count > 2 && count * 10 > vms.len() && count > allowance(view, &scope);
+    orphans.retain(|orphan| {
+        let Orphan { vm, first_seen, .. } = orphan;
         let old_from = vm.created.unwrap_or(*first_seen).checked_add(facts.settings.orphan_min_age);
         let ripe_from = old_from.unwrap_or(Timestamp::MAX).max(*first_seen + view.second_look());
-        if asked_at < ripe_from {
+        let hold = view.hold(orphan, &scope);
+        if asked_at < ripe_from || hold.is_some() {
             listings.look_by(ripe_from.max(now + view.second_look()));
         }
-        asked_at >= ripe_from
+        found.push(match (hold, orphan.ready_node(facts)) {
+            (Some(hold), _) => tell(vm, format!("left alone: {hold}"), None),
+            _ if is_too_many => tell(vm, too_many(count, vms.len()), None),
+            (_, Some(node)) => {
+                let from = ripe_from.max(*first_seen + facts.settings.orphan_ready_wait);
+                tell(
+                    vm,
+                    format!("its Node {} is drained, and it is deleted", node.name()),
+                    Some(from),
+                )
+            }
+            _ => tell(vm, "it is deleted".to_owned(), Some(ripe_from)),
+        });
+        asked_at >= ripe_from && hold.is_none()
     });
-    let is_too_many = count > 2 && count * 10 > vms.len() && count > allowance(view, &scope);
     if is_too_many && !orphans.is_empty() {
-        let message = format!(
-            "{count} of {} VMs have no Machine, which looks like lost Machines rather than leaks, so none is deleted. \
-             To delete them, annotate this MachineClass with {}={count}",
-            vms.len(),
-            keys::ALLOW_ORPHAN_DELETION
-        );
-        view.warn(class, "TooManyOrphans", message, plan);
+        view.warn(class, "TooManyOrphans", too_many(count, vms.len()), plan);
         listings.look_by(now + SECOND_LOOK);
         orphans.clear();
     }
+
+    found.sort_by(|one, other| one.provider_id.cmp(&other.provider_id));
+    found.truncate(FoundOrphan::MOST_SHOWN);
+    let listing = Listing { asked_at, ownerless, left, class: class.to_owned(), found };
+    listings.last.insert(scope.clone(), listing);
+    let concerned = view.classes.iter().filter(|class| {
+        class.unused_since.is_some() || class.list_scope().as_ref() == Some(&scope)
+    });
+    plan.nudges.extend(concerned.map(|it| Subject::Class(it.class.name.clone())));
     Some((scope, orphans))
+}
+
+fn tell(vm: &ListedVm, outlook: String, from: Option<Timestamp>) -> FoundOrphan {
+    let (provider_id, machine) = (vm.provider_id.clone(), vm.machine_name.clone());
+    FoundOrphan { provider_id, machine, outlook, removal_from: from.map(whole_seconds) }
+}
+
+fn too_many(count: usize, listed: usize) -> String {
+    format!(
+        "{count} of {listed} VMs have no Machine, which looks like lost Machines rather than leaks, so none is deleted. \
+         To delete them, annotate this MachineClass with {}={count}",
+        keys::ALLOW_ORPHAN_DELETION
+    )
 }
 
 /// How many orphans an operator has allowed to go at once.

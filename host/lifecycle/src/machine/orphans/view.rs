@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use crate::gate::orphan::Orphan;
 use crate::machine::Classes;
+use crate::policy::hold::Hold;
 use crate::{Facts, Kind, Plan, Target};
 
 pub const SECOND_LOOK: Duration = Duration::from_mins(1);
@@ -15,7 +17,12 @@ pub struct SweepView<'a> {
     pub is_view_sound: bool,
 }
 
-impl SweepView<'_> {
+impl<'a> SweepView<'a> {
+    pub fn hold(&self, orphan: &Orphan, scope: &str) -> Option<Hold<'a>> {
+        let listers = self.classes.iter().filter(|it| it.list_scope().as_deref() == Some(scope));
+        orphan.hold(self.facts, &Vec::from_iter(listers.map(|it| &*it.class.name)))
+    }
+
     pub fn second_look(&self) -> Duration {
         SECOND_LOOK.min(self.facts.settings.orphan_sweep_period)
     }

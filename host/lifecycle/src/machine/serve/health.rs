@@ -1,11 +1,11 @@
 //! Whether a Machine runs, is in doubt or has failed.
 
-use rootstock_api::{Phase, duration, whole_seconds};
+use rootstock_api::{Phase, duration, keys, whole_seconds};
 
 use super::in_place;
-use crate::Cause;
-use crate::gate::Failure;
+use crate::gate::{self, Failure};
 use crate::machine::{Draft, Failures, KnownVm, Shared, View, create};
+use crate::{Cause, Wait};
 
 pub fn advance(view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
     let Shared { drains, failures, .. } = shared;
@@ -17,6 +17,11 @@ pub fn advance(view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut D
     draft.copy_conditions();
     if draft.phase() != view.phase() {
         return;
+    }
+    if *view.phase() != Phase::Unknown {
+        draft
+            .plan
+            .write(view.edit().annotate(keys::CUT_OFF, None).action(), "it is silent no more");
     }
     let is_healthy = view.is_healthy();
     match view.phase() {
@@ -45,7 +50,7 @@ fn await_recovery(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mu
     draft.set_phase_since(since);
     let mut wait = None;
     if let Some(timeout) = view.limits.health {
-        let deadline = since + timeout;
+        let deadline = view.less_holds(since) + timeout;
         match failures.ask(view, Failure::Unhealthy { deadline }, draft) {
             Ok(permit) => {
                 let text = format!(
@@ -56,11 +61,17 @@ fn await_recovery(view: &View, vm: &KnownVm, failures: &mut Failures, draft: &mu
                 );
                 return failures.fail_in_service(view, permit, text, draft);
             }
+            Err(Wait { cause: Cause::WideOutage, .. }) => {
+                let mark = view.edit().annotate(keys::CUT_OFF, Some(&since.to_string())).action();
+                draft.plan.write(mark, "it is silent in a wide outage");
+                wait = Some(Cause::WideOutage.into());
+            }
             Err(held) if held.cause == Cause::RepairTurn => wait = Some(held),
             Err(_) => wait = Some(Cause::Recovery.until(deadline)),
         }
     }
     if *view.phase() == Phase::Unknown {
-        draft.show_unhealthy(vm.evidence.verdict(view).map(|_| Cause::RepairTurn.into()).or(wait));
+        let is_gone = vm.evidence.verdict(view).map(|_| Cause::RepairTurn.into());
+        draft.show_unhealthy(gate::disturb(view.facts, view.machine).err().or(is_gone).or(wait));
     }
 }

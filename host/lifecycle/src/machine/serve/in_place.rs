@@ -119,7 +119,8 @@ fn follow_condition(view: &View, state: &str, is_candidate: bool, draft: &mut Dr
             format!("update dependencies: {}", failure_reason(view))
         }
         (Phase::InPlaceUpdating, _)
-            if !draft.defer_until(view.phase_since() + timeout)
+            if !view.is_held()
+                && !draft.defer_until(view.less_holds(view.phase_since()) + timeout)
                 && !draft.awaits_node()
                 && !view.facts.cache.is_stale() =>
         {

@@ -110,11 +110,11 @@ fn template_version(view: &View) -> (i64, u64) {
 }
 
 /// Whether the Machine's deployment is sharing its Machines between sets. Never so if this half runs
-/// alone, as it then knows no sets.
+/// alone, as the other may not be rootstock's.
 fn is_in_rollout(view: &View) -> bool {
     let cache = view.facts.cache;
-    let set = view.machine.metadata.controller().and_then(|owner| cache.sets.get(&owner.name));
-    let deployment = set.and_then(|set| cache.deployments.get(&set.metadata.controller()?.name));
+    let set = cache.set_of(view.meta()).filter(|_| view.facts.settings.fleet_half);
+    let deployment = set.and_then(|set| cache.deployment_of(set));
     deployment.filter(|deployment| !deployment.spec.paused).is_some_and(|deployment| {
         cache.sets_owned_by(&deployment.metadata.uid).filter(|set| set.spec.replicas > 0).count()
             > 1
@@ -132,6 +132,7 @@ fn claim(view: &View, node: &mut Node) {
     {
         node_edit::shield_from_autoscaler(node);
     }
+    node_edit::rejoin_load_balancers(node);
     let meta = &mut node.metadata;
     let is_deleting = meta.is_deleting();
     set_finalizer(&mut meta.finalizers, keys::NODE_FINALIZER, !is_deleting);

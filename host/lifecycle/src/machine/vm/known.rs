@@ -10,7 +10,7 @@ use super::calls::{CREATE, Calls, DELETE, INITIALIZE};
 use super::evidence::Evidence;
 use super::launches::Launches;
 use super::token::Token;
-use crate::driver::{Answer, Code, Error, Request, Vm, VmState};
+use crate::driver::{Answer, Code, Error, Request, Vm};
 use crate::machine::{Capacity, Draft, View};
 use crate::{Purpose, Turn};
 
@@ -100,13 +100,8 @@ impl KnownVm {
         }
     }
 
-    pub fn learn(&mut self, view: &View, vm: Vm, draft: &mut Draft) {
+    pub fn learn(&mut self, view: &View, vm: Vm) {
         self.evidence.saw(&vm);
-        let has_drifted = vm.state != VmState::Terminal && !vm.initialized;
-        if has_drifted && matches!(view.phase(), Phase::Running | Phase::Unknown) {
-            let message = "The VM's settings have drifted from what initialization set";
-            draft.warn_once("Uninitialized", message);
-        }
         self.provider_id = Some(vm.provider_id);
         self.node_name = vm.node_name.or(self.node_name.take());
         if !view.has_target_cluster() && view.machine.status.addresses.is_empty() {
@@ -114,9 +109,9 @@ impl KnownVm {
         }
     }
 
-    pub fn witnessed(&mut self, view: &View, answer: Result<Answer, Error>, draft: &mut Draft) {
+    pub fn witnessed(&mut self, view: &View, answer: Result<Answer, Error>) {
         match answer {
-            Ok(Answer::Status(Some(vm))) => self.learn(view, vm, draft),
+            Ok(Answer::Status(Some(vm))) => self.learn(view, vm),
             Ok(Answer::Status(None)) => self.evidence.saw_nothing(view, &self.launches),
             _ => self.evidence.break_streak(),
         }
@@ -126,7 +121,7 @@ impl KnownVm {
         let (facts, deleted_at) = (view.facts, view.meta().deletion_timestamp);
         match answer {
             Ok(Answer::Status(Some(vm))) => {
-                self.learn(view, vm, draft);
+                self.learn(view, vm);
                 self.calls.succeed();
             }
             // The class may have been looking elsewhere.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rootstock_api::{Phase, keys};
 
 use crate::LifeStage;
-use crate::driver::{Answer, Error};
+use crate::driver::{Answer, Code, Error};
 use crate::machine::{View, class};
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub struct Launches {
     pub last: Option<Timestamp>,
     /// The same, of those whose outcome is unknown.
     unanswered: Option<Timestamp>,
+    /// A launch has begun that no refusal for lack of capacity has ended.
+    pub is_under_way: bool,
 }
 
 impl Launches {
@@ -23,14 +25,28 @@ impl Launches {
         if may_make_vm && !answer.as_ref().is_err_and(|error| error.nothing_done) {
             self.last = Some(view.facts.now);
             self.unanswered = self.last.filter(|_| answer.is_err()).or(self.unanswered);
+            self.is_under_way = true;
+        }
+        if answer.as_ref().is_err_and(|it| it.code == Code::ResourceExhausted && !it.throttled) {
+            self.is_under_way = false;
         }
     }
 
     /// Where a repeat could make a second VM: from when on a lookup would show the first.
     pub fn repeat_is_unsafe_until(&self, view: &View) -> Option<Timestamp> {
         view.class?.valid().filter(|valid| !valid.repeatable_launch)?;
+        Some(self.in_doubt_since(view)? + class::absence_window(view.class))
+    }
+
+    /// From when on a lookup would show what a launch of unknown outcome has made.
+    pub fn in_doubt_until(&self, view: &View) -> Option<Timestamp> {
+        let until = self.in_doubt_since(view)? + class::deletion_window(view.class);
+        Some(until).max(self.repeat_is_unsafe_until(view))
+    }
+
+    fn in_doubt_since(&self, view: &View) -> Option<Timestamp> {
         let inherited = (!self.begun_here).then(|| view.facts.took_over.max(view.meta().created()));
-        Some(self.unanswered.or(inherited)? + class::absence_window(view.class))
+        self.unanswered.or(inherited)
     }
 
     pub fn is_none_possible(&self, view: &View) -> bool {

@@ -7,7 +7,7 @@ mod known;
 mod launches;
 pub mod token;
 
-pub use calls::{CREATE, DELETE, INITIALIZE};
+pub use calls::{CREATE, Calls, DELETE, INITIALIZE};
 pub use evidence::Verdict;
 pub use known::KnownVm;
 pub use launches::Launches;

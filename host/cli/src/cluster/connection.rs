@@ -1,10 +1,10 @@
-//! Reading the control cluster, which is found as kubectl finds it.
+//! The control cluster, which is found as kubectl finds it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::api::core::v1::{Event, Namespace};
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
@@ -30,12 +30,10 @@ pub struct ClusterFlags {
 
 impl ClusterFlags {
     pub async fn connect(&self) -> Result<Cluster> {
-        let mut config = self.config().await.context("cannot use the kubeconfig")?;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let config = self.config().await.context("cannot use the kubeconfig")?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         ensure!(is_name(&namespace), "{namespace:?} is not the name of a namespace");
-        let reader = Reader::new(config, namespace.clone()).await;
-        let reader = reader.context("cannot use the kubeconfig")?;
+        let reader = reader(config, &namespace).await.context("cannot use the kubeconfig")?;
         Ok(Cluster { client: reader.typed(), reader, namespace })
     }
 
@@ -44,13 +42,20 @@ impl ClusterFlags {
         // Inference would pass over a broken KUBECONFIG and take the pod's own cluster.
         let is_named = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
         Ok(match &self.kubeconfig {
-            Some(path) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
+            Some(path) => config_in(path, &options).await?,
             None if is_named || self.context.is_some() => Config::from_kubeconfig(&options).await?,
             None => Config::infer().await?,
         })
     }
+}
+
+pub(super) async fn config_in(path: &Path, options: &KubeConfigOptions) -> Result<Config> {
+    Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await?)
+}
+
+pub(super) async fn reader(mut config: Config, namespace: &str) -> Result<Reader> {
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    Reader::new(config, namespace.to_owned()).await
 }
 
 /// Whether Kubernetes could have an object of this name, which is then safe in a path.
@@ -68,9 +73,25 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Empty means all namespaces.
+    pub fn within(&self, namespace: &str) -> Self {
+        let (reader, client) = (self.reader.within(namespace), self.client.clone());
+        Self { reader, client, namespace: namespace.to_owned() }
+    }
+
+    /// A list in a namespace that does not exist is merely empty. Whoever may not look passes.
+    pub async fn require_namespace(&self) -> Result<()> {
+        let found = Api::<Namespace>::all(self.client.clone()).get_opt(&self.namespace).await;
+        ensure!(!matches!(found, Ok(None)), "namespace {} does not exist", self.namespace);
+        Ok(())
+    }
+
     pub async fn events_about(&self, object: &Meta) -> Result<Vec<Event>> {
+        self.events(&format!("involvedObject.uid={}", object.uid)).await
+    }
+
+    pub async fn events(&self, fields: &str) -> Result<Vec<Event>> {
         let events: Api<Event> = Api::namespaced(self.client.clone(), &self.namespace);
-        let about = ListParams::default().fields(&format!("involvedObject.uid={}", object.uid));
-        Ok(events.list(&about).await.map_err(plain)?.items)
+        Ok(events.list(&ListParams::default().fields(fields)).await.map_err(plain)?.items)
     }
 }

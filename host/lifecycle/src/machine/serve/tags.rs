@@ -1,0 +1,98 @@
+//! Keeping a live VM's tags as its class has them.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rootstock_api::keys;
+use serde_json::json;
+
+use crate::driver::{Answer, Error, Progress, Request};
+use crate::machine::class::{Blueprint, TagRecord};
+use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
+use crate::machine::{Draft, View};
+use crate::{Kind, Purpose, Target, doubling};
+
+#[derive(Default)]
+pub struct Tags {
+    /// What the VM has been given, until the Machine records it.
+    applied: Option<String>,
+    /// With the class's epoch, as a change may mend the cause.
+    retry: (u64, Timestamp),
+    failures: u32,
+}
+
+impl Tags {
+    pub fn advance(
+        &mut self,
+        view: &View,
+        vm: &KnownVm,
+        first_seen: Option<&Blueprint>,
+        draft: &mut Draft,
+    ) {
+        let Some(wanted) = view.blueprint().and_then(|class| class.tags.as_deref()) else { return };
+        let stored = view.meta().annotation(keys::TAGS);
+        self.applied.take_if(|applied| Some(&**applied) == stored);
+        let record = stored.or_else(|| first_seen?.tags.as_deref()).unwrap_or(wanted);
+        if record == wanted || view.machine.provider_id().is_none() {
+            return;
+        }
+        let [has, wants] =
+            [record, wanted].map(|it| serde_json::from_str::<TagRecord>(it).unwrap_or_default());
+        // What a call may change is put in doubt first, so that no key is forgotten after a crash.
+        let keys = has.keys().chain(wants.keys());
+        let agreed = |key| has.get(key).filter(|value| wants.get(key) == Some(value)).cloned();
+        let in_doubt: TagRecord =
+            keys.map(|key| (key.clone(), agreed(key).unwrap_or_default())).collect();
+        let next = self.applied.clone().unwrap_or_else(|| json!(in_doubt).to_string());
+        let change = view.edit().annotate(keys::TAGS, Some(&next)).lock().action();
+        if draft.plan.write(change, "its class's tags have changed").is_wanted()
+            || draft.calls_driver()
+            || (self.retry.0 == view.class_epoch() && draft.defer_until(self.retry.1))
+        {
+            return;
+        }
+        let dropped = has.into_keys().filter(|key| !wants.contains_key(key)).collect();
+        let request = Request::SetTags(vm.calls.machine(view, &[CREATE, INITIALIZE]), dropped);
+        draft.call(
+            Purpose::SetTags { record: wanted.to_owned() },
+            request,
+            "its class's tags have changed",
+        );
+    }
+
+    /// `warned` has the classes that have had their one Warning.
+    pub fn answered(
+        &mut self,
+        view: &View,
+        record: &str,
+        answer: Result<Answer, Error>,
+        warned: &mut BTreeSet<u64>,
+        draft: &mut Draft,
+    ) {
+        let wait = match answer {
+            Ok(Answer::Tagged(Progress::Again(wait))) => wait,
+            Ok(_) => return *self = Self { applied: Some(record.to_owned()), ..Self::default() },
+            Err(error) => {
+                let class = view.facts.cache.classes.get(&view.machine.spec.class.name);
+                let is_lasting = !error.throttled && !error.code.is_transient();
+                if let Some(class) =
+                    class.filter(|_| is_lasting && warned.insert(view.class_epoch()))
+                {
+                    let message =
+                        format!("Cannot change the tags of {}: {}", view.name(), error.message);
+                    draft.plan.warn(
+                        Target::of(Kind::Class, &class.metadata),
+                        "TagsNotChanged",
+                        message,
+                    );
+                }
+                self.failures += u32::from(!error.throttled);
+                let backoff =
+                    doubling(Duration::from_secs(2), self.failures, Duration::from_mins(15));
+                backoff.max(error.retry_after.unwrap_or_default())
+            }
+        };
+        self.retry = (view.class_epoch(), view.facts.now + wait);
+    }
+}

@@ -1,0 +1,56 @@
+//! A live VM's tags follow its class.
+
+use crate::scenes::*;
+
+fn tagged() -> World {
+    let mut world = World::new();
+    retag(&mut world, json!({"team": "a", "cost": "1"}));
+    world.bring_up(machine("m"));
+    world.cloud.vm_mut("m").tags.insert("backup".into(), "theirs".into());
+    world
+}
+
+fn retag(world: &mut World, tags: Value) {
+    world.patch(Kind::Class, "small", json!({"providerSpec": {"tags": tags}}));
+}
+
+#[test]
+fn only_keys_that_the_class_had_are_removed_and_no_vm_is_replaced() {
+    let mut world = tagged();
+    retag(&mut world, json!({"team": "b", "cost": null, "new": "1"}));
+    world.run(secs(5));
+    assert_eq!(
+        json!(world.cloud.vm("m").tags),
+        json!({"backup": "theirs", "new": "1", "team": "b"})
+    );
+    world.restart();
+    world.assert_silent_for(hours(1));
+    assert_eq!((world.calls(Verb::SetTags).len(), world.cloud.vms.len()), (1, 1));
+}
+
+#[test]
+fn a_key_that_was_set_just_before_a_crash_is_still_removed() {
+    let mut world = tagged();
+    world.on(Verb::SetTags).times(1).slow_reply(mins(1));
+    retag(&mut world, json!({"brief": "1"}));
+    world.run(secs(5));
+    world.stop_host();
+    retag(&mut world, json!({"brief": null}));
+    world.start_host();
+    world.run(secs(5));
+    assert_eq!(
+        json!(world.cloud.vm("m").tags),
+        json!({"backup": "theirs", "cost": "1", "team": "a"})
+    );
+}
+
+#[test]
+fn a_refusal_gets_one_warning_and_is_no_failure_of_the_machine() {
+    let mut world = tagged();
+    world.on(Verb::SetTags).fail(Code::PermissionDenied, "not you");
+    retag(&mut world, json!({"team": "b"}));
+    world.run(hours(1));
+    assert_eq!((world.warnings().len(), &*world.step("m")), (1, "Create/Successful"));
+    world.clear_rules();
+    world.run_until(mins(16), |world| world.cloud.vm("m").tags["team"] == "b");
+}
