@@ -138,3 +138,36 @@ tests:
       - expr: count by (name) (ALERTS{alertname="RootstockRolloutStuck", alertstate="firing"})
         eval_time: 110m
         exp_samples: [{labels: '{name="stuck"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: 'mcm_machine_deployment_status_condition{namespace="stuck",name="pool",condition="Replacing"}'
+        values: '1x120'
+      - series: 'mcm_machine_deployment_status_replicas{namespace="stuck",name="pool"}'
+        values: '3x40 2x4 3x80'
+      - series: 'mcm_machine_deployment_status_available_replicas{namespace="stuck",name="pool"}'
+        values: '2x120'
+      - series: 'mcm_machine_deployment_status_condition{namespace="busy",name="pool",condition="Replacing"}'
+        values: '1x120'
+      - series: 'mcm_machine_deployment_status_replicas{namespace="busy",name="pool"}'
+        values: '101x120'
+      - series: 'mcm_machine_deployment_status_available_replicas{namespace="busy",name="pool"}'
+        values: '100x120'
+      - series: 'rootstock_machines_ended_total{namespace="busy",reason="age"}'
+        values: '0+1x120'
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="RootstockReplacementStuck", alertstate="firing"})
+        eval_time: 60m
+        exp_samples: [{labels: '{namespace="stuck"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: 'mcm_machine_deployment_status_condition{name="pool",condition="WideOutage"}'
+        values: '1x20'
+      - series: 'mcm_machine_deployment_status_condition{name="pool",condition="Held"}'
+        values: '1x740'
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="RootstockWideOutage", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="RootstockLongHold", alertstate="firing"})
+        eval_time: 730m
+        exp_samples: [{value: 1}]
