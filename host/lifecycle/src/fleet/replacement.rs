@@ -203,9 +203,15 @@ impl<'a> Replacer<'a> {
         let justified: Vec<_> = justified.map(|it| it.member).take(room.max(0) as usize).collect();
         let marked = self.sets.iter().flat_map(|(view, ..)| view.census.flagged());
         let mut any = false;
-        for member in
-            marked.filter(|it| it.fate == Fate::Outgoing && !justified.contains(it)).take(BURST)
-        {
+        let is_needless = |it: &&Member| match it.fate {
+            Fate::Outgoing => !justified.contains(it),
+            // Should it recover, its mark would order a successor beyond the surge.
+            _ => {
+                it.is_kept_though_failed()
+                    && it.machine.metadata.annotation(keys::OUTGOING).is_some()
+            }
+        };
+        for member in marked.filter(is_needless).take(BURST) {
             any = true;
             mark(member, None, "it needs no successor after all", plan);
         }

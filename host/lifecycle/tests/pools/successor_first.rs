@@ -154,3 +154,20 @@ fn a_rollout_and_requests_share_one_surge() {
     let seen = world.extremes_since(start);
     assert_eq!((seen.most_present, seen.least_available), (5, 4));
 }
+
+#[test]
+fn a_machine_that_fails_and_is_preserved_gives_back_its_place_in_the_surge() {
+    let mut world = plain_pool(2);
+    let name = world.machine_names().remove(0);
+    world.patch(Kind::Machine, &name, annotation(keys::PRESERVE, "when-failed"));
+    world.cloud.launching = Launching::NeverJoins;
+    world.request_replacement(&name);
+    let is_outgoing =
+        |world: &World| world.machine(&name).metadata.annotation(keys::OUTGOING).is_some();
+    world.run_until(mins(1), is_outgoing);
+    world.cloud.vm_mut(&name).cut_off = true;
+    world.run_until(mins(5), |world| *world.machine(&name).phase() == Phase::Unknown);
+    world.patch(Kind::Machine, &name, json!({"status": {"currentStatus": {"phase": "Failed"}}}));
+    world.run_until(mins(1), |world| !is_outgoing(world));
+    assert_eq!(*world.machine(&name).phase(), Phase::Failed);
+}

@@ -46,6 +46,7 @@ pub(super) fn change(truth: Truth, change: &Change, cause: Option<&Request>) -> 
             wanted != Some(&it.spec.replicas.to_string())
                 || it.spec.strategy.in_place_update.is_some()
                 || it.spec.paused
+                || after.spec.replicas >= it.spec.replicas
                 || sizes() + cut > Limits::of(it).most
         };
         let is_rescaling = |set: &&MachineSet| {
