@@ -54,3 +54,16 @@ fn a_refusal_gets_one_warning_and_is_no_failure_of_the_machine() {
     world.clear_rules();
     world.run_until(mins(16), |world| world.cloud.vm("m").tags["team"] == "b");
 }
+
+#[test]
+fn a_vm_that_an_unanswered_launch_made_gets_the_tags_that_came_after() {
+    let mut world = World::new();
+    retag(&mut world, json!({"team": "a", "cost": "1"}));
+    world.cloud.visibility_lag = mins(10);
+    world.on(Verb::CreateVm).times(1).lose_reply();
+    world.apply(machine("m"));
+    world.run_until(secs(5), |world| world.cloud.vms.len() == 1);
+    retag(&mut world, json!({"team": "b", "cost": null}));
+    world.run(mins(18));
+    assert_eq!((json!(world.cloud.vm("m").tags), world.cloud.vms.len()), (json!({"team": "b"}), 1));
+}

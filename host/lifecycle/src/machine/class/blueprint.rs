@@ -111,3 +111,13 @@ fn gather(path: String, value: &Value, leaves: &mut Vec<(String, String)>) {
 fn short_hash(text: &str, digits: usize) -> String {
     format!("{:032x}", hash_number(&[text.as_bytes()]))[..digits].to_owned()
 }
+
+/// The record of a VM that may have the tags of either.
+pub fn tags_in_doubt(one: &str, other: &str) -> String {
+    let [one, other] =
+        [one, other].map(|it| serde_json::from_str::<TagRecord>(it).unwrap_or_default());
+    let agreed = |key| one.get(key).filter(|value| other.get(key) == Some(value)).cloned();
+    let keys = one.keys().chain(other.keys());
+    json!(TagRecord::from_iter(keys.map(|key| (key.clone(), agreed(key).unwrap_or_default()))))
+        .to_string()
+}

@@ -6,7 +6,7 @@ mod finalizers;
 mod state;
 mod validation;
 
-pub use blueprint::{Blueprint, TagRecord};
+pub use blueprint::{Blueprint, TagRecord, tags_in_doubt};
 pub use capacity::{Admission, Capacity};
 pub use finalizers::{plan_class, plan_secret};
 pub use state::{ClassState, Classes, absence_window, deletion_window};

@@ -203,9 +203,13 @@ pub fn mark<'a>(view: &View<'a>, class: Option<&ClassState>) -> Edit<'a> {
     let mut edit = view.edit();
     edit.annotate(keys::BEGUN, Some(&view.meta().uid));
     if let Some(blueprint) = class.and_then(|class| class.blueprint.as_ref()) {
+        // A repeated key may yet be answered with a VM that has the earlier tags.
+        let earlier = view.meta().annotation(keys::TAGS);
+        let tags = blueprint.tags.as_deref();
+        let tags = tags.map(|tags| class::tags_in_doubt(earlier.unwrap_or(tags), tags));
         edit.annotate(keys::LAUNCH_SPEC, Some(&blueprint.hash))
             .annotate(keys::LAUNCH_FIELDS, Some(&blueprint.fields))
-            .annotate(keys::TAGS, blueprint.tags.as_deref());
+            .annotate(keys::TAGS, tags.as_deref());
     }
     edit
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rootstock_api::keys;
-use serde_json::json;
 
 use crate::driver::{Answer, Error, Progress, Request};
-use crate::machine::class::{Blueprint, TagRecord};
+use crate::machine::class::{Blueprint, TagRecord, tags_in_doubt};
 use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
 use crate::machine::{Draft, View};
 use crate::{Kind, Purpose, Target, doubling};
@@ -37,14 +36,8 @@ impl Tags {
         if record == wanted || view.machine.provider_id().is_none() {
             return;
         }
-        let [has, wants] =
-            [record, wanted].map(|it| serde_json::from_str::<TagRecord>(it).unwrap_or_default());
         // What a call may change is put in doubt first, so that no key is forgotten after a crash.
-        let keys = has.keys().chain(wants.keys());
-        let agreed = |key| has.get(key).filter(|value| wants.get(key) == Some(value)).cloned();
-        let in_doubt: TagRecord =
-            keys.map(|key| (key.clone(), agreed(key).unwrap_or_default())).collect();
-        let next = self.applied.clone().unwrap_or_else(|| json!(in_doubt).to_string());
+        let next = self.applied.clone().unwrap_or_else(|| tags_in_doubt(record, wanted));
         let change = view.edit().annotate(keys::TAGS, Some(&next)).lock().action();
         if draft.plan.write(change, "its class's tags have changed").is_wanted()
             || draft.calls_driver()
@@ -52,6 +45,8 @@ impl Tags {
         {
             return;
         }
+        let [has, wants] =
+            [record, wanted].map(|it| serde_json::from_str::<TagRecord>(it).unwrap_or_default());
         let dropped = has.into_keys().filter(|key| !wants.contains_key(key)).collect();
         let request = Request::SetTags(vm.calls.machine(view, &[CREATE, INITIALIZE]), dropped);
         draft.call(
