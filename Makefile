@@ -20,7 +20,7 @@ WITH_UPSTREAM := $(if $(wildcard ../shared/upstream),--include-ignored)
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo quick test lint advisories bench bench-memory bench-reaction soak simulate mutants dist image-root crds
+.PHONY: build demo quick test lint advisories bench bench-memory bench-overlay bench-reaction soak simulate mutants dist image-root crds
 .PHONY: tools lint-tools wasm-target
 
 build: wasm-target
@@ -30,6 +30,8 @@ build: wasm-target
 	  cp $(CARGO_TARGET_DIR)/guests/$(WASM)/guest/rootstock_driver_$$name.wasm \
 	    $(CARGO_TARGET_DIR)/drivers/$$name.wasm || exit; \
 	done
+	cargo build --locked --profile guest --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests --package rootstock-aws-overlay
+	cp $(CARGO_TARGET_DIR)/guests/$(WASM)/guest/rootstock_aws_overlay.wasm $(CARGO_TARGET_DIR)/drivers/aws-overlay.wasm
 
 demo: wasm-target
 	cargo build --locked --workspace --bin rootstock --profile $(PROFILE)
@@ -50,7 +52,8 @@ lint: wasm-target lint-tools
 	rustfmt --edition 2024 --check tests/guests/*/src/lib.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
-	  $(DRIVERS:%=--package rootstock-driver-%) -- -D warnings
+	  $(DRIVERS:%=--package rootstock-driver-%) --package rootstock-aws-overlay -- -D warnings
+	cargo package --locked --allow-dirty --package rootstock-guest-sdk --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps --document-private-items
 	scripts/import_cycles.py
 	$(TOOLS)/lint/bin/cargo-machete
@@ -75,6 +78,10 @@ bench-memory: wasm-target tools
 bench-reaction: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin bench --release
 	$(CARGO_TARGET_DIR)/release/bench reaction --binary $(BINARY)
+
+bench-overlay: wasm-target
+	cargo build --locked --workspace --bin rootstock --bin bench --release
+	$(CARGO_TARGET_DIR)/release/bench overlay
 
 soak: wasm-target tools
 	cargo build --locked --workspace --bin rootstock --bin soak --release

@@ -70,7 +70,9 @@ class Machines(exports.Machines):
         return types.DeleteStep(deleted, None, [])
 
     def list_machines(self, class_: types.Class) -> list[types.ListedMachine]:
-        listing = cloud.call("list", class_, [])
+        pages = [cloud.call("list", class_, [])]
+        while pages[-1]["next"]:
+            pages.append(cloud.call("list", class_, [], after=pages[-1]["next"]))
         return [
             types.ListedMachine(
                 provider_id=cloud.provider_id(shown["id"]),
@@ -79,7 +81,8 @@ class Machines(exports.Machines):
                 created_at=shown["createdAt"],
                 extensions=[],
             )
-            for shown in listing["vms"] + listing["leftovers"]
+            for page in pages
+            for shown in page["vms"] + page["leftovers"]
         ]
 
     def get_volume_ids(

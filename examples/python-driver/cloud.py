@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 import transport
@@ -32,11 +33,13 @@ def call(
     class_: types.Class,
     machines: list[types.Machine],
     user_data: bytes = b"",
+    after: str | None = None,
 ) -> Any:
     request = {
         "cluster": cluster(class_),
         "machines": [_target(machine) for machine in machines],
         "userData": user_data.decode(errors="replace"),
+        "after": after,
     }
     url = os.environ.get("FAKE_CLOUD_URL")
     if not url:
@@ -45,13 +48,13 @@ def call(
         status, body = transport.post(
             f"{url}/{operation}", json.dumps(request).encode()
         )
+        if status == 429:
+            raise Err(replace(error(UNAVAILABLE, "too many requests"), throttled=True))
         reply = json.loads(body)
     except (ConnectionError, ValueError) as failure:
         raise Err(error(UNAVAILABLE, f"{operation}: {failure}")) from None
     if status != 200:
-        refusal = error(reply["code"], reply["message"], reply["nothingDone"])
-        refusal.throttled = reply["throttled"]
-        raise Err(refusal)
+        raise Err(error(reply["code"], reply["message"], reply["nothingDone"]))
     return reply
 
 

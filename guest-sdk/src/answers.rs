@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use crate::Code;
+use crate::{Access, Code};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,6 +28,10 @@ pub struct Description {
     pub reads_per_second: u32,
     /// The field of `providerSpec` that [`Tags`](crate::Tags) applies. By default `tags`.
     pub tags_field: String,
+    /// Requests use HTTP/2 where a server offers it over TLS.
+    pub http2: bool,
+    /// The JSON of an [`Access`], or empty.
+    pub access: String,
 }
 
 impl Description {
@@ -42,7 +46,20 @@ impl Description {
             repeatable_launch: false,
             reads_per_second: 1,
             tags_field: "tags".into(),
+            http2: false,
+            access: String::new(),
         }
+    }
+
+    /// Has the host hold the credentials. Without it, the driver gets the whole Secret.
+    #[must_use]
+    pub fn with_access(self, access: Access) -> Self {
+        Self { access: serde_json::to_string(&access).expect("its keys are strings"), ..self }
+    }
+
+    #[must_use]
+    pub fn with_http2(self) -> Self {
+        Self { http2: true, ..self }
     }
 
     #[must_use]
@@ -109,7 +126,8 @@ impl Address {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Vm {
-    /// Its last segment must equal, ignoring case, that of the Node's provider ID.
+    /// Its last segment, or all of it if it has no `/`, must equal,
+    /// ignoring case, that of the Node's provider ID.
     pub provider_id: String,
     /// `None` while the cloud has not assigned one.
     pub node_name: Option<String>,
@@ -125,6 +143,7 @@ pub struct Vm {
     pub drift: Vec<String>,
     /// Why it is going to be disturbed, if its status tells. See also [`Notices`](crate::Notices).
     pub notice: Option<String>,
+    pub(crate) other_extensions: Vec<(String, String)>,
 }
 
 impl Vm {
@@ -139,6 +158,7 @@ impl Vm {
             initialized: true,
             drift: Vec::new(),
             notice: None,
+            other_extensions: Vec::new(),
         }
     }
 
@@ -146,6 +166,11 @@ impl Vm {
     #[must_use]
     pub fn with_node_name(self, name: impl Into<String>) -> Self {
         Self { node_name: Some(name.into()).filter(|name| !name.is_empty()), ..self }
+    }
+
+    #[must_use]
+    pub fn with_state(self, state: VmState) -> Self {
+        Self { state, ..self }
     }
 
     #[must_use]
@@ -279,6 +304,7 @@ pub struct ListedMachine {
     pub state: VmState,
     pub created_at: Option<SystemTime>,
     pub cluster_mark: Option<String>,
+    pub(crate) other_extensions: Vec<(String, String)>,
 }
 
 impl ListedMachine {
@@ -288,7 +314,14 @@ impl ListedMachine {
         state: VmState,
     ) -> Self {
         let (provider_id, machine_name) = (provider_id.into(), machine_name.into());
-        Self { provider_id, machine_name, state, created_at: None, cluster_mark: None }
+        Self {
+            provider_id,
+            machine_name,
+            state,
+            created_at: None,
+            cluster_mark: None,
+            other_extensions: Vec::new(),
+        }
     }
 
     /// The [`Class::cluster_mark`](crate::Class::cluster_mark) that the VM bears, if any.

@@ -33,11 +33,14 @@ pub(crate) trait Host {
     fn env(&self, name: &str) -> Option<String>;
     fn log(&self, level: Level, message: &str);
     fn read_token_file(&self, secret_key: &str) -> Result<Vec<u8>, String>;
+    /// What the practice driver below an overlay is to answer next.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn error_below(&self) -> Option<Error>;
 }
 
 /// HTTP, the cache, the clock, randomness, the operator's settings, the log and token files.
 pub struct Context {
-    host: Rc<dyn Host>,
+    pub(crate) host: Rc<dyn Host>,
     may_have_written: Cell<bool>,
 }
 

@@ -11,6 +11,9 @@ use crate::{
 ///
 /// Every call runs in a fresh instance, may be cancelled at any instruction and may be repeated.
 /// None waits for the cloud: a step that is not finished answers `again`.
+///
+/// `rootstock driver new` makes a whole one. To change a single function of a driver that exists,
+/// write an [`Overlay`](crate::Overlay).
 pub trait Driver {
     /// Names the provider and the hosts that the driver needs.
     fn describe() -> Description;
@@ -42,7 +45,8 @@ pub trait Driver {
     fn status(context: &Context, class: &Class, machine: &Machine) -> Result<Option<Vm>>;
 
     /// One [`status`](Self::status) per Machine, in order. Where the cloud can answer for many at
-    /// once, override this and raise [`Description::max_batch`].
+    /// once, override this and raise [`Description::max_batch`]. The host then calls this alone, so
+    /// `status` should do no more than call it too.
     fn statuses(
         context: &Context,
         class: &Class,

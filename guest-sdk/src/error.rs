@@ -33,6 +33,20 @@ pub enum Code {
     Uninitialized = 17,
 }
 
+impl Code {
+    /// Any other number is `Unknown`.
+    pub fn from_number(number: u32) -> Self {
+        use Code::*;
+        #[rustfmt::skip]
+        let all = [
+            Canceled, InvalidArgument, DeadlineExceeded, NotFound, AlreadyExists, PermissionDenied,
+            ResourceExhausted, FailedPrecondition, Aborted, OutOfRange, Unimplemented, Internal,
+            Unavailable, DataLoss, Unauthenticated, Uninitialized,
+        ];
+        all.into_iter().find(|code| *code as u32 == number).unwrap_or(Unknown)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Error {

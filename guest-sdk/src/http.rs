@@ -68,6 +68,7 @@ impl Request {
         self
     }
 
+    /// For a driver that authenticates for itself. See [`Access`](crate::Access).
     #[must_use]
     pub fn with_bearer(self, token: &str) -> Self {
         self.with_header("authorization", format!("Bearer {token}"))

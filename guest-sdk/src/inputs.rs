@@ -39,6 +39,22 @@ impl Class {
         self.extensions.get("cluster-mark").map(String::as_str)
     }
 
+    pub fn namespace(&self) -> Option<&str> {
+        self.extensions.get("namespace").map(String::as_str)
+    }
+
+    /// The class's `nodeTemplate`, as JSON.
+    pub fn node_template(&self) -> Option<&str> {
+        self.extensions.get("node-template").map(String::as_str)
+    }
+
+    /// With [Keystone](crate::Scheme::Keystone), the URL of this type of service in the class's region.
+    pub fn catalog_url(&self, service: &str) -> Option<String> {
+        let catalog: serde_json::Value =
+            serde_json::from_str(self.extensions.get("catalog")?).ok()?;
+        catalog[service].as_str().map(str::to_owned)
+    }
+
     /// Reads `providerSpec` by the rules of [`json`]. Fields that `T` lacks are not looked at, so a
     /// narrow `T` keeps deletion working while other fields are wrong.
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
@@ -46,7 +62,8 @@ impl Class {
     }
 }
 
-/// The data of `secretRef`, overlaid with that of `credentialsSecretRef`.
+/// The data of `secretRef`, overlaid with that of `credentialsSecretRef`. With an
+/// [`Access`](crate::Access), what is secret is replaced by stand-ins.
 #[derive(Clone, Default)]
 pub struct Secret(pub(crate) BTreeMap<String, Vec<u8>>);
 
@@ -140,12 +157,13 @@ impl Machine {
         json::read(state.data.as_bytes(), "state").into_result().ok()
     }
 
-    /// What follows the last `/` of the provider ID: by convention, the cloud's own ID for the VM.
+    /// What follows the last `/` of the provider ID, or all of it if it has none: by convention,
+    /// the cloud's own ID for the VM.
     pub fn vm_id(&self) -> Result<Option<&str>> {
         let Some(provider_id) = &self.provider_id else { return Ok(None) };
-        match provider_id.rsplit_once('/') {
-            Some((_, id)) if !id.is_empty() => Ok(Some(id)),
-            _ => Err(Error::invalid("providerID", format!("\"{provider_id}\" must end in /ID"))),
+        match provider_id.rsplit('/').next() {
+            Some(id) if !id.is_empty() => Ok(Some(id)),
+            _ => Err(Error::invalid("providerID", format!("\"{provider_id}\" must end in an ID"))),
         }
     }
 }

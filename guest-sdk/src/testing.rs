@@ -19,7 +19,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Context, Error, Level, Method, Request, Response, Result, context::Host};
+use crate::{
+    Class, Context, CreateStep, DeleteStep, Description, Driver, Error, InitializeStep, Launch,
+    Level, ListedMachine, Machine, Method, Request, Response, Result, Validation, Vm, VmState,
+    context::Host,
+};
 
 /// 2030-01-01T00:00:00Z, where a test's clock starts.
 const START: Duration = Duration::from_secs(1_893_456_000);
@@ -42,6 +46,7 @@ struct World {
     env: BTreeMap<String, String>,
     token_files: BTreeMap<String, Vec<u8>>,
     logs: Vec<(Level, String)>,
+    error_below: Option<Error>,
 }
 
 impl TestHost {
@@ -70,6 +75,12 @@ impl TestHost {
     /// Answers whenever the script is empty.
     pub fn serve(&self, server: impl FnMut(&Request) -> Result<Response> + 'static) -> &Self {
         self.0.borrow_mut().server = Some(Box::new(server));
+        self
+    }
+
+    /// The next call of an overlay to the driver [below](crate::below) fails with `error`.
+    pub fn fail_below(&self, error: Error) -> &Self {
+        self.0.borrow_mut().error_below = Some(error);
         self
     }
 
@@ -177,5 +188,53 @@ impl Host for RefCell<World> {
 
     fn read_token_file(&self, secret_key: &str) -> Result<Vec<u8>, String> {
         self.borrow().token_files.get(secret_key).cloned().ok_or_else(|| "no such file".into())
+    }
+
+    fn error_below(&self) -> Option<Error> {
+        self.borrow_mut().error_below.take()
+    }
+}
+
+/// Lies below an overlay under test. A Machine has a running VM if it has a provider ID.
+pub(crate) struct PracticeDriver;
+
+impl PracticeDriver {
+    fn answer<T>(context: &Context, value: T) -> Result<T> {
+        context.host.error_below().map_or(Ok(value), Err)
+    }
+}
+
+impl Driver for PracticeDriver {
+    fn describe() -> Description {
+        Description::new("practice", "0")
+    }
+
+    fn validate(_: &Context, _: &Class) -> Validation {
+        Validation::new()
+    }
+
+    fn create(context: &Context, _: &Class, machine: &Machine, _: &Launch) -> Result<CreateStep> {
+        let id = machine.provider_id.clone().unwrap_or(format!("practice:///{}", machine.name));
+        Self::answer(context, CreateStep::done(Vm::new(id, VmState::Running)))
+    }
+
+    fn initialize(context: &Context, _: &Class, _: &Machine) -> Result<InitializeStep> {
+        Self::answer(context, InitializeStep::done())
+    }
+
+    fn status(context: &Context, _: &Class, machine: &Machine) -> Result<Option<Vm>> {
+        Self::answer(context, machine.provider_id.as_ref().map(|id| Vm::new(id, VmState::Running)))
+    }
+
+    fn delete(context: &Context, _: &Class, machine: &Machine) -> Result<DeleteStep> {
+        let deleted = |id: String| DeleteStep::deleted(vec![id]);
+        Self::answer(
+            context,
+            machine.provider_id.clone().map_or(DeleteStep::nothing_found(), deleted),
+        )
+    }
+
+    fn list(context: &Context, _: &Class) -> Result<Vec<ListedMachine>> {
+        Self::answer(context, Vec::new())
     }
 }

@@ -1,18 +1,18 @@
-//! What a driver may do besides. Name each in [`export!`](crate::export).
+//! What a driver or an overlay may do besides. Name each trait in [`export!`](crate::export).
 
 use std::time::SystemTime;
 
-use crate::{Class, Context, Driver, Error, Machine, Progress, Result};
+use crate::{Class, Context, Error, Machine, Progress, Result};
 
 /// Lets the host replace a Machine before the cloud disturbs it. Exported as `notices`.
-pub trait Notices: Driver {
+pub trait Notices {
     /// The open notices of the class's account and place, whichever VMs they concern. An error for
     /// lack of a right is `PermissionDenied`, and names the right.
     fn notices(context: &Context, class: &Class) -> Result<NoticeListing>;
 }
 
 /// Lets live VMs follow their class's tags. Exported as `tags`.
-pub trait Tags: Driver {
+pub trait Tags {
     /// Gives the VM, and the disks and interfaces that were made with it, the class's tags, and
     /// removes the keys in `dropped`. All other keys stay, as do those by which the driver knows its
     /// VMs.

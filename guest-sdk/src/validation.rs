@@ -17,8 +17,9 @@ pub struct Validation {
     pub list_scope: String,
     /// The same for [`Notices`](crate::Notices).
     pub notice_scope: String,
+    pub(crate) other_extensions: Vec<(String, String)>,
     /// Fields of the wrong type. They were read as empty, so rules about them would mislead.
-    unreadable: Vec<String>,
+    pub(crate) unreadable: Vec<String>,
 }
 
 impl Validation {

@@ -1,4 +1,5 @@
-//! Builds the drivers as WASM components, for `src/components.rs` to embed.
+//! Builds the drivers as WASM components, for `src/components.rs` to embed, and lists the SDK's
+//! files for `rootstock driver new`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -47,7 +48,25 @@ fn build() -> Result<()> {
         fs::copy(&built, out.join(format!("{name}.wasm")))
             .map_err(|error| format!("{}: {error}", built.display()))?;
     }
-    Ok(())
+    let mut list = String::from("&[\n");
+    for path in ["Cargo.toml", "src", "wit"] {
+        list_files(&workspace.join("guest-sdk"), path.as_ref(), &mut list)?;
+    }
+    Ok(fs::write(out.join("guest_sdk.rs"), list + "]")?)
+}
+
+/// Adds each file at or below `path` as a pair of its path and its text.
+fn list_files(root: &Path, path: &Path, list: &mut String) -> Result<()> {
+    let whole = root.join(path);
+    if !whole.is_dir() {
+        *list += &format!("({path:?}, include_str!({whole:?})),\n");
+        return Ok(());
+    }
+    let mut names =
+        fs::read_dir(whole)?.map(|it| Ok(it?.file_name())).collect::<Result<Vec<_>>>()?;
+    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+    names.sort();
+    names.iter().try_for_each(|name| list_files(root, &path.join(name), list))
 }
 
 fn variable(name: &str) -> Result<PathBuf> {

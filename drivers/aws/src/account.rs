@@ -35,8 +35,10 @@ pub fn remembered(machine: &Machine) -> Remembered {
 pub fn check_absence(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<()> {
     ec2.check_region_of(machine)?;
     let known = remembered(machine).account;
-    let Some(Account { id, .. }) = known.filter(|it| it.principal != credentials::account(class))
-    else {
+    let may_differ = |it: &Account| {
+        it.principal != credentials::account(class) || credentials::is_the_pods(class)
+    };
+    let Some(Account { id, .. }) = known.filter(may_differ) else {
         return Ok(());
     };
     let doing = format!("checking that the class's new credentials are of account {id}");

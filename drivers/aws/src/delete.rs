@@ -5,14 +5,14 @@ use rootstock_guest_sdk::{Class, Context, DeleteStep, Error, Machine, Result, Vm
 use crate::{
     account, client_token,
     ec2::{Ec2, Params},
-    identity::Ownership,
+    identity::{Ownership, instance_id},
     initialize::VISIBILITY_POLL,
 };
 
 pub fn step(context: &Context, class: &Class, machine: &Machine) -> Result<DeleteStep> {
     let ec2 = Ec2::new(context, class)?;
     // No read first: an instance that lookups do not show can still be terminated.
-    if let Some(id) = machine.vm_id()? {
+    if let Some(id) = instance_id(machine)? {
         return match terminate(&ec2, id)? {
             true => Ok(DeleteStep::deleted(vec![ec2.provider_id(id)])),
             false => {

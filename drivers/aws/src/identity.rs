@@ -1,6 +1,6 @@
 //! Which instances belong to a class's cluster, and which classes share an account.
 
-use rootstock_guest_sdk::{Class, Error, Result};
+use rootstock_guest_sdk::{Class, Error, Machine, Result};
 use serde::Deserialize;
 
 use crate::{
@@ -81,4 +81,14 @@ pub fn throttle_scope(class: &Class, region: &str) -> String {
 pub fn list_scope(class: &Class, region: &str, tags: &Tags) -> String {
     let Ok(ownership) = Ownership::from_keys(tags.keys()) else { return String::new() };
     format!("{region}/{}/{:?}", credentials::fingerprint(class), ownership.keys)
+}
+
+/// A bare ID names no region, so not finding it here would prove nothing.
+pub fn instance_id(machine: &Machine) -> Result<Option<&str>> {
+    match machine.provider_id.as_deref() {
+        Some(id) if !id.contains('/') => {
+            Err(Error::invalid("providerID", format!("\"{id}\" must end in /ID")))
+        }
+        _ => machine.vm_id(),
+    }
 }

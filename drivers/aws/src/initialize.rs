@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     account::{self, Account},
     ec2::{Ec2, Interface, Params},
+    identity::instance_id,
     setup::{Setup, Task, has_settled},
     status,
 };
@@ -41,7 +42,7 @@ fn attempt(context: &Context, class: &Class, machine: &Machine) -> Result<Initia
     // Each request for prefixes adds more, and a repeat may be handed the same old state.
     if !setup.wants_prefixes()
         && let Some(handover) = machine.state_from::<Handover>(Operation::Create)
-        && machine.vm_id()? == Some(&handover.instance)
+        && instance_id(machine)? == Some(&handover.instance)
         && let Some(tasks) = setup.tasks(&handover.interfaces, false)
     {
         return perform(&ec2, &tasks);

@@ -21,6 +21,7 @@ mod volumes;
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Description, Driver, InitializeStep, Launch,
     ListedMachine, Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
+    clouds::aws,
 };
 use serde_json::Value;
 
@@ -31,7 +32,8 @@ rootstock_guest_sdk::export!(Aws, notices, tags);
 impl Driver for Aws {
     fn describe() -> Description {
         Description::new("AWS", env!("CARGO_PKG_VERSION"))
-            .with_hosts(ec2::endpoint::all_hosts())
+            .with_hosts(aws::all_hosts())
+            .with_access(ec2::credentials::access())
             .with_max_batch(status::MAX_BATCH)
             .with_reads_per_second(20)
             .with_repeatable_launch()

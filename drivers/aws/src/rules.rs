@@ -1,9 +1,9 @@
 //! What a spec must hold before a launch, and what in it does nothing.
 
+use rootstock_guest_sdk::clouds::aws::region_fault;
 use rootstock_guest_sdk::{Class, Validation};
 
 use crate::{
-    ec2::{credentials, endpoint::region_fault},
     identity::{CLUSTER_KEY, ROLE_KEY},
     spec::{Backing, BlockDevice, Ebs, NetworkInterface, Placement, ROOT_DEVICE, Spec},
 };
@@ -58,7 +58,6 @@ pub fn check(class: &Class) -> (Spec, Validation) {
     let mut validation = Validation::new();
     let spec = validation.read_spec(class).unwrap_or_default();
     check_spec(&spec, &mut validation);
-    credentials::check(class, &mut validation);
     (spec, validation)
 }
 

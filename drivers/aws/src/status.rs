@@ -5,7 +5,7 @@ use rootstock_guest_sdk::{Class, Context, Error, Machine, Result, Vm};
 use crate::{
     account, drift,
     ec2::{Ec2, Instance},
-    identity::Ownership,
+    identity::{Ownership, instance_id},
     setup::Setup,
     spec::Spec,
 };
@@ -21,7 +21,7 @@ pub fn of_all(
     let ec2 = Ec2::new(context, class)?;
     let (mut ids, mut names) = (Vec::new(), Vec::new());
     for machine in machines {
-        match machine.vm_id() {
+        match instance_id(machine) {
             Ok(Some(id)) if !ids.contains(&id) => ids.push(id),
             Ok(None) if !names.contains(&&*machine.name) => names.push(&machine.name),
             _ => {}
@@ -35,7 +35,7 @@ pub fn of_all(
     };
     let (setup, spec) = (class.spec().ok(), class.spec::<Spec>().unwrap_or_default());
     let answer = |machine: &Machine| {
-        let found = match machine.vm_id()? {
+        let found = match instance_id(machine)? {
             Some(id) => by_id.iter().find(|instance| instance.id == id),
             None => {
                 let all = by_name.as_ref().map_err(Error::clone)?.iter();
@@ -57,7 +57,7 @@ pub fn of_all(
 }
 
 pub fn find(ec2: &Ec2, class: &Class, machine: &Machine) -> Result<Option<Instance>> {
-    let mut hits = match machine.vm_id()? {
+    let mut hits = match instance_id(machine)? {
         Some(id) => ec2.with_ids(&[id])?,
         None => Ownership::of(class)?.named(ec2, &[&machine.name])?,
     };

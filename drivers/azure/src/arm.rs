@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use rootstock_guest_sdk::clouds::azure::SUBSCRIPTION;
 use rootstock_guest_sdk::{
     Class, Context, Error, Method, Request, Response, Result, encoding::escape,
 };
@@ -9,8 +10,6 @@ use serde_json::{Value, json};
 
 use crate::{
     budget,
-    cloud::Cloud,
-    credentials::{Credentials, SUBSCRIPTION},
     json::{fingerprint, text},
     refusal::{Refusal, Stage},
     spec::Spec,
@@ -76,7 +75,6 @@ pub struct Arm<'a> {
     pub origin: String,
     cloud: &'static str,
     group: &'a str,
-    credentials: Credentials<'a>,
     may_have_changed: Cell<bool>,
     /// Those of this call, by their weight.
     pub reads: Cell<u64>,
@@ -84,19 +82,14 @@ pub struct Arm<'a> {
 
 impl<'a> Arm<'a> {
     pub fn new(context: &'a Context, class: &'a Class, spec: &'a Spec) -> Result<Self> {
-        let cloud = Cloud::of(spec).ok_or_else(|| Error::invalid(Cloud::PATH, Cloud::RULE))?;
+        let cloud = spec.cloud()?;
         let no_group = || Error::invalid("providerSpec.resourceGroup", "is required");
-        let endpoint = |name: &str, usual: &str| {
-            context.env(name).as_deref().unwrap_or(usual).trim_end_matches('/').to_owned()
-        };
-        let login = endpoint("AZURE_AUTHORITY_HOST", cloud.login);
         Ok(Self {
             context,
             cloud: cloud.name,
             group: spec.resource_group.get().ok_or_else(no_group)?,
-            credentials: Credentials::new(class, &login, cloud.scope)?,
             subscription: class.secret.require(SUBSCRIPTION)?,
-            origin: endpoint("AZURE_RESOURCE_MANAGER_ENDPOINT", cloud.resource_manager),
+            origin: cloud.origin(context),
             may_have_changed: Cell::new(false),
             reads: Cell::new(0),
         })
@@ -132,19 +125,9 @@ impl<'a> Arm<'a> {
         Request::new(method, self.url(&self.path(kind, name), kind.api_version()))
     }
 
-    /// Gives every answer of ARM, once a stale token has been replaced.
+    /// Gives every answer of ARM.
     pub fn send(&self, request: &Request) -> Result<Response> {
-        let response = self.send_once(request)?;
-        if response.status != 401 {
-            return Ok(response);
-        }
-        self.credentials.forget_token(self.context);
-        self.send_once(request)
-    }
-
-    fn send_once(&self, request: &Request) -> Result<Response> {
-        let token = self.credentials.token(self.context)?;
-        let outcome = self.context.send(&request.clone().with_bearer(&token));
+        let outcome = self.context.send(request);
         if let (Method::Get, Ok(response)) = (request.method, &outcome) {
             self.reads.set(self.reads.get() + budget::weight(response));
         }

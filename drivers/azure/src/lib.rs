@@ -3,7 +3,6 @@
 mod arm;
 mod bodies;
 mod budget;
-mod cloud;
 mod create;
 mod credentials;
 mod delete;
@@ -26,7 +25,7 @@ use std::time::Duration;
 
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Deletion, Description, Driver, Launch, ListedMachine,
-    Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
+    Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm, clouds::azure::CLOUDS,
 };
 use serde_json::Value;
 
@@ -44,7 +43,8 @@ rootstock_guest_sdk::export!(Azure, notices, tags);
 impl Driver for Azure {
     fn describe() -> Description {
         Description::new("Azure", env!("CARGO_PKG_VERSION"))
-            .with_hosts(cloud::CLOUDS.iter().flat_map(|it| [it.login, it.resource_manager]))
+            .with_hosts(CLOUDS.iter().flat_map(|it| [it.login, it.resource_manager]))
+            .with_access(credentials::access())
             // New VMs have been reported to come and go in ARM's answers for this long.
             .with_absence_window(Duration::from_hours(2))
             .with_reads_per_second(20)

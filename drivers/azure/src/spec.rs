@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Deref};
 
-use rootstock_guest_sdk::{Class, json};
+use rootstock_guest_sdk::{Class, Result, clouds::azure::Cloud, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -168,6 +168,10 @@ objects! {
 }
 
 impl Spec {
+    pub fn cloud(&self) -> Result<&'static Cloud> {
+        Cloud::named(self.cloud_configuration.as_ref().map(|cloud| &*cloud.name))
+    }
+
     /// As much as can be read, so that a wrong field hinders only the calls that need it.
     pub fn lenient(class: &Class) -> Self {
         json::read(class.provider_spec.as_bytes(), "providerSpec").value.unwrap_or_default()

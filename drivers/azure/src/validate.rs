@@ -1,11 +1,11 @@
 //! The rules that a class must keep before it launches anything.
 
+use rootstock_guest_sdk::clouds::azure::{Cloud, SUBSCRIPTION};
 use rootstock_guest_sdk::{Class, Validation};
 use serde_json::json;
 
 use crate::{
-    cloud::Cloud,
-    credentials::{self, CLIENT, SUBSCRIPTION, TENANT},
+    credentials::{CLIENT, TENANT},
     json::fingerprint,
     names,
     spec::{CLUSTER_TAG, Image, Properties, ROLE_TAG, Spec, StorageProfile},
@@ -25,7 +25,7 @@ pub fn class(class: &Class) -> Validation {
     storage(&mut found, &spec.properties.storage_profile);
     machine(&mut found, &spec.properties);
     idle_fields(&mut found, &spec.properties);
-    credentials::validate(&mut found, class);
+    found.require_secret(class, SUBSCRIPTION);
     scopes(&mut found, class, &spec);
     found
 }
@@ -48,7 +48,7 @@ fn site(found: &mut Validation, spec: &Spec) {
         }
         plain_name(found, path, value);
     }
-    if Cloud::of(spec).is_none() {
+    if spec.cloud().is_err() {
         found.error(Cloud::PATH, Cloud::RULE);
     }
 }
@@ -171,7 +171,7 @@ fn idle_fields(found: &mut Validation, properties: &Properties) {
 }
 
 fn scopes(found: &mut Validation, class: &Class, spec: &Spec) {
-    let cloud = Cloud::of(spec).map(|cloud| cloud.name);
+    let cloud = spec.cloud().ok().map(|cloud| cloud.name);
     // A listing shows what its principal may read, and ARM throttles each principal apart.
     let account = [SUBSCRIPTION, TENANT, CLIENT].map(|keys| class.secret.first(keys));
     let account = fingerprint(&json!([cloud, account]));

@@ -32,11 +32,13 @@ pub struct Body<'a, S> {
     pub machines: &'a [Target<'a>],
     pub user_data: &'a str,
     pub dropped: &'a [String],
+    /// Where a listing goes on.
+    pub after: Option<&'a str>,
 }
 
 impl<'a, S: Serialize> Body<'a, S> {
     pub fn new(spec: S, machines: &'a [Target<'a>]) -> Self {
-        Self { spec, machines, user_data: "", dropped: &[] }
+        Self { spec, machines, user_data: "", dropped: &[], after: None }
     }
 
     pub fn send<T: DeserializeOwned>(&self, context: &Context, operation: &str) -> Result<T> {
@@ -66,22 +68,11 @@ struct Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let mut error = Self::new(code(failure.code), failure.message);
+        let mut error = Self::new(Code::from_number(failure.code), failure.message);
         error.throttled = failure.throttled;
         error.nothing_done = failure.nothing_done;
         error
     }
-}
-
-fn code(number: u32) -> Code {
-    use Code::*;
-    #[rustfmt::skip]
-    let all = [
-        Canceled, InvalidArgument, DeadlineExceeded, NotFound, AlreadyExists, PermissionDenied,
-        ResourceExhausted, FailedPrecondition, Aborted, OutOfRange, Unimplemented, Internal,
-        Unavailable, DataLoss, Unauthenticated, Uninitialized,
-    ];
-    all.into_iter().find(|code| *code as u32 == number).unwrap_or(Unknown)
 }
 
 pub fn provider_id(id: &str) -> String {
@@ -117,7 +108,7 @@ impl From<Instance> for Vm {
             .with_addresses(vec![Address::new("InternalIP", instance.address)])
             .with_initialized(instance.initialized);
         vm.reason = instance.reason;
-        vm.reason_code = instance.reason_code.map(code);
+        vm.reason_code = instance.reason_code.map(Code::from_number);
         vm
     }
 }
@@ -134,6 +125,7 @@ fn state(word: &str) -> VmState {
 pub struct Listing {
     pub vms: Vec<Resource>,
     pub leftovers: Vec<Resource>,
+    pub next: Option<String>,
 }
 
 #[derive(Deserialize)]

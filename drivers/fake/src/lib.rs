@@ -10,6 +10,7 @@ use cloud::{Announcement, Body, Instance, Listing, Target};
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Description, Driver, Error, InitializeStep, Launch,
     ListedMachine, Machine, Notice, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm,
+    all_pages,
 };
 use serde_json::Value;
 use spec::{Scope, Spec};
@@ -115,8 +116,11 @@ impl Driver for Fake {
     }
 
     fn list(context: &Context, class: &Class) -> Result<Vec<ListedMachine>> {
-        let listing: Listing = Body::new(class.spec::<Scope>()?, &[]).send(context, "list")?;
-        Ok(listing.vms.into_iter().chain(listing.leftovers).map(Into::into).collect())
+        all_pages(|after| {
+            let body = Body { after, ..Body::new(class.spec::<Scope>()?, &[]) };
+            let page: Listing = body.send(context, "list")?;
+            Ok((page.vms.into_iter().chain(page.leftovers).map(Into::into).collect(), page.next))
+        })
     }
 
     fn volume_id(_: &Class, spec: &Value) -> Option<String> {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::wit;
+use super::bindings::wit;
 use crate::*;
 
 pub fn milliseconds(duration: Duration) -> u64 {
@@ -110,6 +110,8 @@ impl From<Description> for wit::Description {
                 ("repeatable-launch".into(), description.repeatable_launch.to_string()),
                 ("reads-per-second".into(), description.reads_per_second.to_string()),
                 ("tags-field".into(), description.tags_field),
+                ("http2".into(), description.http2.to_string()),
+                ("access".into(), description.access),
             ],
         }
     }
@@ -128,7 +130,11 @@ impl From<Validation> for wit::Validation {
             warnings: each(validation.warnings),
             throttle_scope: validation.throttle_scope,
             list_scope: validation.list_scope,
-            extensions: vec![("notice-scope".into(), validation.notice_scope)],
+            extensions: [
+                vec![("notice-scope".into(), validation.notice_scope)],
+                validation.other_extensions,
+            ]
+            .concat(),
         }
     }
 }
@@ -152,7 +158,8 @@ impl From<VmState> for wit::VmState {
 
 impl From<Vm> for wit::Vm {
     fn from(vm: Vm) -> Self {
-        let mut extensions = Vec::from_iter(vm.notice.map(|reason| ("notice".into(), reason)));
+        let mut extensions = vm.other_extensions;
+        extensions.extend(vm.notice.map(|reason| ("notice".into(), reason)));
         extensions.extend(vm.drift.into_iter().map(|field| ("drift".into(), field)));
         Self {
             provider_id: vm.provider_id,
@@ -211,14 +218,14 @@ impl From<DeleteStep> for wit::DeleteStep {
 
 impl From<ListedMachine> for wit::ListedMachine {
     fn from(listed: ListedMachine) -> Self {
+        let mut extensions = listed.other_extensions;
+        extensions.extend(listed.cluster_mark.map(|mark| ("cluster-mark".into(), mark)));
         Self {
             provider_id: listed.provider_id,
             machine_name: listed.machine_name,
             state: listed.state.into(),
             created_at: seconds(listed.created_at),
-            extensions: Vec::from_iter(
-                listed.cluster_mark.map(|mark| ("cluster-mark".into(), mark)),
-            ),
+            extensions,
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{bindings::rootstock::driver::host as import, convert::milliseconds, transport};
+use super::{
+    bindings::driver::rootstock::driver::host as import, convert::milliseconds, transport,
+};
 use crate::{Level, Request, Response, Result, context::Host};
 
 pub struct RealHost;

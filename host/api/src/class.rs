@@ -43,7 +43,7 @@ pub struct SecretReference {
     pub namespace: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClassNodeTemplate {
     /// Its resources, of which `cpu`, `gpu` and `memory` are required.

@@ -30,6 +30,8 @@ pub const LAST_APPLIED_PRESERVE: &str = "node.machine.sapcloud.io/last-applied-n
 pub const BEGUN: &str = "rootstock.dev/begun";
 /// A hash of the `providerSpec` with which the Machine may have been launched.
 pub const LAUNCH_SPEC: &str = "rootstock.dev/launch-spec";
+/// The version and digest of the driver, and of its overlay, that gave the Machine its provider ID.
+pub const LAUNCHED_BY: &str = "rootstock.dev/launched-by";
 /// Where its creation timeout starts, if the cloud or the host held its launch back.
 pub const THROTTLED_AT: &str = "rootstock.dev/throttled-at";
 /// How many rounds of Machines had failed to join when its set made it.

@@ -20,6 +20,11 @@ macro_rules! built_in {
 
 pub static BUILT_INS: [BuiltIn; 3] = [built_in!("aws"), built_in!("azure"), built_in!("fake")];
 
+/// Known without compiling it. Only the fake cloud has no credentials.
+pub fn has_held_credentials(built_in: &str) -> bool {
+    built_in != "fake"
+}
+
 /// What upstream's providers obey in the pod's environment, and so a switch must not drop.
 pub fn inherited_env() -> BTreeMap<String, BTreeMap<String, String>> {
     let names = [
@@ -51,4 +56,14 @@ pub async fn load_file(sandbox: &Sandbox, path: &Path) -> Result<(Driver, Bytes)
         anyhow::Ok((sandbox.load(raw.clone()).await?, raw))
     };
     load.await.with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// The component in a file or, if there is none, the built-in driver of that name.
+pub async fn load_named(sandbox: &Sandbox, name: &Path) -> Result<(Driver, Bytes)> {
+    match name.to_str().and_then(built_in) {
+        Some(component) if !name.is_file() => {
+            Ok((sandbox.load(component).await?, component.into()))
+        }
+        _ => load_file(sandbox, name).await,
+    }
 }

@@ -2,7 +2,6 @@
 
 mod cluster;
 mod components;
-mod conformance;
 mod console;
 mod dev;
 mod driver;
@@ -12,12 +11,14 @@ mod run;
 mod scaffold;
 mod steer;
 mod validate;
+mod workbench;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use workbench::{call, conformance};
 
 /// Makes, repairs, rolls and deletes the VMs behind Kubernetes nodes.
 #[derive(Parser)]
@@ -55,20 +56,24 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DriverCommand {
-    /// Show which driver serves each provider, and what is refused
+    /// Show which drivers and overlays serve which classes, and what is refused
     List(driver::list::Args),
     /// Show what a component is and what it asks for, without a cluster
     Inspect(driver::inspect::Args),
-    /// Check a driver, put it into its ConfigMap and wait until it serves
+    /// Check a driver or overlay, put it into its ConfigMap and wait until it serves
     Install(Box<driver::install::Args>),
-    /// Go back to a driver that served before
+    /// Let a canary serve all classes
+    Promote(driver::promote::Args),
+    /// Go back to a driver or overlay that served before
     Rollback(driver::rollback::Args),
     /// Publish a component in an OCI registry
     Push(driver::push::Args),
-    /// Make a new driver project
+    /// Make a new project for a driver or an overlay
     New(scaffold::Args),
     /// Run the conformance suite against a driver
     Test(conformance::Args),
+    /// Run one of a driver's functions against a class's cloud
+    Call(call::Args),
 }
 
 fn main() -> ExitCode {
@@ -93,6 +98,8 @@ async fn execute(command: Command) -> Result<ExitCode> {
         Command::Driver(DriverCommand::Inspect(args)) => driver::inspect::execute(args).await,
         Command::Driver(DriverCommand::Install(args)) => driver::install::execute(*args).await,
         Command::Driver(DriverCommand::Rollback(args)) => driver::rollback::execute(args).await,
+        Command::Driver(DriverCommand::Promote(args)) => driver::promote::execute(args).await,
+        Command::Driver(DriverCommand::Call(args)) => call::execute(args).await,
         Command::Driver(DriverCommand::Push(args)) => driver::push::execute(args).await,
         Command::Driver(DriverCommand::New(args)) => scaffold::execute(args),
         Command::Driver(DriverCommand::Test(args)) => return conformance::execute(args).await,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::ResourceExt;
-use rootstock_drivers::Drivers;
-use rootstock_drivers::install::LABEL;
+use rootstock_drivers::install::last_writer;
+use rootstock_drivers::{Drivers, Layer};
 use rootstock_lifecycle::ApiError;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -21,6 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 struct DriverMaps {
     api: ApiClient,
     namespace: String,
+    layer: Layer,
     drivers: Arc<Drivers>,
     /// None until they have been listed.
     maps: Option<BTreeMap<String, Arc<ConfigMap>>>,
@@ -29,9 +31,16 @@ struct DriverMaps {
 }
 
 /// Never ends. It has no watch metrics, as a forbidden watch is no cause for an alert here.
-pub(crate) async fn watch(api: ApiClient, namespace: String, timeout: Duration, to: Arc<Drivers>) {
-    let collection = Collection::new("v1", "configmaps", &namespace).with_label(LABEL);
-    let observer = DriverMaps { api: api.clone(), namespace, drivers: to, maps: None, pause: None };
+pub(crate) async fn watch(
+    api: ApiClient,
+    namespace: String,
+    layer: Layer,
+    timeout: Duration,
+    to: Arc<Drivers>,
+) {
+    let collection = Collection::new("v1", "configmaps", &namespace).with_label(layer.label());
+    let observer =
+        DriverMaps { api: api.clone(), namespace, layer, drivers: to, maps: None, pause: None };
     let mut watcher = Watcher { api, collection, timeout, metrics: Default::default(), observer };
     loop {
         watcher.run(|_| {}).await;
@@ -48,7 +57,8 @@ impl DriverMaps {
     }
 
     fn report(&self) {
-        self.drivers.observe(self.maps.as_ref().map(|maps| maps.values().cloned().collect()));
+        self.drivers
+            .observe(self.layer, self.maps.as_ref().map(|maps| maps.values().cloned().collect()));
     }
 }
 
@@ -88,9 +98,11 @@ impl Observer for DriverMaps {
         }
         let pause = self.pause.get_or_insert_with(|| {
             let which = if self.maps.is_some() { "present" } else { "built-in" };
-            tracing::warn!(
-                "listing ConfigMaps is forbidden, so the {which} drivers serve and cannot be swapped"
-            );
+            if self.layer == Layer::Driver {
+                tracing::warn!(
+                    "listing ConfigMaps is forbidden, so the {which} drivers serve and cannot be swapped"
+                );
+            }
             Duration::from_millis(500)
         });
         *pause = (*pause * 2).min(LONGEST_PAUSE);
@@ -103,7 +115,10 @@ impl Observer for DriverMaps {
 /// Without the metadata that changes for reasons of no concern here.
 fn decode(json: &RawValue) -> Result<Arc<ConfigMap>, ApiError> {
     let mut map: ConfigMap = serde_json::from_str(json.get()).map_err(unreadable)?;
+    let writer = last_writer(&map)
+        .map(|it| ManagedFieldsEntry { manager: it.manager.clone(), ..<_>::default() });
     let meta = &mut map.metadata;
-    (meta.annotations, meta.managed_fields, meta.resource_version) = (None, None, None);
+    (meta.annotations, meta.managed_fields, meta.resource_version) =
+        (None, writer.map(|it| vec![it]), None);
     Ok(Arc::new(map))
 }

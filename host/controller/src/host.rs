@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use rootstock_drivers::install::ControlCluster;
-use rootstock_drivers::{DriverContext, Drivers};
+use rootstock_drivers::{DriverContext, Drivers, Layer};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -82,7 +82,11 @@ fn start_drivers(
         stop: stop.clone(),
     };
     let drivers = Drivers::start(options.drivers.clone(), context, metrics)?;
-    let watch = driver_maps::watch(api, maps_in, options.watch_timeout, Arc::clone(&drivers));
-    tokio::spawn(stop.clone().run_until_cancelled_owned(watch));
+    // No one selector matches either of two labels.
+    for layer in Layer::ALL {
+        let (api, drivers) = (api.clone(), Arc::clone(&drivers));
+        let watch = driver_maps::watch(api, maps_in.clone(), layer, options.watch_timeout, drivers);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(watch));
+    }
     Ok(RunningDrivers { drivers, changes: changes.into(), _stop: stop.drop_guard() })
 }

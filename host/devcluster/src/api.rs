@@ -34,7 +34,7 @@ pub fn http_client() -> reqwest::ClientBuilder {
     // An error means that there is a provider already.
     #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
+    reqwest::Client::builder().http1_only()
 }
 
 /// An object's name, or "" if it has none.

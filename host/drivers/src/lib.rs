@@ -1,7 +1,9 @@
 //! Loads, checks, chooses and calls cloud drivers, for the controller and the command line alike.
 
 mod calls;
+pub mod choice;
 mod context;
+mod counts;
 pub mod install;
 pub mod interface;
 mod metrics;
@@ -14,6 +16,6 @@ pub mod swap;
 
 pub use context::{DriverContext, DriverEvent};
 pub use options::{BuiltIn, DriverOptions};
-pub use route::Route;
+pub use route::{Layer, Route};
 pub use service::Drivers;
-pub use serving::{Availability, Serving};
+pub use serving::{Availability, Serving, Standing};

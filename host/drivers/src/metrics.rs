@@ -1,5 +1,6 @@
 //! Driver metrics. A label holds a served provider, a grant or a fixed word, and so is bounded.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,8 +17,7 @@ use rootstock_lifecycle::driver::{Code, Request};
 use rootstock_sandbox::{Exchange, FaultKind};
 
 use crate::install::Identity;
-use crate::route::Route;
-use crate::serving::{Availability, Routes};
+use crate::serving::Routes;
 
 const BUCKETS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 const TRAP_KINDS: [&str; 4] = ["trap", "timeout", "memory", "flood"];
@@ -156,20 +156,31 @@ struct Inventory(Arc<Routes>);
 
 impl Collector for Inventory {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let (mut info, mut refused) = (Vec::new(), Vec::new());
-        for (Route { provider }, status) in self.0.all.lock().iter() {
-            refused.push((labels(provider, []), status.refused.load(Ordering::Relaxed).into()));
-            if let Availability::Serving(serving) = &*status.availability.borrow()
-                && let Some(loaded) = serving.if_loaded()
-            {
-                let Identity { version, digest, source } = loaded.identity();
-                let identity = [("version", &*version), ("digest", &digest), ("source", &source)];
-                info.push((labels(provider, identity), 1_i64));
+        let (mut info, mut refused) = (Vec::new(), BTreeMap::new());
+        for (route, status) in self.0.all.lock().iter() {
+            *refused.entry(labels(&route.provider, [])).or_default() |=
+                i64::from(status.refused.load(Ordering::Relaxed));
+        }
+        for standing in self.0.standings(None) {
+            if let Some(loaded) = standing.serving().and_then(|serving| serving.if_loaded()) {
+                let (Identity { version, digest, source, .. }, route) =
+                    (loaded.identity(), &standing.route);
+                let (layer, canary) =
+                    (route.layer.to_string(), route.canary.as_deref().unwrap_or_default());
+                let identity = [
+                    ("version", &*version),
+                    ("digest", &digest),
+                    ("source", &source),
+                    ("layer", &layer),
+                    ("canary", canary),
+                ];
+                info.push((labels(&route.provider, identity), 1_i64));
             }
         }
+        let refused = Vec::from_iter(refused);
         for (name, help, series) in [
-            ("rootstock_driver_info", "The loaded driver that serves a provider.", info),
-            ("rootstock_driver_refused", "1 while a provider's ConfigMap is refused.", refused),
+            ("rootstock_driver_info", "A loaded driver or overlay that serves.", info),
+            ("rootstock_driver_refused", "1 while a ConfigMap of a provider is refused.", refused),
         ] {
             let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             for (labels, value) in &series {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rootstock_sandbox::HostPattern;
+use rootstock_sandbox::{HostPattern, Pod};
 
 /// Where Gardener mounts workload identity tokens.
 const DEFAULT_READ_DIR: &str = "/var/run/secrets/gardener.cloud/workload-identity";
@@ -43,6 +43,8 @@ pub struct DriverOptions {
     pub default_env: BTreeMap<String, BTreeMap<String, String>>,
     /// Certificates that drivers' requests trust beside the system's roots.
     pub extra_roots_pem: Vec<u8>,
+    /// The identities of this pod that a class's Secret may ask for.
+    pub pod: Pod,
 }
 
 impl Default for DriverOptions {
@@ -59,6 +61,7 @@ impl Default for DriverOptions {
             permitted_env: Vec::new(),
             default_env: BTreeMap::new(),
             extra_roots_pem: Vec::new(),
+            pod: Pod::default(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Which driver answers for which route right now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -10,8 +10,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::install::{Loaded, Revision};
-use crate::route::Route;
+use crate::install::{Counts, Loaded, Revision};
+use crate::route::{Layer, Route};
 use crate::slots::Slots;
 
 /// One revision in service. Calls in flight keep it alive after a swap.
@@ -21,6 +21,8 @@ pub struct Serving {
     pub(crate) slots: Slots,
     loaded: Shared<BoxFuture<'static, Result<Arc<Loaded>, String>>>,
     used: AtomicBool,
+    calls: AtomicU64,
+    failures: AtomicU64,
 }
 
 impl Serving {
@@ -40,6 +42,8 @@ impl Serving {
             slots: Slots::default(),
             loaded: load.map(|loaded| loaded.map(Arc::new)).boxed().shared(),
             used: AtomicBool::new(false),
+            calls: AtomicU64::new(0),
+            failures: AtomicU64::new(0),
         })
     }
 
@@ -51,7 +55,28 @@ impl Serving {
         self.loaded.peek()?.as_deref().ok()
     }
 
-    /// The built-in driver without a ConfigMap.
+    /// What an optional route has in place of a built-in driver. It is never called.
+    pub fn nothing() -> Arc<Self> {
+        Self::lazy(Revision::default(), async { Err("it has no ConfigMap".into()) })
+    }
+
+    pub fn classes(&self) -> &[String] {
+        self.revision.settings.classes.as_deref().unwrap_or_default()
+    }
+
+    pub fn count(&self, has_failed: bool) {
+        self.calls.fetch_add(1, Ordering::Relaxed);
+        self.failures.fetch_add(has_failed.into(), Ordering::Relaxed);
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts {
+            calls: self.calls.load(Ordering::Relaxed),
+            failures: self.failures.load(Ordering::Relaxed),
+        }
+    }
+
+    /// The built-in driver without a ConfigMap, or [`nothing`](Self::nothing).
     pub fn is_unconfigured(&self) -> bool {
         self.revision.config_map.is_none()
     }
@@ -91,15 +116,53 @@ pub type Wanted = Option<Vec<Arc<ConfigMap>>>;
 #[derive(Default)]
 pub struct RouteStatus {
     pub wanted: watch::Sender<Wanted>,
-    pub availability: watch::Sender<Availability>,
+    /// The classes that its ConfigMap names.
+    pub named: Mutex<Vec<String>>,
+    pub availability: Mutex<Availability>,
     /// Its ConfigMap is refused.
     pub refused: AtomicBool,
+}
+
+/// One route at one moment.
+#[derive(Clone)]
+pub struct Standing {
+    pub route: Route,
+    pub availability: Availability,
+    /// The classes that its ConfigMap names.
+    pub named: Vec<String>,
+}
+
+impl Standing {
+    pub fn serving(&self) -> Option<&Arc<Serving>> {
+        let Availability::Serving(serving) = &self.availability else { return None };
+        Some(serving).filter(|it| !(self.route.is_optional() && it.is_unconfigured()))
+    }
 }
 
 /// Every route that has a built-in driver or has had a ConfigMap.
 #[derive(Default)]
 pub struct Routes {
-    /// False until the ConfigMaps have been listed, or that has been forbidden.
-    pub known: watch::Sender<bool>,
+    /// The layers whose ConfigMaps have been listed, or for which that has been forbidden.
+    pub known: watch::Sender<BTreeSet<Layer>>,
     pub all: Mutex<BTreeMap<Route, Arc<RouteStatus>>>,
+    /// Tells that some route's availability has changed.
+    pub changes: watch::Sender<()>,
+    /// The providers for which this process has called a driver.
+    pub called: Mutex<BTreeSet<String>>,
+}
+
+impl Routes {
+    /// In the routes' order. None gives those of all providers.
+    pub fn standings(&self, provider: Option<&str>) -> Vec<Standing> {
+        let standing = |(route, status): (&Route, &Arc<RouteStatus>)| Standing {
+            route: route.clone(),
+            availability: status.availability.lock().clone(),
+            named: status.named.lock().clone(),
+        };
+        let all = self.all.lock();
+        all.iter()
+            .filter(|(route, _)| provider.is_none_or(|it| it == route.provider))
+            .map(standing)
+            .collect()
+    }
 }

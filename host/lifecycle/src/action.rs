@@ -103,6 +103,7 @@ impl Callee<'_> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost each driver call an allocation")]
 pub enum Outcome {
     Done,
     Object(Object),

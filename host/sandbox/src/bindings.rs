@@ -3,14 +3,15 @@
 wasmtime::component::bindgen!({
     path: ["../../wit", "../../wit/upkeep"],
     world: "rootstock:upkeep/full-driver",
-    imports: { default: trappable },
+    imports: { "rootstock:driver/machines": async | trappable, default: trappable },
     exports: { default: async },
     additional_derives: [PartialEq],
 });
 
 pub use self::exports::rootstock::driver::machines;
 pub use self::exports::rootstock::upkeep::{notices, tags};
-pub use self::rootstock::driver::{host, types};
+pub use self::rootstock::driver::{host, machines as below, types};
+pub use self::rootstock::upkeep::rate_limits;
 
 // bindgen derives a trait for every type or for none, and the variants have no default.
 macro_rules! default_by_field {

@@ -1,33 +1,18 @@
-//! What lives as long as one call: a fresh instance, within its grants and limits.
+//! One call of a driver, or of the overlay that lies over it, within its grants and limits.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
-use wasmtime::{Store, component};
-
-use crate::bindings::{machines, notices};
-use crate::cache::Cache;
-use crate::exports::Exports;
-use crate::instance::Instance;
-use crate::network::{Clients, Egress};
+use crate::access::{Entries, is_held};
+use crate::bindings::notices;
+use crate::egress::{Hooks, Line};
+use crate::instance::{Instance, credentials};
 use crate::redact::{Redact, Redactor};
-use crate::ticker::Ticker;
+use crate::run::{Declared, Prepared, Run, wit_error};
 use crate::types::{
-    self, Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine,
-    Machine, MachineStatus, Progress, Validation,
+    Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine, Machine,
+    MachineStatus, Progress, Validation,
 };
-use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer};
-
-/// Holds a listing of some 50,000 VMs.
-const MAX_REPLY_BYTES: usize = 16 << 20;
-
-/// One compiled and linked component, with all that a call needs in order to make an instance.
-pub(crate) struct Prepared {
-    pub exports: Exports,
-    pub ticker: Arc<Ticker>,
-    pub clients: Arc<Clients>,
-    pub cache: Arc<Mutex<Cache>>,
-}
+use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer, RateLimitObserver, Tap};
 
 /// One call of a driver. Dropping its future ends the instance and its requests.
 ///
@@ -35,29 +20,66 @@ pub(crate) struct Prepared {
 /// value is replaced by a placeholder, which is filled in again when the state is passed back.
 #[must_use]
 pub struct Call<'a> {
-    driver: &'a Prepared,
+    driver: &'a Arc<Prepared>,
+    overlay: Option<&'a Arc<Prepared>>,
     grants: &'a Grants,
-    fence: Option<FenceCheck>,
-    observer: Option<Observer>,
+    hooks: Hooks,
     hidden: Vec<&'a [u8]>,
+    /// Of the overlay's call, if this one is part of it.
+    line: Option<&'a Arc<Line>>,
 }
 
-type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Offline,
+    Reads,
+    Changes,
+}
+
+/// What an overlay's instance needs in order to call its driver.
+pub(crate) struct Below {
+    pub line: Arc<Line>,
+    pub secret: Entries,
+    pub may_change: bool,
+    driver: Arc<Prepared>,
+    hidden: Vec<Vec<u8>>,
+}
+
+impl Below {
+    pub fn call(&self) -> Call<'_> {
+        let hidden = self.hidden.iter().map(Vec::as_slice).collect();
+        Call { hidden, line: Some(&self.line), ..Call::new(&self.driver, None, &self.line.grants) }
+    }
+}
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(driver: &'a Prepared, grants: &'a Grants) -> Self {
-        Self { driver, grants, fence: None, observer: None, hidden: Vec::new() }
+    pub(crate) fn new(
+        driver: &'a Arc<Prepared>,
+        overlay: Option<&'a Arc<Prepared>>,
+        grants: &'a Grants,
+    ) -> Self {
+        Self { driver, overlay, grants, hooks: Hooks::default(), hidden: Vec::new(), line: None }
     }
 
     /// No request leaves while `fence` answers false.
     pub fn fence(mut self, fence: FenceCheck) -> Self {
-        self.fence = Some(fence);
+        self.hooks.fence = Some(fence);
         self
     }
 
     /// Tells `observer` of every HTTP request.
     pub fn observe(mut self, observer: Observer) -> Self {
-        self.observer = Some(observer);
+        self.hooks.observer = Some(observer);
+        self
+    }
+
+    pub fn observe_rate_limits(mut self, observer: RateLimitObserver) -> Self {
+        self.hooks.rate_limits = Some(observer);
+        self
+    }
+
+    pub fn tap(mut self, tap: Tap) -> Self {
+        self.hooks.tap = Some(tap);
         self
     }
 
@@ -70,17 +92,25 @@ impl<'a> Call<'a> {
     /// Runs under the grants' limits and is given nothing else.
     pub async fn describe(self) -> Result<Description, CallError> {
         let grants = Grants { limits: self.grants.limits, ..Grants::default() };
-        let (call, class) = (Call::new(self.driver, &grants), Class::default());
-        call.run(&class, async |machines, store| machines.call_describe(store).await.map(Ok)).await
+        let (run, _) =
+            Call::new(self.driver, None, &grants).open(&Class::default(), Reach::Offline).await?;
+        run.machines(async |machines, store| machines.call_describe(store).await.map(Ok)).await
     }
 
+    /// With what keeps the host from using the class's credentials.
     pub async fn validate_class(self, class: &Class) -> Result<Validation, CallError> {
-        let offline = Grants { hosts: Vec::new(), ..self.grants.clone() };
-        let call = Call { grants: &offline, ..self };
-        call.run(class, async |machines, store| {
-            machines.call_validate_class(store, class).await.map(Ok)
-        })
-        .await
+        let keeper = Some(&self.declared().keeper).filter(|_| self.line.is_none());
+        let problems = keeper.map(|it| it.problems(class, self.grants, &self.driver.clients));
+        let (run, class) = self.open(class, Reach::Offline).await?;
+        let mut found = run
+            .machines(async |machines, store| {
+                machines.call_validate_class(store, &class).await.map(Ok)
+            })
+            .await?;
+        let mut problems = problems.unwrap_or_default();
+        problems.retain(|own| found.errors.iter().all(|said| said.path != own.path));
+        found.errors.extend(problems);
+        Ok(found)
     }
 
     pub async fn create_machine(
@@ -89,12 +119,12 @@ impl<'a> Call<'a> {
         machine: &Machine,
         launch: &Launch,
     ) -> Result<CreateStep, CallError> {
-        let machine = &revealed(machine, class);
-        self.hide(&launch.user_data)
-            .run(class, async |machines, store| {
-                machines.call_create_machine(store, class, machine, launch).await
-            })
-            .await
+        let (run, class) = self.hide(&launch.user_data).open(class, Reach::Changes).await?;
+        let machine = &revealed(machine, &class);
+        run.machines(async |machines, store| {
+            machines.call_create_machine(store, &class, machine, launch).await
+        })
+        .await
     }
 
     pub async fn initialize_machine(
@@ -102,9 +132,10 @@ impl<'a> Call<'a> {
         class: &Class,
         machine: &Machine,
     ) -> Result<InitializeStep, CallError> {
-        let machine = &revealed(machine, class);
-        self.run(class, async |machines, store| {
-            machines.call_initialize_machine(store, class, machine).await
+        let (run, class) = self.open(class, Reach::Changes).await?;
+        let machine = &revealed(machine, &class);
+        run.machines(async |machines, store| {
+            machines.call_initialize_machine(store, &class, machine).await
         })
         .await
     }
@@ -114,9 +145,11 @@ impl<'a> Call<'a> {
         class: &Class,
         machines: &[Machine],
     ) -> Result<Vec<MachineStatus>, CallError> {
-        let asked: Vec<Machine> = machines.iter().map(|machine| revealed(machine, class)).collect();
-        self.run(class, async |machines, store| {
-            machines.call_get_machine_status(store, class, &asked).await
+        let (run, class) = self.open(class, Reach::Reads).await?;
+        let asked: Vec<Machine> =
+            machines.iter().map(|machine| revealed(machine, &class)).collect();
+        run.machines(async |machines, store| {
+            machines.call_get_machine_status(store, &class, &asked).await
         })
         .await
     }
@@ -126,16 +159,17 @@ impl<'a> Call<'a> {
         class: &Class,
         machine: &Machine,
     ) -> Result<DeleteStep, CallError> {
-        let machine = &revealed(machine, class);
-        self.run(class, async |machines, store| {
-            machines.call_delete_machine(store, class, machine).await
+        let (run, class) = self.open(class, Reach::Changes).await?;
+        let machine = &revealed(machine, &class);
+        run.machines(async |machines, store| {
+            machines.call_delete_machine(store, &class, machine).await
         })
         .await
     }
 
     pub async fn list_machines(self, class: &Class) -> Result<Vec<ListedMachine>, CallError> {
-        self.run(class, async |machines, store| machines.call_list_machines(store, class).await)
-            .await
+        let (run, class) = self.open(class, Reach::Reads).await?;
+        run.machines(async |machines, store| machines.call_list_machines(store, &class).await).await
     }
 
     pub async fn get_volume_ids(
@@ -143,79 +177,104 @@ impl<'a> Call<'a> {
         class: &Class,
         volumes: &[String],
     ) -> Result<Vec<Option<String>>, CallError> {
-        self.run(class, async |machines, store| {
-            machines.call_get_volume_ids(store, class, volumes).await
+        let (run, class) = self.open(class, Reach::Reads).await?;
+        run.machines(async |machines, store| {
+            machines.call_get_volume_ids(store, &class, volumes).await
         })
         .await
     }
 
-    pub async fn list_notices(self, class: &Class) -> Result<notices::Listing, CallError> {
-        let notices = self.driver.exports.notices.as_ref().ok_or_else(|| lacking("notices"))?;
-        self.run_any(class, async |instance, store| {
-            notices.load(&mut *store, instance)?.call_list_notices(store, class).await
+    pub async fn list_notices(mut self, class: &Class) -> Result<notices::Listing, CallError> {
+        self.overlay = self.overlay.filter(|overlay| overlay.exports.notices.is_some());
+        let (run, class) = self.open(class, Reach::Reads).await?;
+        let notices = run.component.exports.notices.as_ref().ok_or_else(|| lacking("notices"))?;
+        run.any(async |instance, store| {
+            notices.load(&mut *store, instance)?.call_list_notices(store, &class).await
         })
         .await
     }
 
     pub async fn set_tags(
-        self,
+        mut self,
         class: &Class,
         machine: &Machine,
         dropped: &[String],
     ) -> Result<Progress, CallError> {
-        let tags = self.driver.exports.tags.as_ref().ok_or_else(|| lacking("tags"))?;
-        let machine = &revealed(machine, class);
-        self.run_any(class, async |instance, store| {
-            tags.load(&mut *store, instance)?.call_set_tags(store, class, machine, dropped).await
+        self.overlay = self.overlay.filter(|overlay| overlay.exports.tags.is_some());
+        let (run, class) = self.open(class, Reach::Changes).await?;
+        let tags = run.component.exports.tags.as_ref().ok_or_else(|| lacking("tags"))?;
+        let machine = &revealed(machine, &class);
+        run.any(async |instance, store| {
+            tags.load(&mut *store, instance)?.call_set_tags(store, &class, machine, dropped).await
         })
         .await
     }
 
-    async fn run<T: Redact>(
-        self,
-        class: &Class,
-        export: impl AsyncFnOnce(&machines::Guest, &mut Store<Instance>) -> Answer<T>,
-    ) -> Result<T, CallError> {
-        let machines = &self.driver.exports.machines;
-        self.run_any(class, async |instance, store| {
-            export(&machines.load(&mut *store, instance)?, store).await
-        })
-        .await
+    fn declared(&self) -> &'a Declared {
+        static NOTHING: LazyLock<Declared> = LazyLock::new(Declared::default);
+        self.driver.declared.get().unwrap_or(&NOTHING)
     }
 
-    async fn run_any<T: Redact>(
-        self,
-        class: &Class,
-        export: impl AsyncFnOnce(&component::Instance, &mut Store<Instance>) -> Answer<T>,
-    ) -> Result<T, CallError> {
-        let _ticking = self.driver.ticker.run();
-        let mut store = self.store(class);
-        let timeout = self.grants.limits.timeout;
-        let answer = tokio::time::timeout(timeout, async {
-            let instance = self.driver.exports.linked.instantiate_async(&mut store).await?;
-            export(&instance, &mut store).await
-        })
-        .await;
-        let late =
-            || Fault::new(FaultKind::Timeout, format!("the driver gave no answer in {timeout:?}"));
-        let answer = answer.map_or_else(|_| Err(late()), |answer| answer.map_err(classify));
-        conclude(store.data_mut(), answer)
+    /// The instance, and the class as it may see it.
+    async fn open(self, class: &Class, reach: Reach) -> Result<(Run<'a>, Class), CallError> {
+        let (keeper, credentials) =
+            (&self.declared().keeper, credentials(&class.secret, self.grants));
+        let (name, provider_spec) = (class.name.clone(), class.provider_spec.clone());
+        let secret = keeper.view(&class.secret, self.overlay.is_some());
+        let mut seen = Class { name, provider_spec, secret, extensions: class.extensions.clone() };
+        let withheld = class.secret.iter().filter(|entry| !seen.secret.contains(entry));
+        let hidden = withheld.map(|(_, value)| value.as_slice()).chain(self.hidden.iter().copied());
+        let redactor = Redactor::new(&seen, &Vec::from_iter(hidden));
+        let line = match self.line {
+            Some(line) => line.clone(),
+            None => {
+                let line = self.new_line(class, reach, credentials).await.map_err(|error| {
+                    let mut error = wit_error(error);
+                    error.redact(&Redactor::new(class, &[]));
+                    CallError::Driver(error)
+                })?;
+                seen.extensions
+                    .extend(line.pass.iter().flatten().flat_map(|pass| pass.facts.clone()));
+                Arc::new(line)
+            }
+        };
+        let component = self.overlay.unwrap_or(self.driver);
+        let mut instance =
+            Instance::new(line.clone(), redactor, component.cache.clone(), credentials);
+        instance.reads_token_files = self.overlay.is_none() && !is_held(&keeper.access);
+        if self.overlay.is_some() {
+            let (secret, driver) = (class.secret.clone(), self.driver.clone());
+            let hidden = self.hidden.iter().map(|secret| secret.to_vec()).collect();
+            let may_change = reach == Reach::Changes;
+            instance.below = Some(Box::new(Below { line, secret, may_change, driver, hidden }));
+        }
+        Ok((Run { component, instance }, seen))
     }
 
-    fn store(&self, class: &Class) -> Store<Instance> {
-        let (clients, hosts) = (self.driver.clients.clone(), self.grants.hosts.clone());
-        let egress = Egress::new(clients, hosts, self.fence.clone(), self.observer.clone());
-        let redactor = Redactor::new(class, &self.hidden);
-        let instance = Instance::new(self.grants, egress, redactor, Arc::clone(&self.driver.cache));
-        let mut store = Store::new(self.driver.exports.linked.engine(), instance);
-        store.limiter(|instance| &mut instance.allowance);
-        store.set_hostcall_fuel(MAX_REPLY_BYTES);
-        // A spinning guest gives way at every tick, which lets the timeout end it.
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|_| {
-            Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-        });
-        store
+    async fn new_line(
+        &self,
+        class: &Class,
+        reach: Reach,
+        credentials: [u8; 32],
+    ) -> rootstock_guest_sdk::Result<Line> {
+        let (Declared { keeper, http2 }, clients) = (self.declared(), &self.driver.clients);
+        let mut grants = self.grants.clone();
+        let pass = match reach {
+            Reach::Offline => {
+                grants.hosts.clear();
+                Ok(None)
+            }
+            _ => match keeper.pass(class, &grants, credentials, clients) {
+                Ok(Some(pass)) if keeper.has_catalog() => {
+                    Ok(Some(pass.with_catalog(&grants).await?))
+                }
+                Err(error) if keeper.has_catalog() => return Err(error),
+                other => other,
+            },
+        };
+        let http2 =
+            *http2 || self.overlay.and_then(|it| it.declared.get()).is_some_and(|it| it.http2);
+        Ok(Line::new(grants, self.hooks.clone(), pass, clients.clone(), http2))
     }
 }
 
@@ -233,52 +292,4 @@ fn revealed(machine: &Machine, class: &Class) -> Machine {
         state.data = crate::redact::reveal(&state.data, class);
     }
     machine
-}
-
-fn classify(error: wasmtime::Error) -> Fault {
-    if let Some(overrun) = error.downcast_ref::<Fault>() {
-        return overrun.clone();
-    }
-    // wasmtime has no public type for these two.
-    let text = format!("{error:#}");
-    if text.contains("fuel allocated for hostcalls") {
-        let limit = MAX_REPLY_BYTES >> 20;
-        Fault::new(
-            FaultKind::Flood,
-            format!("the driver handed over more than {limit} MiB at once"),
-        )
-    } else if text.contains("failed to convert function to given type") {
-        Fault::new(FaultKind::Mismatch, text)
-    } else {
-        Fault::new(FaultKind::Trap, format!("the driver trapped: {text}"))
-    }
-}
-
-fn conclude<T: Redact>(
-    instance: &mut Instance,
-    answer: Result<Result<T, types::Error>, Fault>,
-) -> Result<T, CallError> {
-    let last_words = instance.log.finish(&instance.redactor);
-    let traffic = instance.egress.traffic();
-    let redactor = &mut instance.redactor;
-    redactor.network_failure = traffic.failure;
-    let fault = |kind, message| {
-        Err(CallError::Fault(Fault { kind, message, request_sent: traffic.request_sent }))
-    };
-    match answer {
-        // Whatever the driver made of the refusal is no fact about the cloud.
-        _ if traffic.fenced => fault(FaultKind::Fenced, "this host does not hold the lease".into()),
-        Ok(Ok(mut value)) => {
-            value.redact(redactor);
-            Ok(value)
-        }
-        Ok(Err(mut error)) => {
-            error.redact(redactor);
-            Err(CallError::Driver(error))
-        }
-        Err(Fault { kind, message, .. }) => match last_words.filter(|_| kind == FaultKind::Trap) {
-            Some(words) => fault(kind, redactor.failure(&format!("{message}; it wrote: {words}"))),
-            None => fault(kind, redactor.failure(&message)),
-        },
-    }
 }

@@ -11,13 +11,13 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
 use crate::bindings::FullDriver;
-use crate::call::Prepared;
 use crate::driver::{Described, MISFIT};
 use crate::exports::Exports;
 use crate::heap::release_freed_memory;
 use crate::instance::Instance;
 use crate::network::Clients;
 use crate::redact::one_line;
+use crate::run::Prepared;
 use crate::ticker::Ticker;
 use crate::{Driver, Network, cost, digest, unpack};
 
@@ -75,7 +75,7 @@ impl Sandbox {
         })
         .await?;
         if let Some(driver) = self.loaded.lock().get(&digest).and_then(Weak::upgrade) {
-            return Ok(Driver(driver));
+            return Ok(Driver { own: driver, overlay: None });
         }
         let raw = off_thread(|| cost::check(&raw).map(|()| raw)).await?;
         let slot = self.compile_slots.clone().acquire_owned().await;
@@ -89,11 +89,12 @@ impl Sandbox {
         })
         .await?;
         let (ticker, clients) = (self.ticker.clone(), self.clients.clone());
-        let prepared = Prepared { exports, ticker, clients, cache: Arc::default() };
+        let (cache, declared) = Default::default();
+        let prepared = Arc::new(Prepared { exports, ticker, clients, cache, declared });
         let driver = Driver::describe(prepared, digest.clone()).await?;
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, driver| driver.strong_count() > 0);
-        loaded.insert(digest, Arc::downgrade(&driver.0));
+        loaded.insert(digest, Arc::downgrade(&driver.own));
         Ok(driver)
     }
 

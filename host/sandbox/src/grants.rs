@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use url::{Host, Url};
 
+use crate::pod::Pod;
+
 /// The default grants nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grants {
@@ -15,6 +17,7 @@ pub struct Grants {
     /// Folders below which a class's Secret may name token files.
     pub read_dirs: Vec<PathBuf>,
     pub limits: Limits,
+    pub pod: Pod,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,6 +49,12 @@ impl HostPattern {
     /// Whether all that `other` allows is allowed by this one.
     pub fn covers(&self, other: &Self) -> bool {
         self.allows(&other.0)
+    }
+
+    /// None if the URL's own host has a `*`, which would grant more than it names.
+    pub(crate) fn origin_of(url: &Url) -> Option<Self> {
+        let origin = url.origin().ascii_serialization();
+        origin.parse().ok().filter(|_| !origin.contains('*'))
     }
 
     pub(crate) fn allows(&self, url: &Url) -> bool {

@@ -1,6 +1,6 @@
 //! All that an instance can see of the host.
 
-use std::path::PathBuf;
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +11,11 @@ use wasmtime::{ResourceLimiter, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::bindings::{host, types};
+use crate::access::{Entries, USER_DATA};
+use crate::bindings::{host, rate_limits, types};
 use crate::cache::{Cache, Key};
+use crate::egress::{Egress, Line};
 use crate::log::Log;
-use crate::network::Egress;
 use crate::redact::Redactor;
 use crate::{Fault, FaultKind, Grants, token_file};
 
@@ -24,30 +25,31 @@ const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const MAX_TABLE_ELEMENTS: usize = 250_000;
 
-/// The one key of a class's Secret that is no credential.
-const USER_DATA: &str = "userData";
-
 pub(crate) struct Instance {
     pub allowance: Allowance,
     /// Before `table`, so that it is dropped before any request's body is.
     pub egress: Egress,
     pub log: Log,
     pub redactor: Redactor,
+    /// The driver below an overlay. Opaque here, as it is made of instances itself.
+    pub below: Option<Box<dyn Any + Send + Sync>>,
+    /// Not where the host holds the credentials, nor in an overlay.
+    pub reads_token_files: bool,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     table: ResourceTable,
     cache: Arc<Mutex<Cache>>,
     credentials: [u8; 32],
-    read_dirs: Vec<PathBuf>,
 }
 
 impl Instance {
     pub fn new(
-        grants: &Grants,
-        egress: Egress,
+        line: Arc<Line>,
         redactor: Redactor,
         cache: Arc<Mutex<Cache>>,
+        credentials: [u8; 32],
     ) -> Self {
+        let grants = &line.grants;
         let log = Log::new(redactor.longest());
         let mut wasi = WasiCtx::builder();
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
@@ -61,10 +63,11 @@ impl Instance {
         table.set_max_capacity(MAX_RESOURCES);
         Self {
             allowance: Allowance { limit: grants.limits.memory, memory: 0, table_elements: 0 },
-            credentials: credentials(&redactor.secret, grants),
-            read_dirs: grants.read_dirs.clone(),
+            credentials,
+            below: None,
+            reads_token_files: false,
             wasi: wasi.build(),
-            egress,
+            egress: Egress::new(line),
             log,
             redactor,
             http,
@@ -79,12 +82,14 @@ impl Instance {
 }
 
 /// The environment counts, since it may name another endpoint.
-fn credentials(secret: &[(String, Vec<u8>)], grants: &Grants) -> [u8; 32] {
+pub(crate) fn credentials(secret: &Entries, grants: &Grants) -> [u8; 32] {
     let secret = secret.iter().filter(|(key, _)| key != USER_DATA);
     let secret = secret.map(|(key, value)| (b's', key, value.as_slice()));
     let env = grants.env.iter().map(|(name, value)| (b'e', name, value.as_bytes()));
-    let mut hash = Sha256::new();
-    for (origin, key, value) in secret.chain(env) {
+    let pod = grants.pod.env.iter().map(|(name, value)| (b'p', name, value.as_bytes()));
+    let mut hash =
+        Sha256::new_with_prefix(Vec::from_iter(grants.pod.allowed.iter().map(|it| *it as u8)));
+    for (origin, key, value) in secret.chain(env).chain(pod) {
         hash.update([origin]);
         for part in [key.as_bytes(), value] {
             hash.update(part.len().to_le_bytes());
@@ -116,8 +121,22 @@ impl host::Host for Instance {
     }
 
     fn read_token_file(&mut self, secret_key: String) -> Result<Result<Vec<u8>, String>> {
-        let token = token_file::read(&self.redactor.secret, &secret_key, &self.read_dirs);
+        if !self.reads_token_files {
+            return Ok(Err("the host withholds the credentials from this component".into()));
+        }
+        let token = token_file::read(
+            &self.redactor.secret,
+            &secret_key,
+            &self.egress.line.grants.read_dirs,
+        );
         Ok(token.inspect(|token| self.redactor.hide(token)))
+    }
+}
+
+impl rate_limits::Host for Instance {
+    fn report(&mut self, remaining: u32, limit: u32) -> Result<()> {
+        self.egress.line.hooks.rate_limits.iter().for_each(|observer| observer(remaining, limit));
+        Ok(())
     }
 }
 

@@ -12,12 +12,14 @@
 //! # Ok(()) }
 //! ```
 
+mod access;
 mod bindings;
 mod cache;
 mod call;
 mod component;
 mod cost;
 mod driver;
+mod egress;
 mod engine;
 mod error;
 mod exports;
@@ -26,7 +28,10 @@ mod heap;
 mod instance;
 mod log;
 mod network;
+mod overlay;
+mod pod;
 mod redact;
+mod run;
 mod ticker;
 mod token_file;
 
@@ -35,10 +40,11 @@ pub use bindings::types;
 pub use call::Call;
 pub use component::{MAX_COMPONENT_BYTES, digest, read_component, unpack};
 pub use driver::Driver;
+pub use egress::{Exchange, FenceCheck, Next, NoReply, Observer, RateLimitObserver, Tap, Tapped};
 pub use engine::Sandbox;
 pub use error::{CallError, Fault, FaultKind};
 pub use grants::{Grants, HostPattern, Limits, PatternError};
 pub use heap::{limit_kept_memory, release_freed_memory};
-pub use network::{
-    Clients, Exchange, FenceCheck, Network, Observer, install_tls_provider, is_forbidden_address,
-};
+pub use network::{Clients, Network, install_tls_provider, is_forbidden_address};
+pub use pod::{Pod, PodIdentity};
+pub use redact::without_secrets;

@@ -74,7 +74,11 @@ impl Log {
             let dropped = dropped[0] + dropped[1];
             tracing::warn!(target: TARGET, "dropped {dropped} further lines of this call's log");
         }
-        let last = &lines[lines.len().saturating_sub(LAST_WORDS_LINES)..];
+        // A panic begins with its file and line, however long its message is.
+        let panic = lines.iter().rposition(|line| line.contains(" panicked at "));
+        let last = &lines[panic.unwrap_or(lines.len().saturating_sub(LAST_WORDS_LINES))..];
+        let last =
+            Vec::from_iter(last.iter().copied().filter(|line| !line.contains("RUST_BACKTRACE")));
         (!last.is_empty()).then(|| last.join(" "))
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Redactor {
     needles: OnceCell<Vec<String>>,
     /// WASI's error codes carry no text, so a driver cannot say why its request failed.
     pub network_failure: Option<String>,
+    /// Why the host could not authenticate a request, which is then the cause of the driver's errors.
+    pub refusal: Option<Error>,
 }
 
 impl Redactor {
@@ -40,6 +42,7 @@ impl Redactor {
             hidden: hidden.iter().map(|value| value.to_vec()).collect(),
             needles: OnceCell::new(),
             network_failure: None,
+            refusal: None,
         }
     }
 
@@ -169,6 +172,11 @@ pub(crate) fn reveal(state: &str, class: &Class) -> String {
     state
 }
 
+/// The start of `text`, without these secrets in any form that a driver's messages are searched for.
+pub fn without_secrets(text: &str, secrets: &[&[u8]], limit: usize) -> String {
+    Redactor::new(&Class::default(), secrets).text(text, limit)
+}
+
 /// Safe to show in a log or a terminal.
 pub(crate) fn one_line(text: &str) -> String {
     let end = text.floor_char_boundary(2 * MAX_LINE_BYTES);
@@ -187,6 +195,11 @@ impl Redact for Vec<Option<String>> {}
 
 impl Redact for Error {
     fn redact(&mut self, redactor: &Redactor) {
+        if let Some(cause) = &redactor.refusal {
+            (self.code, self.throttled, self.retry_after) =
+                (cause.code, cause.throttled, cause.retry_after);
+            self.message.clone_from(&cause.message);
+        }
         self.message = redactor.failure(&self.message);
         redactor.conceal(&mut self.state);
     }

@@ -16,7 +16,10 @@ pub(crate) fn read(
 ) -> Result<Vec<u8>, String> {
     let (key, path) = (secret.iter().find(|(name, _)| name == key))
         .ok_or("the class's Secret has no such key")?;
-    let path = String::from_utf8_lossy(path);
+    read_path(key, &String::from_utf8_lossy(path), read_dirs)
+}
+
+pub(crate) fn read_path(key: &str, path: &str, read_dirs: &[PathBuf]) -> Result<Vec<u8>, String> {
     let path = Path::new(path.trim());
     let mut cause = "it is in no folder that --driver-read-dir grants".to_owned();
     for dir in read_dirs {

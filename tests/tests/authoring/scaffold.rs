@@ -38,6 +38,31 @@ async fn a_new_project_passes_its_tests_builds_and_conforms() {
 }
 
 #[tokio::test]
+async fn a_new_overlay_passes_its_test_and_builds_also_with_the_call_that_it_suggests() {
+    let folder = Scratch::new().unwrap();
+    rootstock(&folder, &["driver", "new", "tagger", "--extend", "AWS"]).await.success();
+    let (project, source) = (folder.path().join("tagger"), folder.path().join("tagger/src/lib.rs"));
+    std::fs::copy(repository("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .current_dir(&project)
+        .args(["test", "--config=profile.dev.debug=false", "--target-dir"])
+        .arg(guests_folder());
+    assert!(run(cargo).await.success().contains("1 passed"));
+
+    std::fs::write(
+        &source,
+        std::fs::read_to_string(&source).unwrap().replace("// clouds::", "clouds::"),
+    )
+    .unwrap();
+    let shown =
+        rootstock(&folder, &["driver", "inspect", build_guest(&project, &[]).to_str().unwrap()])
+            .await
+            .success();
+    assert!(shown.contains("an overlay") && shown.contains("wasi:http/"), "{shown}");
+}
+
+#[tokio::test]
 async fn a_bad_name_or_a_folder_that_exists_is_refused_and_nothing_is_written() {
     let folder = Scratch::new().unwrap();
     let kept = folder.write("taken", "kept").unwrap();

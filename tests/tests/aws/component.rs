@@ -12,7 +12,6 @@ use crate::subject::{Subject, machine, refusal, with_id};
 
 const RESOURCE_EXHAUSTED: u32 = 8;
 const UNAVAILABLE: u32 = 14;
-const UNAUTHENTICATED: u32 = 16;
 
 async fn start(changes: Value) -> (Ec2, Subject) {
     let ec2 = Ec2::start(None).await;
@@ -170,7 +169,6 @@ async fn workload_identity_is_exchanged_once_and_again_after_a_refusal() {
     assert_eq!(ec2.count("AssumeRoleWithWebIdentity"), 1);
 
     ec2.revoke_sessions();
-    assert_eq!(refusal(aws.names().await).code, UNAUTHENTICATED);
     assert_eq!(aws.names().await.unwrap(), ["m"]);
     assert_eq!(ec2.count("AssumeRoleWithWebIdentity"), 2);
 }

@@ -157,6 +157,12 @@ async fn a_deletion_waits_while_the_class_has_keys_of_another_account() {
     world.until_running(1).await;
     let turn_to = async |host: &mut Host, account: &Ec2, key: &str| {
         host.kill().await;
+        // A kept revision would go on serving, and knows the way to the first account.
+        for secret in world.list(Kind::Secret).await {
+            if secret["type"] == "rootstock.dev/driver-revision" {
+                world.delete(Kind::Secret, secret["metadata"]["name"].as_str().unwrap()).await;
+            }
+        }
         world.driver("aws", account.driver_settings(), None).await;
         let key_id = format!("{ACCESS_KEY_ID}-{key}");
         world

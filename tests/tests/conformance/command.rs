@@ -2,7 +2,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use rootstock_tests::harness::{
-    Fault, Operation, PATIENCE, Process, Signal, fake_refusal, json, secs, until,
+    Fault, Operation, PATIENCE, Process, Signal, Value, fake_refusal, json, run, secs, until,
 };
 
 use crate::{Trial, class, fake_cloud, rules};
@@ -55,7 +55,7 @@ async fn a_vm_that_cannot_be_deleted_is_named() {
     let cloud = fake_cloud().await;
     cloud.inject(Operation::Terminate, Fault::Refuse(fake_refusal(7, "no right to delete")));
     let output = Trial::fake(&cloud, json!({})).arg("--yes").run().await;
-    let [vm] = &cloud.live_vms()[..] else { panic!("{output:#?}") };
+    let [vm, _] = &cloud.live_vms()[..] else { panic!("{output:#?}") };
     assert_eq!(output.code, Some(1));
     assert!(rules(&output.stdout, "FAIL").contains(&"delete-removes-the-vm"));
     let warning = format!("{} may be left; delete it by hand", vm.machine);
@@ -79,4 +79,35 @@ async fn a_class_that_cannot_be_tested_is_refused_with_the_cause() {
         assert!(output.code == Some(1) && output.stderr.contains(cause), "{output:#?}");
     }
     assert!(cloud.calls().is_empty());
+}
+
+#[tokio::test]
+async fn functions_are_called_by_hand() {
+    let cloud = fake_cloud().await;
+    let call = async |arguments: &[&str]| {
+        let trial = Trial::fake(&cloud, json!({}));
+        let mut command = std::process::Command::new(trial.command.get_program());
+        command
+            .env_clear()
+            .args(["driver", "call"])
+            .args(arguments)
+            .args(trial.command.get_args().skip(3));
+        run(command).await
+    };
+    assert!(call(&["create", "--machine=m"]).await.stderr.contains("pass --yes"));
+    assert!(call(&["status"]).await.stderr.contains("needs --machine"));
+    for _ in 0..2 {
+        call(&["create-machine", "--machine=m", "-y"]).await.success();
+    }
+    let [vm] = &cloud.vms()[..] else { panic!("{:?}", cloud.vms()) };
+
+    let output = call(&["get-machine-status", "--machine=m", "--http"]).await;
+    assert!(
+        output.stderr.contains("/describe") && output.stderr.contains("< 200 OK"),
+        "{output:?}"
+    );
+    let found: Value = output.success().parse().unwrap();
+    assert_eq!(found["vm"]["providerID"], format!("fake:///local/{}", vm.id));
+    call(&["delete", "--provider-id", &vm.id, "-y"]).await.success();
+    assert_eq!(call(&["list"]).await.success(), "[]\n");
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use rootstock_tests::cloud::Cloud;
+use rootstock_tests::ec2::Ec2;
 use rootstock_tests::harness::*;
 
 /// A `rootstock dev` with a temporary folder of its own.
@@ -94,6 +96,52 @@ async fn nothing_outlives_a_sigkill() {
     let children = until("etcd and the API server run beside their watchdogs", started).await;
     dev.process.signal(Signal::KILL);
     until("all is gone", async || dev.has_left_nothing(&children)).await;
+}
+
+#[tokio::test]
+async fn with_a_public_key_the_fake_driver_keeps_its_grants() {
+    let folder = Scratch::new().unwrap();
+    let key =
+        rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().public_key_pem();
+    let flag = format!("--driver-public-key={}", folder.write("key.pub", key).unwrap().display());
+    let mut dev = Dev::start(&["--", &flag]);
+    dev.until_it_says("Ctrl-C stops", 1).await;
+    dev.paste(&["export KUBECONFIG", "kubectl apply"]).await;
+    dev.until_it_says("Running", 3).await;
+}
+
+#[tokio::test]
+async fn another_drivers_machine_gets_a_node_that_can_be_cut_off() {
+    let (mut dev, ec2) = (Dev::start(&[]), Ec2::start(None).await);
+    dev.until_it_says("Ctrl-C stops", 1).await;
+    let said = dev.process.log();
+    let export = said.lines().find(|line| line.contains("export KUBECONFIG")).unwrap();
+    let kubectl = async |arguments: &str| {
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .arg("-ec")
+            .arg(format!("{export}\nkubectl {arguments}"))
+            .env("PATH", tool("kubectl").with_file_name(""));
+        run(shell).await.success()
+    };
+    let folder = Scratch::new().unwrap();
+    let apply = async |items: Value| {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+        kubectl(&format!("apply -f {}", folder.write("list.json", list).unwrap().display())).await
+    };
+    // No class exists until the driver is known to lead to the simulator.
+    apply(json!([manifests::driver_config_map("aws", &ec2.driver_settings(), None)])).await;
+    until("it serves", async || kubectl("get secrets").await.contains("driver-aws-status")).await;
+    let class = manifests::class("c", "AWS", ec2.class_spec(0), "default", "c");
+    apply(json!([class, manifests::secret("c", ec2.credentials()), manifests::machine("m", "c")]))
+        .await;
+    dev.until_it_says("m  Running", 1).await;
+
+    kubectl("annotate machine m rootstock.dev/silence-kubelet=true").await;
+    dev.until_it_says("m  Unknown", 1).await;
+    kubectl("delete machine m --wait=false").await;
+    dev.until_it_says("m  gone", 1).await;
+    assert_eq!((kubectl("get nodes -o name").await, ec2.live().len()), (String::new(), 0));
 }
 
 #[tokio::test]

@@ -4,11 +4,6 @@ use rootstock_sandbox::digest;
 
 use crate::support::*;
 
-async fn install(world: &World, component: &[u8], flags: &[&str]) -> Output {
-    world.write("driver.wasm", component);
-    world.rootstock(&[&["driver", "install", "driver.wasm"], flags].concat()).await
-}
-
 #[tokio::test]
 async fn inspect_and_a_dry_run_need_no_cluster() {
     let world = World::new().await;

@@ -37,6 +37,11 @@ async fn install(world: &World, arguments: &[&str]) -> Output {
 }
 
 const BUNDLE: &[&str] = &["--bundle=driver.sig"];
+async fn host_with_key(world: &World) -> Host {
+    let host = world.host().flag("driver-public-key", "own.pub");
+    host.flag("driver-permit-host", "https://*.hostile.invalid").start().await
+}
+
 const SIGNED: &[&str] = &["driver.wasm", "--signature=driver.sig"];
 
 #[tokio::test]
@@ -48,7 +53,7 @@ async fn only_a_component_signed_by_the_key_is_loaded_from_a_config_map() {
     drop(keyless);
 
     // What was kept before there was a key does not get past it.
-    let mut host = world.host().flag("driver-public-key", "own.pub").start().await;
+    let mut host = host_with_key(&world).await;
     until_refused(&world, "there is no driver.sig. No driver serves").await;
 
     sign_blob(&world, "foreign.key", &version("1"), BUNDLE).await;
@@ -69,7 +74,7 @@ async fn only_a_component_signed_by_the_key_is_loaded_from_a_config_map() {
 async fn only_an_image_signed_by_the_key_is_loaded_from_a_registry() {
     let world = world_with_keys().await;
     let mut registry = Registry::start(&world, false).await;
-    let mut host = world.host().flag("driver-public-key", "own.pub").start().await;
+    let mut host = host_with_key(&world).await;
     let use_image = async |image: &str| {
         world.driver("fake", settings(&world, json!({"image": image})), None).await
     };
@@ -128,6 +133,10 @@ async fn with_a_key_hosts_and_variables_count_only_as_far_as_flags_permit() {
     world.class("variables", "fake", json!({"act": "environment", "in": "validate"}), &[]).await;
     let machine = world.machine("a", "variables").await;
     until_says(&world, &machine, r#": [(\"ANY\", \"1\")]"#).await;
+
+    world.write("thief.yaml", format!("allowHosts: [{thief_url}]"));
+    let cut_off = install(&world, &[SIGNED, &["--settings=thief.yaml"]].concat()).await;
+    assert_fails(cut_off, "the controller has cut every grant");
 }
 
 #[tokio::test]

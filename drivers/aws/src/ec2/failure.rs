@@ -1,6 +1,6 @@
 //! What AWS's error codes mean.
 
-use rootstock_guest_sdk::{Code, Error, Response};
+use rootstock_guest_sdk::{Code, Error, Response, clouds::aws::THROTTLED};
 
 use super::Element;
 
@@ -25,15 +25,11 @@ const NO_CAPACITY: &[&str] = &[
     "VcpuLimitExceeded",
     "VolumeLimitExceeded",
 ];
-const THROTTLED: &[&str] =
-    &["RequestLimitExceeded", "EC2ThrottledException", "Throttling", "ThrottlingException"];
 const UNAUTHENTICATED: &[&str] = &[
     "AuthFailure",
     "ExpiredToken",
     "ExpiredTokenException",
-    "IDPRejectedClaim",
     "InvalidClientTokenId",
-    "InvalidIdentityToken",
     "RequestExpired",
     "SignatureDoesNotMatch",
 ];
@@ -104,10 +100,6 @@ impl Failure {
     pub fn is_parameter_mismatch(&self) -> bool {
         self.aws_code == "IdempotentParameterMismatch"
     }
-
-    pub fn refuses_credentials(&self) -> bool {
-        self.error.code == Code::Unauthenticated
-    }
 }
 
 /// The code counts before the status, since lack of capacity comes as a server's error.
@@ -119,7 +111,6 @@ fn code(action: &str, aws_code: &str, status: u16) -> Code {
         _ if INVALID.contains(&aws_code) || aws_code.starts_with("InvalidAMIID.") => {
             Code::InvalidArgument
         }
-        "IDPCommunicationError" => Code::Unavailable,
         _ if status >= 500 || status == 408 => Code::Unavailable,
         _ => Code::Internal,
     }

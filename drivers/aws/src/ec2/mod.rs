@@ -1,26 +1,21 @@
-//! EC2's Query API: signed forms out, XML back.
+//! EC2's Query API: forms out, which the host signs, and XML back.
 
 pub mod credentials;
-pub mod endpoint;
 mod failure;
 mod instance;
 mod params;
-mod query;
-mod signing;
 mod xml;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use rootstock_guest_sdk::{Class, Context, Error, Machine, Result};
-use serde::Deserialize;
+use rootstock_guest_sdk::clouds::aws::{self, EC2_VERSION, STS_VERSION};
+use rootstock_guest_sdk::{Class, Context, Error, Machine, Request, Result, all_pages};
 
 pub use failure::Failure;
 pub use instance::{Instance, Interface};
 pub use params::Params;
-use query::{STS_VERSION, exchange, form};
 pub use xml::Element;
 
-const VERSION: &str = "2016-11-15";
 /// EC2's limit for all filters of one request together.
 const MAX_FILTER_VALUES: usize = 200;
 const PAGE_SIZE: u32 = 1000;
@@ -37,16 +32,7 @@ pub struct Ec2<'a> {
 impl<'a> Ec2<'a> {
     /// Needs nothing of the class but its region and credentials.
     pub fn new(context: &'a Context, class: &'a Class) -> Result<Self> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Located {
-            region: String,
-        }
-        let Located { region } = class.spec()?;
-        match endpoint::region_fault(&region) {
-            Some(fault) => Err(Error::invalid("providerSpec.region", fault)),
-            None => Ok(Self { context, class, region }),
-        }
+        Ok(Self { context, class, region: aws::region(class)? })
     }
 
     pub fn provider_id(&self, instance_id: &str) -> String {
@@ -66,7 +52,7 @@ impl<'a> Ec2<'a> {
     }
 
     pub fn call(&self, action: &str, params: Params) -> Result<Element, Failure> {
-        self.call_service("ec2", VERSION, action, params)
+        self.call_service("ec2", EC2_VERSION, action, params)
     }
 
     /// Asks STS, which needs no permission for that.
@@ -89,17 +75,15 @@ impl<'a> Ec2<'a> {
         action: &str,
         params: Params,
     ) -> Result<Element, Failure> {
-        let credentials = credentials::get(self.context, self.class, &self.region)
-            .map_err(Error::nothing_done)?;
-        let request =
-            form(endpoint::url(self.context, service, &self.region), action, version, params);
-        let request =
-            signing::sign(request, &credentials, service, &self.region, self.context.now());
-        exchange(self.context, action, &request).inspect_err(|failure| {
-            if failure.refuses_credentials() {
-                credentials::forget(self.context, self.class, &self.region);
-            }
-        })
+        let url = aws::url(&|name| self.context.env(name), service, &self.region);
+        let head = [("Action".into(), action.into()), ("Version".into(), version.into())];
+        let request = Request::post(url).with_form(head.into_iter().chain(params.into_pairs()));
+        let response = self.context.send(&request).map_err(|error| error.context(action))?;
+        let is_answer = |root: &Element| root.name.strip_suffix("Response") == Some(action);
+        match str::from_utf8(&response.body).ok().and_then(xml::parse) {
+            Some(root) if response.is_success() && is_answer(&root) => Ok(root),
+            document => Err(Failure::of(action, &response, document.as_ref())),
+        }
     }
 
     /// The instances that pass all filters.
@@ -129,20 +113,13 @@ impl<'a> Ec2<'a> {
             }
         }
         query.put("MaxResults", PAGE_SIZE);
-        let (mut params, mut tokens) = (query.clone(), BTreeSet::new());
-        loop {
+        let page = |token: Option<&str>| {
+            let mut params = query.clone();
+            params.put_some("NextToken", token);
             let page = self.call(action, params)?;
-            take(&page)?;
-            let token = page.text("nextToken");
-            if token.is_empty() {
-                return Ok(());
-            }
-            if !tokens.insert(token.to_owned()) {
-                return Err(Error::internal(format!("{action}: a page token came twice")).into());
-            }
-            params = query.clone();
-            params.put("NextToken", token);
-        }
+            Ok((vec![take(&page)?], Some(page.text("nextToken").to_owned())))
+        };
+        all_pages(page).map(drop)
     }
 
     /// Like [`describe`](Self::describe), with one more filter that may have any number of values.

@@ -42,7 +42,6 @@ fn keys_of_another_account_are_named_and_never_taken_for_absence() {
         }
         let request = &host.requests()[1];
         assert_eq!(request.url, "https://sts.eu-west-1.amazonaws.com/");
-        assert!(request.header("authorization").unwrap().contains("/eu-west-1/sts/aws4_request"));
     }
 }
 

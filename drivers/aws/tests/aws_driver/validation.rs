@@ -138,18 +138,9 @@ fn ec2s_newer_values_are_known() {
 }
 
 #[test]
-fn the_secret_is_checked_by_key() {
+fn user_data_is_required() {
     let bare = Class::new("class", spec(json!({})));
-    let expected =
-        ["secret.providerAccessKeyId", "secret.providerSecretAccessKey", "secret.userData"];
-    assert_eq!(paths(&validate(&bare).errors), expected);
-    let federated = class(json!({})).with_secret("workloadIdentityTokenFile", "");
-    assert_eq!(
-        paths(&validate(&federated).errors),
-        ["secret.workloadIdentityTokenFile", "secret.roleARN"]
-    );
-    let two_lines = class(json!({})).with_secret("providerAccessKeyId", "KEY\r\nx-header: 1");
-    assert_eq!(paths(&validate(&two_lines).errors), ["secret.providerAccessKeyId"]);
+    assert_eq!(paths(&validate(&bare).errors), ["secret.userData"]);
 }
 
 #[test]

@@ -101,19 +101,6 @@ fn only_some_404s_prove_absence() {
 }
 
 #[test]
-fn a_refused_sign_in_is_told_apart_from_an_outage() {
-    let body = json!({"error": "invalid_client", "error_description": "AADSTS7000215"});
-    for (status, code) in
-        [(400, Unauthenticated), (401, Unauthenticated), (429, Unavailable), (503, Unavailable)]
-    {
-        let host = azure_answering(Method::Post, "/token", Response::new(status, &body));
-        let error = create(&host, &class(&spec())).unwrap_err();
-        assert!(error.code == code && error.message.contains("AADSTS7000215"), "{error}");
-        assert!(error.nothing_done);
-    }
-}
-
-#[test]
 fn a_listing_that_may_be_incomplete_is_an_error() {
     let pages = [
         json!({"data": [], "resultTruncated": "true"}),

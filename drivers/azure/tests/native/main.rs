@@ -8,7 +8,7 @@ mod validation;
 
 use rootstock_driver_azure::Azure;
 use rootstock_guest_sdk::{
-    Class, CreateStep, Driver, Launch, Machine, Method, Request, Response, Result,
+    Access, Class, CreateStep, Driver, Launch, Machine, Method, Request, Response, Result,
     testing::TestHost,
 };
 use serde_json::{Value, json};
@@ -67,7 +67,6 @@ fn azure(mut special: impl FnMut(&Request) -> Option<Response> + 'static) -> Tes
 
 fn usual_answer(request: &Request) -> Response {
     let body = match request.method {
-        _ if request.url.ends_with("/token") => json!({"access_token": "t", "expires_in": 3600}),
         Method::Get if request.url.contains("/vmimage/") => json!({
             "id": "resolved-id",
             "properties": {"plan": {"publisher": "pp", "product": "po", "name": "pn"}},

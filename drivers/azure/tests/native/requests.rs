@@ -1,9 +1,4 @@
-use std::time::Duration;
-
-use rootstock_guest_sdk::{
-    Code, Operation,
-    testing::{form_of, json_of},
-};
+use rootstock_guest_sdk::{Code, Operation, testing::json_of};
 
 use super::*;
 
@@ -187,9 +182,7 @@ fn terms_are_accepted_once_and_logged_unless_skipped() {
     create(&host, &class(&spec)).unwrap();
     let terms = "/publishers/pp/offers/po/plans/pn/agreements/current";
     assert_eq!(body(&host, terms), json!({"properties": {"accepted": true, "signature": "s"}}));
-    for (method, part) in
-        [(Method::Put, terms), (Method::Get, "/vmimage/"), (Method::Post, "/token")]
-    {
+    for (method, part) in [(Method::Put, terms), (Method::Get, "/vmimage/")] {
         assert_eq!(sent(&host, method, part).len(), 1, "{part}");
     }
     assert!(host.logs()[0].1.contains("pp:po:pn"));
@@ -215,39 +208,19 @@ fn each_cloud_has_its_own_hosts_and_scope() {
         let before = host.requests().len();
         create(&host, &class(&spec_with(&[("cloudConfiguration.name", json!(name))]))).unwrap();
         let requests = &host.requests()[before..];
-        assert_eq!(requests[0].url, format!("https://{login}/tenant/oauth2/v2.0/token"));
-        assert_eq!(form_of(&requests[0])["scope"], format!("https://{scope}/.default"));
-        assert!(requests[1..].iter().all(|it| it.url.starts_with(&format!("https://{manager}/"))));
+        assert!(requests.iter().all(|it| it.url.starts_with(&format!("https://{manager}/"))));
+        let access: Access = serde_json::from_str(&Azure::describe().access).unwrap();
+        let api = access.apis.iter().find(|api| api.name == name).unwrap();
+        let declared =
+            [login, manager, &format!("{scope}/.default")].map(|it| format!("https://{it}"));
+        assert_eq!([&api.login, &api.url, &api.scope], declared.each_ref());
         let asked = Azure::describe().hosts;
         assert!([login, manager].iter().all(|it| asked.contains(&format!("https://{it}"))));
     }
 }
 
 #[test]
-fn workload_identity_reads_its_file_afresh_for_each_token() {
-    let class = Class::new("class", spec())
-        .with_secret("subscriptionID", " ")
-        .with_secret("azureSubscriptionId", "sub\n")
-        .with_secret("azureTenantId", "tenant")
-        .with_secret("azureClientId", "client")
-        .with_secret("workloadIdentityTokenFile", "/token");
-    let host = azure(|_| None);
-    for (content, minutes) in [("first", 54), ("unused", 2), ("second", 0)] {
-        host.set_token_file("workloadIdentityTokenFile", content);
-        create(&host, &class).unwrap();
-        host.advance(Duration::from_mins(minutes));
-    }
-    let forms: Vec<_> = sent(&host, Method::Post, "/token").iter().map(form_of).collect();
-    assert_eq!(
-        forms.iter().map(|it| &it["client_assertion"]).collect::<Vec<_>>(),
-        ["first", "second"]
-    );
-    assert!(!forms[0].contains_key("client_secret"));
-    assert_eq!(sent(&host, Method::Put, &format!("{GROUP}/Microsoft.Compute/")).len(), 3);
-}
-
-#[test]
-fn text_stays_text_in_urls_forms_and_queries() {
+fn text_stays_text_in_urls_and_queries() {
     let text = "a'b\\c?d#e&f=g %2F ü\n";
     let escaped = "a%27b%5Cc%3Fd%23e%26f%3Dg%20%252F%20%C3%BC%0A";
     let spec = spec_with(&[
@@ -256,16 +229,11 @@ fn text_stays_text_in_urls_forms_and_queries() {
         ("tags.odd", json!(text)),
         ("properties.storageProfile.imageReference", json!({"urn": format!("{text}:o/x:s:v")})),
     ]);
-    let class =
-        class(&spec).with_secret("clientSecret", "a&scope=b+c").with_secret("tenantID", "t/x?");
+    let class = class(&spec);
     let host = azure(|_| None);
     create(&host, &class).unwrap();
     Azure::list(&host.context(), &class).unwrap();
 
-    assert_eq!(
-        form_of(&sent(&host, Method::Post, "/t%2Fx%3F/oauth2/")[0])["client_secret"],
-        "a&scope=b+c"
-    );
     assert_eq!(sent(&host, Method::Put, &format!("/resourceGroups/{escaped}/providers/")).len(), 2);
     let image =
         format!("/locations/{escaped}/publishers/{escaped}/artifacttypes/vmimage/offers/o%2Fx/");

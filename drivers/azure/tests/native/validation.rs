@@ -62,12 +62,10 @@ fn each_broken_rule_is_one_error_at_its_path() {
 }
 
 #[test]
-fn the_secret_needs_its_ids_user_data_and_one_credential() {
-    for key in ["subscriptionID", "tenantID", "clientID", "clientSecret", "userData"] {
+fn the_secret_needs_its_subscription_and_user_data() {
+    for key in ["subscriptionID", "userData"] {
         assert_eq!(error_paths(&class(&spec()).with_secret(key, " ")), [format!("secret.{key}")]);
     }
-    let both = class(&spec()).with_secret("workloadIdentityTokenFile", "/token");
-    assert_eq!(error_paths(&both), ["secret.clientSecret"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ pub struct Cluster {
     // In the order in which they must go.
     controller: Process,
     pub cloud: FakeCloud,
+    pub kubelets: Kubelets,
     plane: ControlPlane,
     pub folder: Scratch,
     pub api: Api,
@@ -45,7 +46,7 @@ impl Cluster {
             settings.join_delay = Duration::from_secs(2);
             settings.unknown_delay = Duration::from_secs(1);
         });
-        let cloud = FakeCloud::start(Some(kubelets)).await?;
+        let cloud = FakeCloud::start(Some(kubelets.clone())).await?;
         api.apply(&manifests::driver_config_map("fake", &cloud.driver_settings(), None)).await?;
 
         say("Starting the controller");
@@ -55,7 +56,12 @@ impl Cluster {
         let port = free_port()?;
         let mut command = Command::new(std::env::current_exe().context("cannot find rootstock")?);
         command.arg("run");
-        if !run_flags.iter().any(|flag| flag.replace('_', "-").starts_with(CHECK_PERIOD)) {
+        let is_given = |name| run_flags.iter().any(|flag| flag.replace('_', "-").starts_with(name));
+        if is_given("--driver-public-key") {
+            command.arg(format!("--driver-permit-host={}", cloud.url()));
+            command.arg(format!("--driver-permit-env=FAKE_CLOUD_URL={}", cloud.url()));
+        }
+        if !is_given(CHECK_PERIOD) {
             // So that what is done to the fake cloud shows within seconds.
             command.arg(format!("{CHECK_PERIOD}=4s"));
         }
@@ -66,7 +72,7 @@ impl Cluster {
         let controller_url = format!("http://127.0.0.1:{port}");
         let health = format!("{controller_url}/healthz");
         controller.ready(Duration::from_secs(120), || async { get(&health).await.is_ok() }).await?;
-        Ok(Self { controller, cloud, plane, folder, api, binaries, controller_url })
+        Ok(Self { controller, cloud, kubelets, plane, folder, api, binaries, controller_url })
     }
 
     /// Fails, with the end of its log, if a process has ended.

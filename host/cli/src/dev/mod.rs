@@ -2,6 +2,7 @@
 
 mod cluster;
 mod demo;
+mod guests;
 mod progress;
 
 use std::path::Path;
@@ -10,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use cluster::{Cluster, KUBECONFIG, LOG};
 use demo::FLEET;
+use guests::{Guests, SILENCE};
 use progress::{POLL, Progress};
 use rootstock_devcluster::Kind;
 use rootstock_devcluster::assets::on_path;
@@ -46,11 +48,12 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
 
 async fn serve(mut cluster: Cluster) -> Result<()> {
     introduce(&cluster)?;
-    let mut progress = Progress::new();
+    let (mut progress, mut guests) = (Progress::new(), Guests::default());
     loop {
         cluster.ensure_running()?;
         if let Ok(machines) = cluster.api.list(Kind::Machine).await {
             progress.report(&machines);
+            guests.follow(&machines, &cluster.cloud, &cluster.kubelets);
         }
         tokio::time::sleep(POLL).await;
     }
@@ -71,7 +74,9 @@ fn introduce(cluster: &Cluster) -> Result<()> {
     say(r#"  '{"what": "announce", "vm": "MACHINE", "seconds": 3600}'"#);
     say(r#"  '{"what": "resize", "vm": "MACHINE", "size": "huge"}'"#);
     say(r#"  '{"what": "run-out", "sizes": ["small"]}'"#);
-    say("");
+    say(&format!(
+        "\nOther drivers' Machines get Nodes too. To cut one off, annotate it {SILENCE}=true\n"
+    ));
     say(&format!("Metrics:    {}/metrics", cluster.controller_url));
     say(&format!("Log:        {}", folder.join(LOG).display()));
     say("\nCtrl-C stops the cluster and removes its data.\n");

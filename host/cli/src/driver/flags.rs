@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rootstock_drivers::DriverOptions;
 use rootstock_drivers::install::{parse_memory, parse_timeout};
-use rootstock_sandbox::HostPattern;
+use rootstock_sandbox::{HostPattern, Pod, PodIdentity};
 
 use crate::components::{BUILT_INS, inherited_env, inherited_roots};
 
@@ -18,6 +18,10 @@ pub struct DriverFlags {
     /// Folder below which a class's Secret may name token files; may be repeated
     #[arg(long, value_name = "DIR", default_values_os_t = DriverOptions::default().read_dirs)]
     driver_read_dir: Vec<PathBuf>,
+    /// An identity of this pod that a class's Secret may ask for: irsa, eks-pod-identity,
+    /// instance-profile, azure-workload-identity, azure-managed-identity or google-metadata-server
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    driver_pod_identity: Vec<PodIdentity>,
     /// Folder for copies of components that are too large for a Secret
     #[arg(long, value_name = "DIR")]
     driver_cache_dir: Option<PathBuf>,
@@ -52,6 +56,7 @@ impl DriverFlags {
             permitted_env: self.driver_permit_env,
             default_env: inherited_env(),
             extra_roots_pem: inherited_roots()?,
+            pod: Pod::allowing(self.driver_pod_identity),
         })
     }
 }

@@ -8,19 +8,19 @@ use rootstock_drivers::install::pack;
 use rootstock_sandbox::Sandbox;
 use serde_json::json;
 
-use crate::components::load_file;
+use crate::components::load_named;
 use crate::console::Format;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The component, raw or gzipped
+    /// The component, raw or gzipped, or the name of a built-in driver
     file: PathBuf,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
 
 pub async fn execute(args: Args) -> anyhow::Result<()> {
-    let (driver, raw) = load_file(&Sandbox::new()?, &args.file).await?;
+    let (driver, raw) = load_named(&Sandbox::new()?, &args.file).await?;
     let description = driver.description();
     let hosts: Vec<String> = driver.wanted_hosts().iter().map(ToString::to_string).collect();
     let packed_size = pack(&raw).map(|packed| packed.len());
@@ -28,10 +28,13 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     let abilities = [("notices", driver.lists_notices()), ("tags", driver.sets_tags())];
     let abilities: Vec<_> =
         abilities.iter().filter(|(_, has)| *has).map(|(name, _)| *name).collect();
+    let layer = if driver.is_overlay() { "overlay" } else { "driver" };
     if args.output == Format::Json {
         let facts = json!({
             "provider": description.provider,
+            "layer": layer,
             "version": description.version,
+            "scheme": driver.scheme(),
             "digest": driver.digest(),
             "size": raw.len(),
             "fitsConfigMap": packed_size.is_some(),
@@ -53,6 +56,14 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     show("Version", &[&description.version]);
     show("Digest", &[driver.digest()]);
     show("Size", &[format!("{} kB, {packed}", raw.len().div_ceil(1000))]);
+    if driver.is_overlay() {
+        show("Kind", &["an overlay, which runs under its driver's grants and sees no credential"]);
+        show("Replaces", &abilities);
+        show("Imports", &driver.imports());
+        return Ok(());
+    }
+    let held = driver.scheme().map(|scheme| format!("held by the host ({scheme})"));
+    show("Credentials", &[held.as_deref().unwrap_or("the driver gets the whole Secret")]);
     show("Largest batch", &[description.max_batch.to_string()]);
     show("Absence window", &[window(description.absence_window)]);
     show("Deletion window", &[window(description.deletion_window)]);

@@ -3,18 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::api::core::v1::ConfigMap;
 use rootstock_drivers::install::{
-    Credentials, DriverSettings, DriverSpec, Loaded, Loader, Loaders, Repository, check_classes,
-    data_size, pack, parse_reference, plain, settings_of,
+    Credentials, DriverSettings, DriverSpec, Repository, data_size, pack, parse_reference,
+    settings_of,
 };
-use rootstock_drivers::{DriverOptions, Route};
+use rootstock_drivers::{Layer, Route};
 use rootstock_sandbox::{Driver, HostPattern, Sandbox};
 
 use super::flags::parse_variable;
+use super::preflight;
 use super::push::stored_login;
 use super::site::{Site, SiteFlags, TOO_LARGE, WaitFlags, config_map};
-use crate::components::{BUILT_INS, built_in, load_file};
+use crate::components::{built_in, load_file};
 
 /// Client-side `kubectl apply` copies the object, in base64, into an annotation of 256 KiB.
 const CLIENT_SIDE_APPLY_BYTES: usize = 190 << 10;
@@ -24,6 +26,12 @@ pub struct Args {
     /// A component's file, or its reference in a registry
     #[arg(value_name = "FILE|REF")]
     source: String,
+    /// Make it a canary, which serves these MachineClasses alone
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    classes: Option<Vec<String>>,
+    /// Let it serve without a trial on the live fleet
+    #[arg(long)]
+    skip_trial: bool,
     /// Grant the hosts that the driver asks for
     #[arg(long)]
     allow_requested_hosts: bool,
@@ -63,20 +71,67 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
             .with_context(|| format!("{} is no file, and cannot be pulled", args.source))?;
         (sandbox.load(raw.clone()).await.context(args.source.clone())?, raw, Some(image))
     };
-    let provider = label_value(&driver)?;
+    let from_file = args.settings.as_deref().map(read_settings).transpose()?;
+    let classes = args.classes.clone().or_else(|| from_file.as_ref()?.classes.clone());
+    let route = route_for(site.as_ref(), &driver, classes.as_deref())?;
     let read = |path| fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
     let spec = DriverSpec {
         component: image.is_none().then(|| pack(&raw).context(TOO_LARGE)).transpose()?,
         signature: args.signature.as_ref().map(read).transpose()?,
-        settings: args.settings(site.as_ref(), &sandbox, &driver, &provider, image).await?,
+        settings: DriverSettings {
+            classes,
+            ..args.settings(site.as_ref(), &sandbox, &driver, &route, from_file, image).await?
+        },
     };
-    let Some(site) = site else { return print_manifest(&args, &driver, &provider, &spec) };
+    spec.settings.check()?;
+    let Some(site) = site else { return print_manifest(&args, &driver, &route, &spec) };
     // The bytes are at hand, so the check need not pull them again.
     let settings = DriverSettings { image: None, ..spec.settings.clone() };
     let local = DriverSpec { component: Some(raw), settings, signature: None };
-    let loaded = preflight(&site, sandbox, &provider, &local).await.context("preflight failed")?;
-    show_hosts(&driver, Some(&loaded.grants.hosts));
-    site.put(&provider, &spec, &args.wait).await
+    let loaded =
+        preflight::check(&site, sandbox, &route, &local).await.context("preflight failed")?;
+    if has_own_grants(&route, &spec) {
+        show_hosts(&driver, Some(&loaded.grants.hosts));
+        let needs_none = driver.wanted_hosts().is_empty() || driver.takes_endpoint();
+        ensure!(
+            needs_none || !loaded.grants.hosts.is_empty(),
+            "it is granted no host, and would reach no cloud"
+        );
+    }
+    site.put(&route, &spec, &args.wait).await
+}
+
+fn has_own_grants(route: &Route, spec: &DriverSpec) -> bool {
+    route.layer == Layer::Driver && (route.canary.is_none() || spec.settings.sets_grants())
+}
+
+/// A canary takes the place of the one that has some of its classes, or else gets a ConfigMap of its own.
+fn route_for(
+    site: Option<&Site>,
+    driver: &Driver,
+    classes: Option<&[String]>,
+) -> anyhow::Result<Route> {
+    let layer = if driver.is_overlay() { Layer::Overlay } else { Layer::Driver };
+    let general = Route::general(&label_value(driver)?, layer);
+    let Some(classes @ [first, ..]) = classes else { return Ok(general) };
+    let overlaps = |(route, map): &(&Route, &ConfigMap)| {
+        let named = settings_of(map).ok().and_then(|it| it.classes).unwrap_or_default();
+        (&route.provider, route.layer) == (&general.provider, layer)
+            && named.iter().any(|it| classes.contains(it))
+    };
+    let canaries =
+        site.iter().flat_map(|site| site.canaries().filter_map(|it| Some((it, site.map(it)?))));
+    match &Vec::from_iter(canaries.filter(overlaps).filter_map(|(route, _)| route.canary.clone()))[..]
+    {
+        [] => Ok(Route {
+            canary: Some(format!("{layer}-{}-{first}", general.provider.replace('_', "-"))),
+            ..general
+        }),
+        [name] => Ok(Route { canary: Some(name.clone()), ..general }),
+        names => {
+            bail!("these classes have canaries already, in ConfigMaps {}", names.join(" and "))
+        }
+    }
 }
 
 impl Args {
@@ -86,14 +141,28 @@ impl Args {
         site: Option<&Site>,
         sandbox: &Sandbox,
         driver: &Driver,
-        provider: &str,
+        route: &Route,
+        from_file: Option<DriverSettings>,
         image: Option<String>,
     ) -> anyhow::Result<DriverSettings> {
-        let mut settings = match (&self.settings, site.and_then(|site| site.map(provider))) {
-            (Some(path), _) => read_settings(path)?,
-            (None, Some(map)) => settings_of(map).context("replace it with --settings FILE")?,
-            (None, None) => DriverSettings::default(),
+        let stored = |route: &Route| {
+            let settings = site.and_then(|site| site.map(route)).map(settings_of).transpose();
+            settings.map(Option::unwrap_or_default).context("replace it with --settings FILE")
         };
+        let (mut settings, provider) =
+            (from_file.map_or_else(|| stored(route), Ok)?, &route.provider);
+        if self.allow_requested_hosts || !self.allow_host.is_empty() || !self.env.is_empty() {
+            ensure!(
+                !driver.is_overlay(),
+                "an overlay runs under its driver's grants, so give them to the driver"
+            );
+            if route.canary.is_some() && !settings.sets_grants() {
+                settings.take_grants(stored(&Route::general(provider, Layer::Driver))?);
+            }
+        }
+        let digest = Some(driver.digest().to_owned());
+        settings.skip_trial =
+            digest.filter(|it| self.skip_trial || settings.skip_trial.as_ref() == Some(it));
         let requested = driver.wanted_hosts().into_iter().filter(|_| self.allow_requested_hosts);
         for host in requested.chain(self.allow_host.iter().cloned()).map(|it| it.to_string()) {
             let hosts = match &mut settings.allow_hosts {
@@ -109,7 +178,6 @@ impl Args {
         settings.pull_secret =
             self.pull_secret.clone().or(settings.pull_secret).filter(|_| image.is_some());
         settings.image = image;
-        settings.check()?;
         Ok(settings)
     }
 }
@@ -162,39 +230,18 @@ async fn cluster_login(args: &Args, site: &Site) -> anyhow::Result<Option<Creden
     Ok(None)
 }
 
-/// The controller's own checks, except for the signature: only it knows the key.
-async fn preflight(
-    site: &Site,
-    sandbox: Sandbox,
-    provider: &str,
-    spec: &DriverSpec,
-) -> anyhow::Result<Loaded> {
-    let options = DriverOptions { built_ins: BUILT_INS.into(), ..DriverOptions::default() };
-    let loader = Loaders::new(sandbox, site.cluster.clone(), options)?.of(provider);
-    let (candidate, _) = loader.load(spec, &[]).await?;
-    let classes = site.cluster.classes(&Route::of(provider)).await.map_err(plain)?;
-    check_classes(&candidate, &classes, serving(site, &loader, provider)).await?;
-    Ok(candidate)
-}
-
-async fn serving(site: &Site, loader: &Loader, provider: &str) -> Option<Loaded> {
-    let loaded = match site.map(provider) {
-        None => loader.load(&DriverSpec::default(), &[]).await,
-        Some(_) => loader.restore(site.records(provider).revisions().await.ok()?.last()?).await,
-    };
-    loaded.ok().map(|(loaded, _)| loaded)
-}
-
 fn print_manifest(
     args: &Args,
     driver: &Driver,
-    provider: &str,
+    route: &Route,
     spec: &DriverSpec,
 ) -> anyhow::Result<()> {
-    let mut map = config_map(provider, None, spec)?;
+    let mut map = config_map(route, None, spec)?;
     map.metadata.namespace = args.site.named_namespace();
-    let default = built_in(provider).is_none().then(Vec::new);
-    show_hosts(driver, spec.settings.hosts()?.or(default).as_deref());
+    if has_own_grants(route, spec) {
+        let default = built_in(&route.provider).is_none().then(Vec::new);
+        show_hosts(driver, spec.settings.hosts()?.or(default).as_deref());
+    }
     if data_size(&map) > CLIENT_SIDE_APPLY_BYTES {
         eprintln!("note: a ConfigMap of this size needs kubectl apply --server-side");
     }

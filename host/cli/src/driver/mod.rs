@@ -4,6 +4,8 @@ mod flags;
 pub mod inspect;
 pub mod install;
 pub mod list;
+mod preflight;
+pub mod promote;
 pub mod push;
 pub mod rollback;
 mod site;

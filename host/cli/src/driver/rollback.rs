@@ -1,15 +1,19 @@
 //! `rootstock driver rollback`.
 
-use anyhow::{Context, ensure};
-use kube::ResourceExt;
-use kube::api::{DeleteParams, Preconditions};
+use anyhow::{Context, bail, ensure};
 use rootstock_drivers::install::{KeptRevision, Revision, fingerprint, plain};
+use rootstock_drivers::{Layer, Route};
 
-use super::site::{Site, SiteFlags, WaitFlags};
+use super::site::{Site, SiteFlags, WaitFlags, is_about};
 
 #[derive(clap::Args)]
 pub struct Args {
-    provider: String,
+    /// A provider, or the ConfigMap of a canary
+    #[arg(value_name = "PROVIDER|CANARY")]
+    name: String,
+    /// Roll back the provider's overlay, and not its driver
+    #[arg(long)]
+    overlay: bool,
     /// A number from `driver list --history` [default: the serving revision if the ConfigMap asks
     /// for something else, else the one before]
     #[arg(long, value_name = "REVISION")]
@@ -21,14 +25,35 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args) -> anyhow::Result<()> {
-    let provider = &args.provider.to_lowercase();
-    let is_label = provider.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    ensure!(is_label, "{provider:?} is not the name of a provider");
+    let name = &args.name.to_lowercase();
+    let is_label = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    ensure!(is_label, "{name:?} is not the name of a provider");
     let site = args.site.connect().await?;
-    let history = site.records(provider).revisions().await.map_err(plain)?;
-    let present = site.map(provider).map(fingerprint).unwrap_or_default();
-    let kept = choose(&history, args.to, &present)
-        .with_context(|| format!("cannot roll back {provider}"))?;
+    let general = Route::general(name, if args.overlay { Layer::Overlay } else { Layer::Driver });
+    let route = site.canaries().find(|it| it.canary.as_ref() == Some(name)).unwrap_or(&general);
+    let (history, map) = (site.records(route).revisions().await.map_err(plain)?, site.map(route));
+    let verdict = site.verdict(route).await?.filter(|it| map.is_some_and(|map| is_about(it, map)));
+    let never_served = history.is_empty() && verdict.is_some_and(|it| it.refusal.is_some());
+    let kept = match choose(&history, args.to, &map.map(fingerprint).unwrap_or_default()) {
+        Ok(kept) => kept,
+        Err(_) if args.to.is_none() && map.is_some() && (never_served || route.is_optional()) => {
+            return remove(&site, route, &args.wait).await;
+        }
+        Err(error) => {
+            let others = site
+                .maps
+                .keys()
+                .filter(|it| it.provider == *name && it.is_optional() && *it != route);
+            let hint = |it: &Route| {
+                format!(
+                    "; for its {}, give {}",
+                    it.layer,
+                    it.canary.as_deref().unwrap_or("--overlay")
+                )
+            };
+            bail!("cannot roll back {route}: {error}{}", String::from_iter(others.map(hint)));
+        }
+    };
     let number = kept.number;
     let (revision, spec) = (kept.revision.as_ref().zip(kept.spec()))
         .with_context(|| format!("the Secret of revision {number} is damaged; try --to"))?;
@@ -38,9 +63,9 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     );
     println!("Going back to revision {number} ({})", revision.source());
     if *revision == Revision::default() {
-        remove_config_map(&site, provider, &args.wait).await
+        remove(&site, route, &args.wait).await
     } else {
-        site.put(provider, &spec, &args.wait).await
+        site.put(route, &spec, &args.wait).await
     }
 }
 
@@ -63,17 +88,11 @@ fn choose<'a>(
     }
 }
 
-async fn remove_config_map(site: &Site, provider: &str, wait: &WaitFlags) -> anyhow::Result<()> {
-    let maps = site.maps.get(provider).map_or(&[][..], Vec::as_slice);
-    ensure!(maps.len() < 2, "{provider} has several ConfigMaps, and the next would take over");
-    if let Some(map) = maps.first() {
-        let unchanged = Preconditions { uid: map.uid(), resource_version: map.resource_version() };
-        let options = DeleteParams::default().preconditions(unchanged);
-        site.cluster.config_maps().delete(&map.name_any(), &options).await.map_err(plain)?;
-        println!("ConfigMap {} is deleted", map.name_any());
-    }
-    if site.wait(provider, wait, |verdict| verdict.is_none().then_some(())).await?.is_some() {
-        println!("{provider} is back to its built-in driver, if it has one");
+async fn remove(site: &Site, route: &Route, wait: &WaitFlags) -> anyhow::Result<()> {
+    match site.remove(route, wait).await? {
+        true if route.is_optional() => println!("{route} serves no more"),
+        true => println!("{route} is back to its built-in driver, if it has one"),
+        false => {}
     }
     Ok(())
 }

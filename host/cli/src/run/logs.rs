@@ -29,6 +29,17 @@ pub fn to_stderr(format: Format, verbosity: u32) {
     };
 }
 
+/// For commands that run a driver by hand.
+pub fn show_driver_log() {
+    let logs = tracing_subscriber::fmt().with_env_filter("rootstock::driver=debug").without_time();
+    let _ = logs
+        .with_ansi(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(|| OneLine)
+        .try_init();
+}
+
 /// Each write is one whole entry. The escapes are JSON's, so they suit both formats.
 struct OneLine;
 

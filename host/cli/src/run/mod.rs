@@ -12,3 +12,5 @@ pub async fn execute(args: Args) -> anyhow::Result<()> {
     logs::to_stderr(args.log_format, args.verbosity);
     rootstock_controller::run(args.into_options()?, stop).await
 }
+
+pub use logs::show_driver_log;

@@ -1,4 +1,4 @@
-//! `rootstock driver new`: a driver project that builds and passes its tests as it stands.
+//! `rootstock driver new`: a project for a driver or an overlay, which builds and passes its tests as it stands.
 
 mod files;
 
@@ -8,25 +8,43 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::components::built_in;
+use crate::console::warn;
+
 /// The name is a label's value, and part of a ConfigMap's and a host's name.
 const MAX_NAME_LENGTH: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder to make. Its last part is the provider's name: a-z, 0-9 and -
+    /// The folder to make. Its last part names the project and a new driver's provider: a-z, 0-9 and -
     #[arg(value_name = "NAME")]
     folder: PathBuf,
+    /// Make an overlay over this provider's driver
+    #[arg(long, value_name = "PROVIDER")]
+    extend: Option<String>,
 }
 
-pub fn execute(Args { folder }: Args) -> Result<()> {
-    let name = provider_name(&folder)?;
+pub fn execute(Args { folder, extend }: Args) -> Result<()> {
+    let (name, extended) = (provider_name(&folder)?, extend.map(|it| it.to_lowercase()));
+    if let Some(provider) = &extended {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        ensure!(
+            !provider.is_empty() && provider.chars().all(is_plain),
+            "--extend: {provider:?} cannot name a provider"
+        );
+        if built_in(provider).is_none() {
+            warn(format!(
+                "no driver for {provider} is built in, so the cluster must have one installed"
+            ));
+        }
+    }
     match fs::create_dir(&folder) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bail!("{} already exists", folder.display())
         }
         made => made.with_context(|| format!("cannot make {}", folder.display()))?,
     }
-    if let Err(error) = write_project(&folder, name) {
+    if let Err(error) = write_project(&folder, name, extended.as_deref()) {
         // Half a project would only be in the way of the next try.
         let _ = fs::remove_dir_all(&folder);
         return Err(error);
@@ -52,17 +70,36 @@ fn provider_name(folder: &Path) -> Result<&str> {
     Ok(name)
 }
 
-fn write_project(folder: &Path, name: &str) -> Result<()> {
+fn write_project(folder: &Path, name: &str, extended: Option<&str>) -> Result<()> {
+    let (kind, own) =
+        if extended.is_some() { ("overlay", files::OVERLAY) } else { ("driver", files::DRIVER) };
+    let call = match extended {
+        Some("aws") => {
+            r#"clouds::aws::ec2(context, class, "MonitorInstances", &[("InstanceId.1", id)])?;"#
+        }
+        Some("azure") => {
+            r#"clouds::azure::arm(context, class, Method::Get, &format!("Microsoft.Compute/virtualMachines/{id}?api-version=2023-09-01"), None)?;"#
+        }
+        _ => {
+            r#"context.send(&Request::get(format!("https://api.example/servers/{id}")))?.error_for_status()?;"#
+        }
+    };
     let fill = |text: &str| {
         text.replace("__NAME__", name)
             .replace("__CRATE__", &name.replace('-', "_"))
+            .replace("__KIND__", kind)
+            .replace("__PROVIDER__", extended.unwrap_or(name))
+            .replace("__CALL__", call)
             .replace("__VERSION__", env!("CARGO_PKG_VERSION"))
             .replace("__RUST_VERSION__", env!("CARGO_PKG_RUST_VERSION"))
     };
-    for (path, text) in files::TEMPLATE.iter().chain(files::VENDORED) {
-        let path = folder.join(path);
+    let own = files::COMMON.iter().chain(own).map(|(path, text)| (folder.join(path), fill(text)));
+    let sdk = files::SDK
+        .iter()
+        .map(|(path, text)| (folder.join("vendor/guest-sdk").join(path), text.to_string()));
+    for (path, text) in own.chain(sdk) {
         fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, fill(text)))
+            .and_then(|()| fs::write(&path, text))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())

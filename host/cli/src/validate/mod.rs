@@ -18,7 +18,7 @@ use rootstock_drivers::interface::Invocation;
 use rootstock_lifecycle::driver::{
     ClassFault, Error, Validation, class_faults, misspelt_placeholders,
 };
-use rootstock_sandbox::{Driver, Grants};
+use rootstock_sandbox::{Driver, Grants, Pod};
 
 use crate::components::BUILT_INS;
 use classes::ClassManifest;
@@ -32,7 +32,7 @@ pub struct Args {
     /// user data are checked only if its Secrets are among them
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
-    /// A driver component to use for its provider, in place of a built-in one. May be repeated
+    /// A driver to use for its provider in place of a built-in one, or an overlay. May be repeated
     #[arg(long = "driver", value_name = "FILE")]
     drivers: Vec<PathBuf>,
     /// Fail on warnings too
@@ -53,9 +53,10 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
             report.skip(format!("objects of kind {}", object.kind()));
         }
     }
+    let grants = Grants { pod: Pod::imagined(), ..Grants::default() };
     for each in &classes {
-        match drivers.of(&each.class.provider).await? {
-            Choice::Driver(driver) => check(driver, &Grants::default(), each, &mut report).await,
+        match drivers.of(&each.class).await? {
+            Choice::Driver(driver) => check(&driver, &grants, each, &mut report).await,
             Choice::InRegistry => {
                 report.skip(format!(
                     "providerSpec of MachineClass {}; give its driver with --driver",

@@ -37,6 +37,9 @@ pub(super) struct Request {
     size: String,
     tags: BTreeMap<String, String>,
     dropped: Vec<String>,
+    /// The most VMs on a page, and the VM after which it begins.
+    limit: Option<usize>,
+    after: Option<String>,
     user_data: String,
     node_named_after_machine: bool,
     faults: Faults,
@@ -135,11 +138,15 @@ impl Account {
         answers.into()
     }
 
-    fn list(&self, Request { cluster, lag, .. }: &Request) -> Value {
+    /// The leftovers are on the last page.
+    fn list(&self, Request { cluster, lag, limit, after, .. }: &Request) -> Value {
         let shown = |vm: &&Vm| vm.cluster == *cluster && vm.is_live() && vm.is_visible(*lag);
-        let vms: Vec<_> = self.vms.iter().filter(shown).collect();
-        let nics: Vec<_> = self.leftovers.iter().filter(|nic| nic.cluster == *cluster).collect();
-        json!({"vms": vms, "leftovers": nics})
+        let start = after.as_ref().and_then(|id| self.index_of(id)).map_or(0, |index| index + 1);
+        let mut rest = self.vms[start..].iter().filter(shown);
+        let vms: Vec<_> = rest.by_ref().take(limit.unwrap_or(usize::MAX).max(1)).collect();
+        let next = rest.next().and(vms.last()).map(|vm| &vm.id);
+        let nics = self.leftovers.iter().filter(|nic| nic.cluster == *cluster && next.is_none());
+        json!({"vms": vms, "leftovers": Vec::from_iter(nics), "next": next})
     }
 
     fn notices(&self, request: &Request) -> Value {

@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::pace::Turn;
 use super::pacer::{Lane, Pacer};
-use crate::install::{LABEL, Loaded};
+use crate::choice::{Choice, Unserved, choose};
+use crate::install::Stack;
 use crate::metrics::Metrics;
-use crate::route::Route;
-use crate::serving::{Availability, Routes, Serving};
+use crate::route::Layer;
+use crate::serving::Routes;
 
 const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
 const PACE_PATIENCE: Duration = Duration::from_secs(2);
@@ -21,16 +22,17 @@ const SLOT_PATIENCE: Duration = Duration::from_secs(30);
 const BUSY_RETRY: Duration = Duration::from_secs(5);
 
 pub struct Ready {
-    pub loaded: Arc<Loaded>,
-    serving: Arc<Serving>,
-    /// Changes when `serving` is swapped.
-    swaps: watch::Receiver<Availability>,
+    pub stack: Stack,
+    choice: Choice,
+    /// Changes at any swap after the choice.
+    swaps: watch::Receiver<()>,
 }
 
 /// Holds a slot until it is dropped.
 pub struct Admitted<'a> {
     pub lane: &'a Lane,
-    pub loaded: Arc<Loaded>,
+    pub stack: Stack,
+    pub choice: Choice,
     pub begun: Instant,
     _slot: OwnedSemaphorePermit,
 }
@@ -43,39 +45,37 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub async fn ready(&self, route: &Route) -> Result<Ready, Error> {
+    pub async fn ready(&self, provider: &str, class: &str) -> Result<Ready, Error> {
         let fail = |code, cause: &str| Error {
             nothing_done: true,
-            ..Error::new(code, format!("provider {:?}: {cause}", route.provider))
+            ..Error::new(code, format!("provider {provider:?}: {cause}"))
         };
         let mut known = self.routes.known.subscribe();
-        if timeout(DRIVER_PATIENCE, known.wait_for(|known| *known)).await.is_err() {
+        if timeout(DRIVER_PATIENCE, known.wait_for(|known| known.len() == Layer::ALL.len()))
+            .await
+            .is_err()
+        {
             return Err(fail(Code::Unavailable, "the driver ConfigMaps could not be listed yet"));
         }
-        match timeout(DRIVER_PATIENCE, self.decided(route)).await {
+        match timeout(DRIVER_PATIENCE, self.decided(provider, class)).await {
             Ok(ready) => ready.map_err(|why| fail(Code::FailedPrecondition, &why)),
             Err(_) => Err(fail(Code::Unavailable, "its driver is still being loaded")),
         }
     }
 
-    async fn decided(&self, route: &Route) -> Result<Ready, String> {
-        let provider = &route.provider;
-        let none =
-            || format!("no driver is built in, and no ConfigMap has the label {LABEL}={provider}");
-        let mut swaps =
-            self.routes.all.lock().get(route).ok_or_else(none)?.availability.subscribe();
+    async fn decided(&self, provider: &str, class: &str) -> Result<Ready, String> {
+        let mut swaps = self.routes.changes.subscribe();
         loop {
-            let now = swaps.borrow_and_update().clone();
-            match now {
-                Availability::None => return Err(none()),
-                Availability::Refused(why) => return Err(why),
-                Availability::Serving(serving) => {
-                    let loaded = serving.loaded().await;
+            swaps.mark_unchanged();
+            match choose(provider, &self.routes.standings(Some(provider)), class) {
+                Ok(choice) => {
+                    let stack = choice.stack().await;
                     if !swaps.has_changed().unwrap_or(false) {
-                        return Ok(Ready { loaded: loaded?, serving, swaps });
+                        return Ok(Ready { stack: stack?, choice, swaps });
                     }
                 }
-                Availability::Deciding => {
+                Err(Unserved::Refused(why)) => return Err(why),
+                Err(Unserved::Deciding) => {
                     swaps.changed().await.map_err(|_| "the host is stopping")?
                 }
             }
@@ -88,7 +88,7 @@ impl Admission {
     }
 
     async fn await_turn<'a>(&self, lane: &'a Lane, class: &str) -> Result<Admitted<'a>, Error> {
-        let mut ready = self.ready(&lane.route).await?;
+        let mut ready = self.ready(&lane.provider, class).await?;
         let arrived = Instant::now();
         loop {
             let given = Instant::now();
@@ -109,9 +109,10 @@ impl Admission {
             };
             // The cloud may have begun to throttle while this call waited.
             if self.pacer.honours(lane, given) {
-                ready.serving.mark_used();
-                let (loaded, begun) = (ready.loaded, Instant::now());
-                return Ok(Admitted { lane, loaded, begun, _slot: slot? });
+                let Ready { stack, choice, .. } = ready;
+                choice.servings().for_each(|serving| serving.mark_used());
+                self.routes.called.lock().insert(lane.provider.clone());
+                return Ok(Admitted { lane, stack, choice, begun: Instant::now(), _slot: slot? });
             }
         }
     }
@@ -124,17 +125,19 @@ impl Admission {
         ready: &mut Ready,
     ) -> Result<OwnedSemaphorePermit, Error> {
         loop {
+            // An overlay's own, so that its hanging calls use up none of its driver's.
+            let top = &ready.choice.layers[ready.choice.layers.len() - 1].1;
             tokio::select! {
                 biased;
                 Ok(()) = ready.swaps.changed() => {}
-                Ok(slot) = ready.serving.slots.take(lane.operation, class) => return Ok(slot),
+                Ok(slot) = top.slots.take(lane.operation, class) => return Ok(slot),
             }
-            *ready = self.ready(&lane.route).await?;
+            *ready = self.ready(&lane.provider, class).await?;
         }
     }
 
     fn put_off(&self, lane: &Lane, why: &str, after: Duration) -> Error {
-        self.metrics.throttled(&lane.route.provider, lane.operation, "host");
+        self.metrics.throttled(&lane.provider, lane.operation, "host");
         Error {
             throttled: true,
             nothing_done: true,

@@ -74,8 +74,8 @@ impl Batches {
                 }
                 continue;
             };
-            let largest = match self.caller.admission.ready(&key.lane.route).await {
-                Ok(ready) => largest_batch(&ready.loaded.driver),
+            let largest = match self.caller.admission.ready(&key.lane.provider, &key.class).await {
+                Ok(ready) => largest_batch(&ready.stack.driver),
                 Err(error) => {
                     let waiting = std::iter::from_fn(|| questions.try_recv().ok());
                     for question in [first].into_iter().chain(waiting) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rootstock_lifecycle::driver::{Answer, Class, Code, Error, Machine, Request, Vm};
 use rootstock_sandbox::{FaultKind, FenceCheck};
 
@@ -16,6 +17,9 @@ use crate::serving::Routes;
 const MAX_SPLITS: usize = 32;
 
 pub type Reply = Result<Option<Vm>, Error>;
+
+/// What a call has reported as left of a budget that is running low.
+type Scarcity = Arc<Mutex<Option<u32>>>;
 
 pub struct Caller {
     pub admission: Admission,
@@ -49,9 +53,15 @@ impl Caller {
         }
         let admitted = self.admission.admit(lane, &class.name).await?;
         // Boxed, so that the many calls which only wait stay small.
-        let call = Box::pin(self.prepare(&admitted, class).ask(request));
+        let scarcity = Scarcity::default();
+        let call = Box::pin(self.prepare(&admitted, class, &scarcity).ask(request));
         let mut reply = self.count(&admitted, call.await);
-        self.pace(&admitted, std::slice::from_mut(&mut reply));
+        self.conclude(&admitted, &scarcity, std::slice::from_mut(&mut reply));
+        if let Ok(Answer::Validated(found)) = &mut reply {
+            // A canary's answers must not stand for other classes, nor theirs for its own.
+            let scopes = [&mut found.list_scope].into_iter().chain(&mut found.notice_scope);
+            scopes.filter(|it| !it.is_empty()).for_each(|it| *it += &admitted.choice.canaries());
+        }
         reply
     }
 
@@ -69,9 +79,10 @@ impl Caller {
             };
             // A swap may have made batches smaller.
             let (batch, rest) =
-                batch.split_at(batch.len().min(largest_batch(&admitted.loaded.driver)));
+                batch.split_at(batch.len().min(largest_batch(&admitted.stack.driver)));
             batches.extend(Some(rest).filter(|rest| !rest.is_empty()));
-            let result = Box::pin(self.prepare(&admitted, class).statuses(batch)).await;
+            let scarcity = Scarcity::default();
+            let result = Box::pin(self.prepare(&admitted, class, &scarcity).statuses(batch)).await;
             let is_spoilt = batch.len() > 1 && result.as_ref().is_err_and(may_be_one_members);
             let done = replies.len();
             match self.count(&admitted, result) {
@@ -83,16 +94,25 @@ impl Caller {
                 }
                 Err(error) => replies.resize(done + batch.len(), Err(error)),
             }
-            self.pace(&admitted, &mut replies[done..]);
+            self.conclude(&admitted, &scarcity, &mut replies[done..]);
         }
         replies
     }
 
-    fn prepare<'a>(&'a self, admitted: &'a Admitted, class: &Class) -> Invocation<'a> {
-        let (metrics, provider) = (self.metrics.clone(), admitted.lane.route.provider.clone());
-        let mut new = Invocation::new(&admitted.loaded.driver, &admitted.loaded.grants, class)
+    fn prepare<'a>(
+        &'a self,
+        admitted: &'a Admitted,
+        class: &Class,
+        scarcity: &Scarcity,
+    ) -> Invocation<'a> {
+        let (metrics, provider) = (self.metrics.clone(), admitted.lane.provider.clone());
+        let mut new = Invocation::new(&admitted.stack.driver, admitted.stack.grants(), class)
             .for_cluster(&self.cluster_mark);
         new.call = new.call.observe(Arc::new(move |request| metrics.request(&provider, &request)));
+        let scarcity = scarcity.clone();
+        new.call = new.call.observe_rate_limits(Arc::new(move |remaining, limit| {
+            *scarcity.lock() = Some(remaining).filter(|_| remaining < limit / 4);
+        }));
         if let Some(fence) = &self.fence {
             new.call = new.call.fence(fence.clone());
         }
@@ -101,7 +121,7 @@ impl Caller {
 
     fn count<T>(&self, admitted: &Admitted, result: Result<T, Failure>) -> Result<T, Error> {
         let Admitted { lane, begun, .. } = admitted;
-        let provider = &lane.route.provider;
+        let provider = &lane.provider;
         if let Err(Failure::Fault(fault)) = &result {
             tracing::warn!(provider, operation = lane.operation, "{fault}");
             self.metrics.fault(provider, fault.kind);
@@ -112,14 +132,26 @@ impl Caller {
         result
     }
 
-    /// Tells the pacer how one call went, and its throttled askers when to come back.
-    fn pace<T>(&self, &Admitted { lane, begun, .. }: &Admitted, replies: &mut [Result<T, Error>]) {
+    /// Tells the pacer and the routes how one call went, and its throttled askers when to come back.
+    fn conclude<T>(
+        &self,
+        admitted: &Admitted,
+        scarcity: &Scarcity,
+        replies: &mut [Result<T, Error>],
+    ) {
+        let (lane, begun) = (admitted.lane, admitted.begun);
+        let is_failure = |error: &Error| !error.throttled && error.code != Code::Unimplemented;
+        let has_failed = replies.iter().any(|reply| reply.as_ref().is_err_and(is_failure));
+        admitted.choice.servings().for_each(|serving| serving.count(has_failed));
         let errors = replies.iter_mut().filter_map(|reply| reply.as_mut().err());
         let throttled: Vec<&mut Error> = errors.filter(|error| error.throttled).collect();
         let Some(asked) = throttled.iter().map(|error| error.retry_after).max() else {
-            return self.admission.pacer.accepted(lane, begun);
+            return match *scarcity.lock() {
+                Some(remaining) => self.admission.pacer.scarce(lane, begun, remaining),
+                None => self.admission.pacer.accepted(lane, begun),
+            };
         };
-        self.metrics.throttled(&lane.route.provider, lane.operation, "cloud");
+        self.metrics.throttled(&lane.provider, lane.operation, "cloud");
         let after = self.admission.pacer.throttled(lane, begun, asked);
         for error in throttled {
             error.retry_after = Some(after);

@@ -34,6 +34,8 @@ pub struct Pace {
     paused_until: Instant,
     counting_since: Instant,
     accepted: u32,
+    /// The last report of a budget that has run low.
+    remaining: u32,
     random: fastrand::Rng,
 }
 
@@ -55,6 +57,7 @@ impl Pace {
             paused_until: now,
             counting_since: now,
             accepted: 0,
+            remaining: u32::MAX,
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -92,6 +95,14 @@ impl Pace {
         self.paused_until = self.paused_until.max(now + asked.unwrap_or_default());
         self.next = self.next.max(self.paused_until);
         self.promise(now)
+    }
+
+    /// A call was accepted, with little of the budget left. The pace falls for as long as that shrinks.
+    pub fn scarce(&mut self, begun: Instant, now: Instant, remaining: u32) {
+        self.accepted += u32::from(begun >= self.counting_since);
+        if remaining < std::mem::replace(&mut self.remaining, remaining) && begun >= self.lowered {
+            self.lower(now);
+        }
     }
 
     pub fn is_stale(&self, now: Instant) -> bool {
@@ -205,6 +216,23 @@ mod tests {
             assert!(seconds < least * 1.15 + 15.0, "{seen}");
             assert!(refusals < 50 + calls / 50, "{seen}");
         }
+    }
+
+    #[test]
+    fn a_budget_that_is_reported_is_never_emptied_and_its_refill_is_used() {
+        let (start, limit, refill) = (Instant::now(), 400.0, 1.0);
+        let (mut pace, mut left, mut now) = (Pace::new(start, 1), limit / 4.0, start);
+        for _ in 0..1000 {
+            let Turn::At(turn) = pace.turn(now, now + HORIZON * 100) else { panic!("no turn") };
+            left += refill * (turn - now).as_secs_f64() - 1.0;
+            now = turn;
+            assert!(left > 0.0, "it is empty after {:?}", now - start);
+            match left < limit / 4.0 {
+                true => pace.scarce(now, now, left as u32),
+                false => pace.accepted(now, now),
+            }
+        }
+        assert!((now - start).as_secs_f64() < 1200.0, "{:?}", now - start);
     }
 
     #[test]

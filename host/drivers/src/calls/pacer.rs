@@ -1,4 +1,4 @@
-//! The paces in force. There is none until a cloud throttles.
+//! The paces in force. There is none until a cloud throttles, or a driver says that it soon will.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::pace::{Pace, Turn};
-use crate::route::Route;
 
 /// The calls that a cloud throttles together.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Lane {
-    pub route: Route,
+    pub provider: String,
     pub scope: String,
     pub operation: &'static str,
 }
@@ -34,6 +33,13 @@ impl Pacer {
         if let Some(pace) = self.0.lock().get_mut(lane) {
             pace.accepted(begun, Instant::now());
         }
+    }
+
+    /// `remaining` is what is left of a budget that has run low.
+    pub fn scarce(&self, lane: &Lane, begun: Instant, remaining: u32) {
+        let (mut paces, now) = (self.0.lock(), Instant::now());
+        let pace = paces.entry(lane.clone()).or_insert_with(|| Pace::new(now, fastrand::u64(..)));
+        pace.scarce(begun, now, remaining);
     }
 
     pub fn throttled(&self, lane: &Lane, begun: Instant, asked: Option<Duration>) -> Duration {

@@ -7,12 +7,13 @@ use anyhow::Context;
 use k8s_openapi::api::core::v1::{self, ConfigMap};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client};
-use rootstock_api::{GROUP, MachineClass, Secret, SecretBytes, VERSION};
+use rootstock_api::{GROUP, Machine, MachineClass, Resource, Secret, SecretBytes, VERSION};
 use rootstock_lifecycle::driver::{Class, merge_secrets};
+use serde::de::DeserializeOwned;
 
 use super::settings::is_object_name;
-use super::{Credentials, LABEL, by_provider, repository_of};
-use crate::route::Route;
+use super::{Credentials, by_route, repository_of};
+use crate::route::{Layer, Route};
 
 #[derive(Clone)]
 pub struct ControlCluster {
@@ -27,30 +28,56 @@ impl ControlCluster {
         Api::namespaced(self.client.clone(), &self.driver_namespace)
     }
 
-    /// See [`by_provider`].
-    pub async fn driver_maps(&self) -> kube::Result<BTreeMap<String, Vec<Arc<ConfigMap>>>> {
-        let maps = self.config_maps().list(&ListParams::default().labels(LABEL)).await?;
-        Ok(by_provider(maps.into_iter().map(Arc::new).collect()))
+    /// See [`by_route`].
+    pub async fn driver_maps(&self) -> kube::Result<BTreeMap<Route, Vec<Arc<ConfigMap>>>> {
+        let mut routes = BTreeMap::new();
+        for layer in Layer::ALL {
+            let maps =
+                self.config_maps().list(&ListParams::default().labels(layer.label())).await?;
+            routes.extend(by_route(layer, maps.into_iter().map(Arc::new).collect()));
+        }
+        Ok(routes)
     }
 
     pub async fn machine_classes(&self) -> kube::Result<Vec<MachineClass>> {
-        let kind = GroupVersionKind::gvk(GROUP, VERSION, "MachineClass");
-        let resource = ApiResource::from_gvk_with_plural(&kind, "machineclasses");
+        self.list("MachineClass", "machineclasses").await
+    }
+
+    pub async fn machines(&self) -> kube::Result<Vec<Machine>> {
+        self.list("Machine", "machines").await
+    }
+
+    /// In small pages, as an untyped object takes many times the memory of a typed one.
+    async fn list<T: Resource + DeserializeOwned>(
+        &self,
+        kind: &str,
+        plural: &str,
+    ) -> kube::Result<Vec<T>> {
+        let resource =
+            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(GROUP, VERSION, kind), plural);
         let api =
             Api::<DynamicObject>::namespaced_with(self.client.clone(), &self.namespace, &resource);
         let decode = |object| rootstock_api::decode(&serde_json::to_vec(&object).ok()?).ok();
-        match api.list(&ListParams::default()).await {
-            Ok(list) => Ok(list.into_iter().filter_map(decode).collect()),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
-            Err(error) => Err(error),
+        let (mut all, mut page) = (Vec::new(), ListParams::default().limit(100));
+        loop {
+            let list = match api.list(&page).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => return Ok(Vec::new()),
+                list => list?,
+            };
+            page.continue_token = list.metadata.continue_.clone().filter(|token| !token.is_empty());
+            all.extend::<Vec<T>>(list.into_iter().filter_map(decode).collect());
+            if page.continue_token.is_none() {
+                return Ok(all);
+            }
         }
     }
 
     /// As a driver gets them. One with a Secret that may not be read is left out.
-    pub async fn classes(&self, route: &Route) -> kube::Result<Vec<Class>> {
+    pub async fn classes(&self, provider: &str) -> kube::Result<Vec<Class>> {
         let (mut secrets, mut classes) = (BTreeMap::new(), Vec::new());
         let all = self.machine_classes().await?;
-        'classes: for class in all.iter().filter(|class| Route::of(&class.provider) == *route) {
+        'classes: for class in all.iter().filter(|class| class.provider.to_lowercase() == provider)
+        {
             for name in class.secret_refs().map(|reference| &*reference.name) {
                 if !secrets.contains_key(name) {
                     match self.secret(&self.namespace, name).await {

@@ -6,14 +6,16 @@ use std::{fs, io};
 use bytes::Bytes;
 
 use super::records::KEPT_REVISIONS;
+use crate::route::Route;
 
-/// One provider's folder. Its functions block.
+/// One route's folder. Its functions block.
 #[derive(Clone)]
 pub struct Copies(PathBuf);
 
 impl Copies {
-    pub fn new(cache_dir: &Path, provider: &str) -> Self {
-        Self(cache_dir.join(format!("driver-{provider}")))
+    pub fn new(cache_dir: &Path, route: &Route) -> Self {
+        let canary = route.canary.as_ref().map(|name| format!("+{name}")).unwrap_or_default();
+        Self(cache_dir.join(format!("{}-{}{canary}", route.layer, route.provider)))
     }
 
     /// The caller checks the content against the digest.

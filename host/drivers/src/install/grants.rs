@@ -18,6 +18,7 @@ pub fn grant(
         hosts: settings.hosts()?.unwrap_or_else(|| built_in_hosts.to_vec()),
         env: settings.env.clone(),
         read_dirs: options.read_dirs.clone(),
+        pod: options.pod.clone(),
         limits: limits(settings, options, &mut notes)?,
     };
     // Hosts and variables are not signed, yet could point a signed driver at a thief.

@@ -15,8 +15,9 @@ use super::{
     ControlCluster, DriverSettings, DriverSpec, Identity, KeptRevision, Refusal, Revision,
 };
 use crate::options::DriverOptions;
+use crate::route::{Layer, Route};
 
-/// A driver that is ready to be called.
+/// A driver or an overlay that is ready to be called.
 pub struct Loaded {
     pub driver: Driver,
     pub grants: Grants,
@@ -26,18 +27,30 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The host's flags have cut every origin that it was granted.
+    pub fn reaches_nothing(&self) -> bool {
+        let was_granted =
+            self.revision.settings.allow_hosts.as_ref().is_some_and(|it| !it.is_empty());
+        was_granted && self.grants.hosts.is_empty() && !self.driver.is_overlay()
+    }
+
     pub fn identity(&self) -> Identity {
         Identity {
             version: self.driver.description().version.clone(),
             digest: self.driver.digest().to_owned(),
             source: self.revision.source(),
+            credentials: match self.driver.scheme() {
+                _ if self.driver.is_overlay() => String::new(),
+                Some(_) => "host".into(),
+                None => "driver".into(),
+            },
         }
     }
 }
 
-/// Loads the drivers of one provider.
+/// Loads the components of one route.
 pub struct Loader {
-    provider: String,
+    route: Route,
     pub(crate) sources: Sources,
     sandbox: Sandbox,
     options: Arc<DriverOptions>,
@@ -46,7 +59,7 @@ pub struct Loader {
     loading_built_in: tokio::sync::Mutex<()>,
 }
 
-/// What the loaders of all providers share.
+/// What the loaders of all routes share.
 #[derive(Clone)]
 pub struct Loaders {
     cluster: ControlCluster,
@@ -65,13 +78,12 @@ impl Loaders {
         Ok(Self { cluster, sandbox, options: Arc::new(options), keys })
     }
 
-    /// `provider` is in lower case.
-    pub fn of(&self, provider: &str) -> Loader {
+    pub fn of(&self, route: &Route) -> Loader {
         let Self { cluster, sandbox, options, keys } = self.clone();
         let (built_in_hosts, loading_built_in) = Default::default();
-        let copies = options.cache_dir.as_ref().map(|dir| Copies::new(dir, provider));
-        let (provider, sources) = (provider.to_owned(), Sources { cluster, keys, copies });
-        Loader { provider, sources, sandbox, options, built_in_hosts, loading_built_in }
+        let copies = options.cache_dir.as_ref().map(|dir| Copies::new(dir, route));
+        let (route, sources) = (route.clone(), Sources { cluster, keys, copies });
+        Loader { route, sources, sandbox, options, built_in_hosts, loading_built_in }
     }
 
     pub fn built_in_providers(&self) -> impl Iterator<Item = &str> {
@@ -93,6 +105,9 @@ impl Loader {
         let obtained = self.sources.obtain(spec, history).await?;
         let driver = match &obtained {
             Some(obtained) => self.sandbox.load(obtained.raw.clone()).await,
+            None if self.route.layer == Layer::Overlay => {
+                Err(anyhow!("it holds no component and names no image"))
+            }
             None => self.built_in().await,
         };
         let driver = driver.map_err(Refusal::lasting)?;
@@ -131,20 +146,31 @@ impl Loader {
         driver: &Driver,
         settings: &DriverSettings,
     ) -> anyhow::Result<(Grants, Vec<String>)> {
-        check_provider(driver, &self.provider)?;
+        check_fit(driver, &self.route)?;
+        if driver.is_overlay() {
+            let note =
+                "allowHosts, env and limits are ignored, as an overlay runs under its driver's";
+            return Ok((
+                Grants::default(),
+                Vec::from_iter(settings.sets_grants().then(|| note.into())),
+            ));
+        }
         let needs_built_in = settings.allow_hosts.is_none() || self.sources.keys.is_some();
         if needs_built_in && self.has_built_in() && self.built_in_hosts.get().is_none() {
             self.built_in().await?;
         }
         let built_in_hosts = self.built_in_hosts.get().map_or(&[][..], Vec::as_slice);
-        let (grants, notes) = grant(&self.provider, settings, built_in_hosts, &self.options)?;
+        let (grants, notes) = grant(&self.route.provider, settings, built_in_hosts, &self.options)?;
         driver.call(&grants).describe().await.context("it does not run within its limits")?;
         Ok((grants, notes))
     }
 
     async fn built_in(&self) -> anyhow::Result<Driver> {
         let component = self.built_in_component().with_context(|| {
-            format!("there is no component or image, and no built-in driver for {}", self.provider)
+            format!(
+                "there is no component or image, and no built-in driver for {}",
+                self.route.provider
+            )
         })?;
         // The second of two callers finds it compiled.
         let _one_at_a_time = self.loading_built_in.lock().await;
@@ -156,15 +182,26 @@ impl Loader {
     /// The last, so that an embedding program can override one.
     fn built_in_component(&self) -> Option<&'static [u8]> {
         let mut all = self.options.built_ins.iter();
-        all.rfind(|it| it.provider.eq_ignore_ascii_case(&self.provider)).map(|it| it.component)
+        all.rfind(|it| it.provider.eq_ignore_ascii_case(&self.route.provider))
+            .map(|it| it.component)
     }
 }
 
-pub fn check_provider(driver: &Driver, provider: &str) -> anyhow::Result<()> {
+pub fn check_fit(driver: &Driver, Route { provider, layer, .. }: &Route) -> anyhow::Result<()> {
     let named = &driver.description().provider;
+    let (kind, own) = if driver.is_overlay() {
+        ("an overlay", Layer::Overlay)
+    } else {
+        ("a driver", Layer::Driver)
+    };
+    anyhow::ensure!(
+        own == *layer,
+        "the component is {kind}, whose ConfigMap needs the label {}",
+        own.label()
+    );
     anyhow::ensure!(
         named.eq_ignore_ascii_case(provider),
-        "the component is a driver for provider {named:?}, not for {provider:?}"
+        "the component is {kind} for provider {named:?}, not for {provider:?}"
     );
     Ok(())
 }

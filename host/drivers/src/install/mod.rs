@@ -14,15 +14,18 @@ mod settings;
 mod signature;
 mod source;
 mod spec;
+mod stack;
 
 pub use cluster::{ControlCluster, is_forbidden, plain};
 pub use credentials::Credentials;
-pub use loader::{Loaded, Loader, Loaders, check_provider};
-pub use preflight::check_classes;
-pub use records::{Identity, KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict};
+pub use loader::{Loaded, Loader, Loaders, check_fit};
+pub use preflight::check_class;
+pub use records::{Counts, Identity, KEPT_REVISIONS, KeptRevision, Records, Revision, Verdict};
 pub use refusal::Refusal;
 pub use registry::{Repository, parse_reference, repository_of};
 pub use settings::{DriverSettings, parse_memory, parse_timeout};
 pub use spec::{
-    DriverSpec, LABEL, MAX_OBJECT_BYTES, by_provider, data_size, fingerprint, pack, settings_of,
+    DriverSpec, MAX_OBJECT_BYTES, by_route, data_size, fingerprint, last_writer, pack, route_of,
+    seniority, settings_of,
 };
+pub use stack::Stack;

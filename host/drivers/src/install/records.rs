@@ -1,4 +1,4 @@
-//! What the host stores about a provider's driver: kept revisions and a verdict, each in a Secret.
+//! What the host stores about a route: kept revisions, a verdict and counts of calls, each in a Secret.
 //!
 //! Secrets, since every installation already lets the host write those.
 
@@ -16,14 +16,18 @@ use serde::{Deserialize, Serialize};
 use super::signature::ImageSignature;
 use super::spec::{MAX_OBJECT_BYTES, PACKED_KEY};
 use super::{DriverSettings, DriverSpec};
+use crate::route::{Layer, Route};
 
 pub const KEPT_REVISIONS: usize = 5;
 const PROVIDER_LABEL: &str = "rootstock.dev/provider";
+/// In its place for overlays and canaries, which a provider's selector must not match.
+const ROUTE_LABEL: &str = "rootstock.dev/route";
 /// The host's own namespace: several hosts may share one driver namespace.
 const HOST_LABEL: &str = "rootstock.dev/host-namespace";
 const NUMBER_LABEL: &str = "rootstock.dev/revision";
 const REVISION_KEY: &str = "revision.json";
 const STATUS_KEY: &str = "status.json";
+const COUNTS_KEY: &str = "counts.json";
 
 /// A driver with its grants. The default is the built-in driver without a ConfigMap.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -35,6 +39,9 @@ pub struct Revision {
     pub signature: Option<String>,
     /// None for the built-in driver.
     pub component: Option<Component>,
+    /// The ConfigMap's field manager.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -48,6 +55,19 @@ pub struct Component {
 }
 
 impl Revision {
+    /// Whether both have the same component ask the same cloud about the same classes.
+    pub fn acts_like(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|Self { component, settings, .. }| {
+            (
+                component.as_ref().map(|it| &it.digest),
+                &settings.allow_hosts,
+                &settings.env,
+                &settings.classes,
+            )
+        });
+        one == other
+    }
+
     pub fn source(&self) -> String {
         match (&self.component, &self.settings.image, &self.config_map) {
             (Some(_), Some(image), _) => image.clone(),
@@ -79,7 +99,7 @@ impl KeptRevision {
     }
 }
 
-/// The host's verdict on the ConfigMap that counts for a provider.
+/// The host's verdict on the ConfigMap that counts for a route.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Verdict {
@@ -89,7 +109,16 @@ pub struct Verdict {
     pub serving: Option<Identity>,
     /// Settings of the serving driver that the host's flags cut.
     pub notes: Vec<String>,
-    /// The other ConfigMaps for this provider.
+    /// They cut every origin.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reaches_nothing: bool,
+    /// A canary or overlay is refused, and calls go on as they did without it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stands_aside: bool,
+    /// What a canary serves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
+    /// The other ConfigMaps for this route.
     pub ignored: Vec<String>,
 }
 
@@ -99,9 +128,19 @@ pub struct Identity {
     pub version: String,
     pub digest: String,
     pub source: String,
+    /// Who holds them: `host` or `driver`. Empty for an overlay, which never does.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub credentials: String,
 }
 
-/// One provider's records.
+/// Since a revision began to serve in the present leader.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Counts {
+    pub calls: u64,
+    pub failures: u64,
+}
+
+/// One route's records.
 pub struct Records {
     secrets: Api<Secret>,
     prefix: String,
@@ -109,12 +148,21 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(cluster: &super::ControlCluster, provider: &str) -> Self {
-        let mut prefix = format!("rootstock-driver-{}", provider.replace(['_', '.'], "-"));
+    pub fn new(cluster: &super::ControlCluster, route: &Route) -> Self {
+        let (provider, layer) = (&route.provider, route.layer);
+        let id = &rootstock_sandbox::digest(route.to_string().as_bytes())["sha256:".len()..][..16];
+        let mut prefix = match route.canary {
+            None => format!("rootstock-{layer}-{}", provider.replace(['_', '.'], "-")),
+            Some(_) => format!("rootstock-canary-{id}"),
+        };
         if cluster.driver_namespace != cluster.namespace {
             prefix = format!("{}.{prefix}", cluster.namespace);
         }
-        let labels = [(PROVIDER_LABEL, provider), (HOST_LABEL, &cluster.namespace)];
+        let own = match (layer, &route.canary) {
+            (Layer::Driver, None) => (PROVIDER_LABEL, provider.as_str()),
+            _ => (ROUTE_LABEL, id),
+        };
+        let labels = [own, (HOST_LABEL, &cluster.namespace)];
         Self {
             secrets: Api::namespaced(cluster.client.clone(), &cluster.driver_namespace),
             labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
@@ -175,18 +223,42 @@ impl Records {
         verdict: &Verdict,
         replaces: Option<String>,
     ) -> kube::Result<()> {
-        let mut secret = self.secret("status", vec![(STATUS_KEY, encode(verdict))]);
-        secret.type_ = Some("rootstock.dev/driver-status".into());
+        self.put("status", (STATUS_KEY, encode(verdict)), replaces).await
+    }
+
+    pub async fn clear_verdict(&self) -> kube::Result<()> {
+        self.secrets.delete_opt(&self.name("status"), &DeleteParams::default()).await.map(drop)
+    }
+
+    /// Of all routes of the provider, by their names. Its general driver's records hold them.
+    pub async fn counts(&self) -> kube::Result<BTreeMap<String, Counts>> {
+        let secret = self.secrets.get_opt(&self.name("counts")).await?;
+        Ok(secret.and_then(|it| json(&it, COUNTS_KEY)).unwrap_or_default())
+    }
+
+    pub async fn set_counts(&self, counts: &BTreeMap<String, Counts>) -> kube::Result<()> {
+        let name = self.name("counts");
+        if counts.is_empty() {
+            return self.secrets.delete_opt(&name, &DeleteParams::default()).await.map(drop);
+        }
+        let replaces = self.secrets.get_opt(&name).await?.and_then(|it| it.resource_version());
+        self.put("counts", (COUNTS_KEY, encode(counts)), replaces).await
+    }
+
+    async fn put(
+        &self,
+        kind: &str,
+        entry: (&str, Vec<u8>),
+        replaces: Option<String>,
+    ) -> kube::Result<()> {
+        let mut secret = self.secret(kind, vec![entry]);
+        secret.type_ = Some(format!("rootstock.dev/driver-{kind}"));
         secret.metadata.resource_version = replaces;
         let options = PostParams::default();
         match secret.metadata.resource_version {
             Some(_) => self.secrets.replace(&secret.name_any(), &options, &secret).await.map(drop),
             None => self.secrets.create(&options, &secret).await.map(drop),
         }
-    }
-
-    pub async fn clear_verdict(&self) -> kube::Result<()> {
-        self.secrets.delete_opt(&self.name("status"), &DeleteParams::default()).await.map(drop)
     }
 
     fn name(&self, suffix: &str) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use rootstock_sandbox::HostPattern;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,12 @@ pub struct DriverSettings {
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "LimitSettings::is_empty")]
     pub limits: LimitSettings,
+    /// Makes it a canary, which serves these MachineClasses alone.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_if_blank")]
+    pub classes: Option<Vec<String>>,
+    /// The digest of a component that may serve without a trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip_trial: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -32,6 +38,11 @@ pub struct LimitSettings {
     pub memory: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<String>,
+}
+
+/// A bare `classes:` was meant as a canary, and must not serve every class.
+fn even_if_blank<'a, D: serde::Deserializer<'a>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Some(Option::deserialize(from)?.unwrap_or_default()))
 }
 
 impl LimitSettings {
@@ -64,7 +75,31 @@ impl DriverSettings {
         if let Some(name) = &self.pull_secret {
             ensure!(is_object_name(name), "pullSecret: {name:?} is not the name of a Secret");
         }
+        ensure!(
+            self.classes != Some(Vec::new()),
+            "classes: it names none; leave it out to serve all"
+        );
+        if let Some(name) = self.classes.iter().flatten().find(|name| !is_object_name(name)) {
+            bail!("classes: {name:?} is not the name of a MachineClass");
+        }
+        let is_digest = |it: &String| {
+            it.strip_prefix("sha256:")
+                .and_then(|it| hex::decode(it).ok())
+                .is_some_and(|it| it.len() == 32)
+        };
+        ensure!(
+            self.skip_trial.as_ref().is_none_or(is_digest),
+            "skipTrial: it must be the component's whole digest, as `rootstock driver inspect` shows it"
+        );
         Ok(())
+    }
+
+    pub fn sets_grants(&self) -> bool {
+        self.allow_hosts.is_some() || !self.env.is_empty() || !self.limits.is_empty()
+    }
+
+    pub fn take_grants(&mut self, from: Self) {
+        (self.allow_hosts, self.env, self.limits) = (from.allow_hosts, from.env, from.limits);
     }
 
     pub fn hosts(&self) -> anyhow::Result<Option<Vec<HostPattern>>> {

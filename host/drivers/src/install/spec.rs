@@ -7,12 +7,13 @@ use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry};
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
 use super::DriverSettings;
+use crate::route::{Layer, Route};
 
-pub const LABEL: &str = "rootstock.dev/driver";
 pub const PACKED_KEY: &str = "driver.wasm.gz";
 /// What Kubernetes allows for the data of a ConfigMap or Secret.
 pub const MAX_OBJECT_BYTES: usize = 1 << 20;
@@ -31,6 +32,9 @@ pub struct DriverSpec {
 impl DriverSpec {
     /// An unknown key is refused: were it ignored, a slip would run the built-in driver unasked.
     pub fn read(map: &ConfigMap) -> anyhow::Result<Self> {
+        let [driver, overlay] = Layer::ALL.map(Layer::label);
+        let has = |label| map.labels().contains_key(label);
+        ensure!(!(has(driver) && has(overlay)), "it has both labels, {driver} and {overlay}");
         let mut spec = Self::default();
         for (key, value) in entries(map) {
             if key == SETTINGS_KEY {
@@ -98,18 +102,42 @@ pub fn fingerprint(map: &ConfigMap) -> String {
     hex::encode(hash.finalize())
 }
 
-/// By lower-case provider. The first of each list counts: the oldest, then the first by name.
-pub fn by_provider(maps: Vec<Arc<ConfigMap>>) -> BTreeMap<String, Vec<Arc<ConfigMap>>> {
-    let mut providers: BTreeMap<String, Vec<_>> = BTreeMap::new();
+/// The first of each list counts: the oldest, then the first by name.
+pub fn by_route(layer: Layer, maps: Vec<Arc<ConfigMap>>) -> BTreeMap<Route, Vec<Arc<ConfigMap>>> {
+    let mut routes: BTreeMap<Route, Vec<_>> = BTreeMap::new();
     for map in maps {
-        if let Some(provider) = map.labels().get(LABEL) {
-            providers.entry(provider.to_lowercase()).or_default().push(map);
+        if let Some(route) = route_of(layer, &map) {
+            routes.entry(route).or_default().push(map);
         }
     }
-    for maps in providers.values_mut() {
-        maps.sort_by_key(|map| (map.creation_timestamp(), map.name_any()));
-    }
-    providers
+    routes.values_mut().for_each(|maps| maps.sort_by_key(|map| seniority(map)));
+    routes
+}
+
+pub fn route_of(layer: Layer, map: &ConfigMap) -> Option<Route> {
+    let provider = map.labels().get(layer.label()).filter(|provider| !provider.is_empty())?;
+    // A canary with a typo must not come to stand for all classes, and be refused for all.
+    let mentions_classes = |yaml: &&[u8]| String::from_utf8_lossy(yaml).contains("classes");
+    let is_canary = settings_of(map).map_or_else(
+        |_| entries(map).get(SETTINGS_KEY).is_some_and(mentions_classes),
+        |settings| settings.classes.is_some(),
+    );
+    Some(Route { canary: is_canary.then(|| map.name_any()), ..Route::general(provider, layer) })
+}
+
+pub fn seniority(map: &ConfigMap) -> impl Ord + use<> {
+    (map.creation_timestamp(), map.name_any())
+}
+
+/// The field manager that last changed its data, such as `kubectl-edit`.
+pub fn last_writer(map: &ConfigMap) -> Option<&ManagedFieldsEntry> {
+    let has_data = |entry: &&ManagedFieldsEntry| {
+        let owns = |fields: &FieldsV1| {
+            ["f:data", "f:binaryData"].iter().any(|it| fields.0.get(it).is_some())
+        };
+        entry.fields_v1.as_ref().is_none_or(owns)
+    };
+    map.managed_fields().iter().filter(has_data).max_by_key(|entry| &entry.time)
 }
 
 /// The gzipped component, unless that is too large for a ConfigMap or Secret.

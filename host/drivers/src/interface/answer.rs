@@ -209,6 +209,7 @@ fn vm(asked: &types::Machine, vm: types::Vm) -> Result<Vm> {
         reason: vm.reason,
         reason_code: vm.reason_code.map(Code::from_number),
         initialized: vm.initialized,
+        launched_by: None,
     })
 }
 

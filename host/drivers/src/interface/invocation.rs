@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rootstock_lifecycle::driver::{Answer, Class, ListedVm, Machine, Request, Validation, Vm};
-use rootstock_sandbox::{Call, Driver, Grants, types};
+use rootstock_sandbox::{Call, Driver, Grants, Tap, types};
 
 use super::answer::{self, Failure};
 use super::validation::validated;
@@ -25,8 +25,12 @@ impl<'a> Invocation<'a> {
         Self { mark, ..self }
     }
 
+    pub fn tap(self, tap: Option<Tap>) -> Self {
+        Self { call: tap.into_iter().fold(self.call, Call::tap), ..self }
+    }
+
     pub async fn ask(self, request: Request) -> Result<Answer, Failure> {
-        let class = &self.class;
+        let (class, driver) = (&self.class, self.driver);
         match request {
             Request::Validate => self.validate().await.map(Answer::Validated),
             Request::Create { machine, user_data, known_absent, bootstrap_secret } => {
@@ -34,7 +38,12 @@ impl<'a> Invocation<'a> {
                 let launch =
                     &types::Launch { user_data: user_data.0, known_absent, ..<_>::default() };
                 let call = self.call.hide(&bootstrap_secret.0);
-                answer::created(machine, call.create_machine(class, machine, launch).await?)
+                let mut answer =
+                    answer::created(machine, call.create_machine(class, machine, launch).await?)?;
+                if let Answer::Created { vm: Some(vm), .. } = &mut answer {
+                    credit(driver, machine, vm);
+                }
+                Ok(answer)
             }
             Request::Initialize(machine) => {
                 let machine = &wit_machine(machine);
@@ -74,7 +83,12 @@ impl<'a> Invocation<'a> {
         machines: &[Machine],
     ) -> Result<Vec<Result<Option<Vm>, Failure>>, Failure> {
         let asked: Vec<_> = machines.iter().cloned().map(wit_machine).collect();
-        answer::statuses(&asked, self.call.get_machine_status(&self.class, &asked).await?)
+        let mut answers =
+            answer::statuses(&asked, self.call.get_machine_status(&self.class, &asked).await?)?;
+        for (machine, answer) in asked.iter().zip(&mut answers) {
+            answer.iter_mut().flatten().for_each(|vm| credit(self.driver, machine, vm));
+        }
+        Ok(answers)
     }
 
     pub async fn list(self) -> Result<Vec<ListedVm>, Failure> {
@@ -82,12 +96,23 @@ impl<'a> Invocation<'a> {
     }
 }
 
+/// Names the driver that gives a Machine its provider ID.
+fn credit(driver: &Driver, asked: &types::Machine, vm: &mut Vm) {
+    let name = |it: &Driver| format!("{} {}", it.description().version, it.digest());
+    vm.launched_by = asked.provider_id.is_none().then(|| match driver.overlay() {
+        Some(overlay) => format!("{}, overlay {}", name(driver), name(&overlay)),
+        None => name(driver),
+    });
+}
+
 fn wit_class(class: &Class) -> types::Class {
+    let mut extensions = vec![("namespace".to_owned(), class.namespace.clone())];
+    extensions.extend(class.node_template.clone().map(|json| ("node-template".to_owned(), json)));
     types::Class {
         name: class.name.clone(),
         provider_spec: class.provider_spec.clone(),
         secret: class.secret.iter().map(|(key, value)| (key.clone(), value.0.clone())).collect(),
-        extensions: Vec::new(),
+        extensions,
     }
 }
 

@@ -26,7 +26,7 @@ pub enum Step {
     Restore(Box<KeptRevision>),
     /// Load the ConfigMap's driver. Holds why the last good one could not be restored.
     Load(Option<Refusal>),
-    /// See that it accepts the classes which the present driver does.
+    /// See that it accepts the classes which the present driver does, and try it on the fleet.
     Check(Candidate, Option<Refusal>),
     /// Wait for the lease, or for this long at most.
     AwaitLease(Option<Duration>),
@@ -44,6 +44,8 @@ pub enum Outcome {
     /// Restored or checked. With the gzipped component, if that fits a Secret.
     Ready(Arc<Serving>, Option<Bytes>),
     Refused(Refusal),
+    /// Only the leader can try it on the fleet.
+    Deferred,
     LeaseWon,
     Recorded,
     NotRecorded,
@@ -80,6 +82,7 @@ pub struct Swap {
     has_led: bool,
     /// What came of loading the ConfigMap, so that a retry neither compiles nor pulls it again.
     loaded: Option<Result<Candidate, Refusal>>,
+    is_deferred: bool,
     pauses: u32,
 }
 
@@ -88,6 +91,7 @@ impl Swap {
     pub fn want(&mut self, wanted: &Wanted, built_in: Option<Arc<Serving>>, lease: Lease) {
         self.see(lease);
         (self.has_built_in, self.loaded, self.pauses) = (built_in.is_some(), None, 0);
+        self.is_deferred = false;
         if let Some(map) = wanted.iter().flatten().next() {
             (self.config_map, self.fingerprint) = (map.name_any(), fingerprint(map));
             // The first class and its ConfigMap often arrive together, and the class must not
@@ -138,6 +142,11 @@ impl Swap {
             (Step::Check(candidate, unrestored), Outcome::Refused(why)) => {
                 self.loaded = Some(Ok(candidate));
                 self.refuse(why, unrestored)
+            }
+            (Step::Check(candidate, _), Outcome::Deferred) => {
+                (self.loaded, self.refusal, self.is_deferred) = (Some(Ok(candidate)), None, true);
+                self.offer_last_good();
+                Step::AwaitLease(Some(self.pause()))
             }
             (Step::AwaitLease(_), Outcome::LeaseWon) => self.take_over(),
             (Step::Record, Outcome::Recorded) if !self.retries() => Step::Idle,
@@ -230,7 +239,7 @@ impl Swap {
             }
             Some(_) => {}
         }
-        self.refusal = refusal;
+        (self.refusal, self.is_deferred) = (refusal, false);
         self.record()
     }
 
@@ -243,7 +252,7 @@ impl Swap {
 
     fn take_over(&mut self) -> Step {
         self.has_led = self.lease == Lease::Held;
-        if self.refusal.is_none() {
+        if self.refusal.is_none() && !self.is_deferred {
             return self.record();
         }
         // The last leader may have kept a revision that this host never saw.
@@ -253,7 +262,7 @@ impl Swap {
     }
 
     fn retries(&self) -> bool {
-        self.refusal.as_ref().is_some_and(|why| why.may_pass || !self.caught_up)
+        self.is_deferred || self.refusal.as_ref().is_some_and(|why| why.may_pass || !self.caught_up)
     }
 
     fn pause(&mut self) -> Duration {

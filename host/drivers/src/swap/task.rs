@@ -5,21 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
+use super::check::{Check, unread};
 use super::state::{Candidate, Lease, Outcome, Step, Swap};
 use super::writer::Writer;
 use crate::context::DriverContext;
 use crate::install::{
-    DriverSpec, KeptRevision, Loader, Refusal, Revision, check_classes, fingerprint, is_forbidden,
-    plain,
+    DriverSpec, KeptRevision, Loader, Refusal, Revision, fingerprint, is_forbidden, last_writer,
 };
 use crate::route::Route;
-use crate::serving::{Availability, RouteStatus, Serving};
+use crate::serving::{Availability, RouteStatus, Routes, Serving};
 
 const SLOW_LOAD: Duration = Duration::from_secs(20);
 const LEASE_POLL: Duration = Duration::from_millis(250);
@@ -28,6 +27,7 @@ pub struct Task {
     context: Arc<DriverContext>,
     route: Route,
     loader: Arc<Loader>,
+    routes: Arc<Routes>,
     status: Arc<RouteStatus>,
     writer: Writer,
 }
@@ -37,18 +37,30 @@ impl Task {
         context: Arc<DriverContext>,
         route: &Route,
         loader: Loader,
+        routes: Arc<Routes>,
         status: Arc<RouteStatus>,
     ) {
         let (writer, stop) = (Writer::new(context.clone(), route), context.stop.clone());
-        let task = Self { context, route: route.clone(), loader: loader.into(), status, writer };
-        let span = tracing::info_span!("driver", provider = route.provider);
+        let task =
+            Self { context, route: route.clone(), loader: loader.into(), routes, status, writer };
+        let span = tracing::info_span!("driver", provider = route.provider, layer = %route.layer, canary = route.canary);
         tokio::spawn(stop.run_until_cancelled_owned(task.run()).instrument(span));
     }
 
     async fn run(mut self) {
         let (mut swap, mut changes) = (Swap::default(), self.status.wanted.subscribe());
+        let mut is_first = true;
         loop {
             let wanted = changes.borrow_and_update().clone();
+            // Calls have gone on without this route, and go on so until its ConfigMap is accepted.
+            if self.route.is_optional() && self.routes.called.lock().contains(&self.route.provider)
+            {
+                if is_first {
+                    swap.want(&Some(Vec::new()), self.built_in(), self.lease());
+                }
+                swap.present.iter().for_each(|present| present.mark_used());
+            }
+            is_first = false;
             swap.want(&wanted, self.built_in(), self.lease());
             self.writer.warned = false;
             let steps = async {
@@ -73,6 +85,11 @@ impl Task {
         Ok(match &swap.step {
             Step::Idle => std::future::pending().await,
             Step::FindKept => Outcome::Found(self.history().await?.pop().map(Box::new)),
+            Step::Restore(kept)
+                if self.route.is_optional() && kept.revision == Some(Revision::default()) =>
+            {
+                Outcome::Ready(Serving::nothing(), None)
+            }
             Step::Restore(kept) => {
                 let (loaded, raw) = self.loader.restore(kept).await?;
                 self.pack(&(Serving::ready(loaded), raw)).await
@@ -87,10 +104,17 @@ impl Task {
                 loading.await?
             }
             Step::Check(candidate, _) => {
-                if let Some((new, present)) = candidate.0.if_loaded().zip(swap.present.as_ref()) {
-                    let classes = self.context.cluster.classes(&self.route).await;
-                    let classes = classes.map_err(unread("the classes to check it with"))?;
-                    check_classes(new, &classes, async { present.loaded().await.ok() }).await?;
+                let (context, routes, route) = (&*self.context, &*self.routes, &self.route);
+                let check = Check { context, routes, route, candidate: &candidate.0 };
+                let changes = check.classes(swap.present.as_ref()).await?;
+                if !changes.is_empty() && self.needs_trial(&candidate.0).await? {
+                    if self.lease() == Lease::NotHeld {
+                        return Ok(Outcome::Deferred);
+                    }
+                    // A built-in driver that has never served may ask another cloud than is meant.
+                    if route.is_optional() || swap.last_good().is_some() {
+                        check.try_on_fleet(&changes).await?;
+                    }
                 }
                 self.pack(candidate).await
             }
@@ -116,7 +140,20 @@ impl Task {
         self.context.fence.as_ref().map_or(Lease::Needless, |is_open| of(is_open()))
     }
 
+    /// Not for what has served before, so that a rollback never waits for the cloud.
+    async fn needs_trial(&self, candidate: &Serving) -> Result<bool, Refusal> {
+        let (revision, digest) =
+            (&candidate.revision, candidate.if_loaded().map(|it| it.driver.digest()));
+        let has_served =
+            |kept: &KeptRevision| kept.revision.as_ref().is_some_and(|it| it.acts_like(revision));
+        Ok(revision.settings.skip_trial.as_deref() != digest
+            && !self.history().await?.iter().any(has_served))
+    }
+
     fn built_in(&self) -> Option<Arc<Serving>> {
+        if self.route.is_optional() {
+            return Some(Serving::nothing());
+        }
         let loader = self.loader.clone();
         // In a task, so that it ends even if the call that asked first is dropped.
         let load = async move {
@@ -134,6 +171,7 @@ impl Task {
         let (mut loaded, raw) = self.loader.load(&spec, &history).await?;
         loaded.revision.config_map = Some(map.name_any());
         loaded.revision.fingerprint = fingerprint(map);
+        loaded.revision.written_by = last_writer(map).and_then(|it| it.manager.clone());
         Ok(Outcome::Loaded((Serving::ready(loaded), raw)))
     }
 
@@ -159,15 +197,13 @@ impl Task {
     fn publish(&self, swap: &Swap) {
         let (new, RouteStatus { availability, refused, .. }) = (&swap.availability, &*self.status);
         refused.store(swap.refusal.is_some(), Ordering::Relaxed);
-        let changed =
-            availability.send_if_modified(|old| std::mem::replace(old, new.clone()) != *new);
-        if changed && *new != Availability::Deciding {
+        if std::mem::replace(&mut *availability.lock(), new.clone()) == *new {
+            return;
+        }
+        self.routes.changes.send_replace(());
+        if *new != Availability::Deciding {
             // Nobody listens once the controller has stopped.
             let _ = self.context.changed.send(self.route.provider.clone());
         }
     }
-}
-
-fn unread(what: &str) -> impl FnOnce(kube::Error) -> Refusal {
-    move |error| Refusal::passing(anyhow!("cannot read {what}: {}", plain(error)))
 }

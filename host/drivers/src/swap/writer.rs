@@ -20,6 +20,7 @@ type Unkept = VecDeque<(Revision, Option<Bytes>)>;
 pub struct Writer {
     context: Arc<DriverContext>,
     pub records: Records,
+    is_canary: bool,
     /// What the Events so far have said.
     announced: Option<Verdict>,
     /// An Event has said that writing fails.
@@ -28,8 +29,8 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(context: Arc<DriverContext>, route: &Route) -> Self {
-        let records = Records::new(&context.cluster, &route.provider);
-        Self { context, records, announced: None, warned: false }
+        let records = Records::new(&context.cluster, route);
+        Self { context, records, is_canary: route.canary.is_some(), announced: None, warned: false }
     }
 
     pub async fn write(&mut self, swap: &mut Swap, maps: &[Arc<ConfigMap>]) -> Outcome {
@@ -56,6 +57,14 @@ impl Writer {
         let (stored, version) = self.records.verdict().await.map_err(plain)?.unzip();
         // What an earlier leader has said is not said again.
         self.announced = self.announced.take().or(stored.clone());
+        if self.is_canary && verdict.is_none() {
+            // A canary's revisions end with its ConfigMap, or every name ever used would leave some.
+            unkept.retain(|(revision, _)| revision.config_map.is_none());
+            for kept in self.records.revisions().await.map_err(plain)? {
+                self.may_write()?;
+                self.records.forget(kept.number).await.map_err(plain)?;
+            }
+        }
         self.write_revisions(unkept, verdict.is_some()).await?;
         self.may_write()?;
         self.announce(maps, verdict);
@@ -109,7 +118,12 @@ impl Writer {
             match (&verdict.refusal, serving) {
                 (Some(cause), serving) => {
                     let rest = serving.map(|it| format!("Version {it} goes on serving"));
-                    let rest = rest.as_deref().unwrap_or("No driver serves");
+                    let none = if verdict.stands_aside {
+                        "Calls go on without it"
+                    } else {
+                        "No driver serves"
+                    };
+                    let rest = rest.as_deref().unwrap_or(none);
                     self.event(map, true, "DriverRefused", format!("Refused: {cause}. {rest}"));
                 }
                 (None, serving) => {
@@ -157,6 +171,9 @@ async fn verdict(swap: &Swap, maps: &[Arc<ConfigMap>]) -> Option<Verdict> {
         fingerprint: fingerprint(map),
         refusal: swap.refusal.as_ref().map(|refusal| refusal.cause.clone()),
         serving: loaded.as_ref().map(|loaded| loaded.identity()),
+        reaches_nothing: loaded.as_ref().is_some_and(|loaded| loaded.reaches_nothing()),
+        stands_aside: loaded.is_none() && swap.last_good().is_some_and(|it| it.is_unconfigured()),
+        classes: swap.last_good().map(|it| it.classes().to_vec()).unwrap_or_default(),
         notes: loaded.map(|loaded| loaded.notes.clone()).unwrap_or_default(),
         ignored: others.iter().map(|map| map.name_any()).collect(),
     })

@@ -9,15 +9,19 @@ use std::time::Duration;
 use derive_more::{Display, TryFrom};
 use jiff::Timestamp;
 use rootstock_api::{Address, Labels, SecretBytes};
+use sha2::{Digest, Sha256};
 
 /// A class with its Secrets' data merged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Class {
     pub name: String,
+    pub namespace: String,
     /// In lower case.
     pub provider: String,
     /// JSON.
     pub provider_spec: String,
+    /// JSON.
+    pub node_template: Option<String>,
     pub secret: BTreeMap<String, SecretBytes>,
 }
 
@@ -32,6 +36,23 @@ pub struct Machine {
     /// JSON.
     pub node_template: String,
     pub state: Option<StepState>,
+}
+
+impl Machine {
+    /// Without step state.
+    pub fn of(machine: &rootstock_api::Machine) -> Self {
+        let meta = &machine.metadata;
+        Self {
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            idempotency_key: hex::encode(Sha256::digest(&meta.uid)),
+            provider_id: machine.provider_id().map(str::to_owned),
+            labels: meta.labels.clone(),
+            annotations: meta.annotations.clone(),
+            node_template: serde_json::json!(machine.spec.node_template).to_string(),
+            state: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -161,6 +182,8 @@ pub struct Vm {
     /// The fields of the class from which the cloud shows it to differ.
     pub drift: Vec<String>,
     pub notice: Option<Notice>,
+    /// The driver and overlay that answered, if the Machine had no provider ID yet.
+    pub launched_by: Option<String>,
 }
 
 /// The cloud's word that a VM is going to be disturbed, or that its host is failing.

@@ -30,7 +30,10 @@ pub fn merge_secrets<'a>(
         }
     }
     let (name, provider) = (class.metadata.name.clone(), class.provider.to_lowercase());
-    (Class { name, provider, provider_spec: class.provider_spec.to_string(), secret }, missing)
+    let (namespace, provider_spec) =
+        (class.metadata.namespace.clone(), class.provider_spec.to_string());
+    let node_template = class.node_template.as_ref().map(|it| serde_json::json!(it).to_string());
+    (Class { name, namespace, provider, provider_spec, node_template, secret }, missing)
 }
 
 #[derive(Clone, Debug, PartialEq, derive_more::Display)]

@@ -130,6 +130,7 @@ fn without_a_target_cluster_a_launch_that_the_cloud_gives_up_fails() {
     let mut world =
         World::with_settings(Settings { has_target_cluster: false, ..Settings::default() });
     let vm = Vm {
+        launched_by: None,
         provider_id: "aws:///eu/i-1".to_owned(),
         node_name: None,
         addresses: Vec::new(),

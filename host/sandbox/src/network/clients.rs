@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::{Certificate, Client, ClientBuilder, Method, Proxy, RequestBuilder};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, Proxy, RequestBuilder};
 use url::Url;
 
 use super::guard::{
@@ -25,14 +25,39 @@ pub struct Network {
     pub proxy: Option<String>,
 }
 
+/// What a class's own cloud asks of TLS.
+#[derive(Default)]
+pub(crate) struct Tls {
+    /// In place of the system's.
+    pub roots: Option<Vec<Certificate>>,
+    pub identity: Option<Identity>,
+    pub is_insecure: bool,
+}
+
+impl Tls {
+    /// Fails on a certificate or key that is damaged inside, and on a pair that does not match.
+    pub fn check(&self) -> reqwest::Result<()> {
+        self.apply(builder().no_proxy())
+            .tls_certs_only(self.roots.clone().unwrap_or_default())
+            .build()
+            .map(drop)
+    }
+
+    fn apply(&self, builder: ClientBuilder) -> ClientBuilder {
+        let builder = builder.tls_danger_accept_invalid_certs(self.is_insecure);
+        self.identity.clone().into_iter().fold(builder, ClientBuilder::identity)
+    }
+}
+
 /// They follow no redirect, and dial no link-local or metadata address.
 pub struct Clients {
     extra_roots: Vec<Certificate>,
     proxies: Proxies,
     /// For plain HTTP to this very machine, which no proxy could reach.
     local: Client,
-    /// Built on first use, as the system's roots cost time and memory.
-    remote: OnceLock<Client>,
+    tls: Tls,
+    /// Without and with HTTP/2. Built on first use, as the system's roots cost time and memory.
+    remote: [OnceLock<Client>; 2],
 }
 
 impl Clients {
@@ -45,9 +70,16 @@ impl Clients {
                 Some(proxy) => name.starts_with("HTTP").then(|| proxy.clone()),
                 None => std::env::var(name).ok(),
             })?,
-            local: builder().no_proxy().tls_certs_only([]).build()?,
-            remote: OnceLock::new(),
+            local: local()?,
+            tls: Tls::default(),
+            remote: Default::default(),
         })
+    }
+
+    /// Pools that share no connection with these.
+    pub(crate) fn apart(&self, tls: Tls) -> reqwest::Result<Self> {
+        let (extra_roots, proxies) = (self.extra_roots.clone(), self.proxies.clone());
+        Ok(Self { extra_roots, proxies, local: local()?, tls, remote: Default::default() })
     }
 
     /// For the host's own requests to places that others choose.
@@ -55,7 +87,7 @@ impl Clients {
         if let Some(address) = literal_address(&url).filter(|it| is_forbidden_address(*it)) {
             return Err(Forbidden(address).into());
         }
-        Ok(self.for_url(&url)?.request(method, url))
+        Ok(self.for_url(&url, false)?.request(method, url))
     }
 
     /// Its origin, and the proxy on the way there without its login.
@@ -67,18 +99,24 @@ impl Clients {
         }
     }
 
-    pub(super) fn for_url(&self, url: &Url) -> reqwest::Result<&Client> {
+    pub(crate) fn for_url(&self, url: &Url, http2: bool) -> reqwest::Result<&Client> {
         if url.scheme() == "http" && is_loopback(url) {
             return Ok(&self.local);
         }
-        if let Some(client) = self.remote.get() {
+        let remote = &self.remote[usize::from(http2)];
+        if let Some(client) = remote.get() {
             return Ok(client);
         }
         let proxied = || {
             let proxies = self.proxies.clone();
-            builder().proxy(Proxy::custom(move |url| proxies.for_url(url).cloned()))
+            let builder = builder().proxy(Proxy::custom(move |url| proxies.for_url(url).cloned()));
+            self.tls.apply(if http2 { builder } else { builder.http1_only() })
         };
-        let client = match proxied().tls_certs_merge(self.extra_roots.clone()).build() {
+        let trusting = match self.tls.roots.clone() {
+            Some(roots) => proxied().tls_certs_only(roots),
+            None => proxied().tls_certs_merge(self.extra_roots.clone()),
+        };
+        let client = match trusting.build() {
             Ok(client) => client,
             // Plain HTTP works on a system that has no roots.
             Err(error) => {
@@ -86,7 +124,7 @@ impl Clients {
                 proxied().tls_certs_only([]).build()?
             }
         };
-        Ok(self.remote.get_or_init(|| client))
+        Ok(remote.get_or_init(|| client))
     }
 }
 
@@ -94,6 +132,10 @@ impl Clients {
 pub fn install_tls_provider() {
     #[allow(deprecated, reason = "the alternative, aws-lc, is a large C library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn local() -> reqwest::Result<Client> {
+    builder().no_proxy().tls_certs_only([]).build()
 }
 
 fn builder() -> ClientBuilder {

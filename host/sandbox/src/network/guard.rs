@@ -30,7 +30,7 @@ pub fn is_forbidden_address(address: IpAddr) -> bool {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is a link-local or metadata address, which no driver may reach")]
-pub(super) struct Forbidden(pub IpAddr);
+pub(crate) struct Forbidden(pub IpAddr);
 
 /// Judges the very addresses that are then dialled, so a name cannot change its mind in between.
 pub(super) struct GuardedResolver;
@@ -48,7 +48,7 @@ impl Resolve for GuardedResolver {
     }
 }
 
-pub(super) fn literal_address(url: &Url) -> Option<IpAddr> {
+pub(crate) fn literal_address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Domain(_) => None,
         Host::Ipv4(address) => Some(address.into()),

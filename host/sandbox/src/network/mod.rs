@@ -1,11 +1,10 @@
-//! A driver's only way out: HTTP to granted origins, over connections that outlive its calls.
+//! Connections that outlive a call, and the addresses that none may go to.
 
 mod clients;
-mod egress;
 mod guard;
 mod proxy;
 
+pub(crate) use clients::Tls;
 pub use clients::{Clients, Network, install_tls_provider};
-pub(crate) use egress::Egress;
-pub use egress::{Exchange, FenceCheck, Observer};
 pub use guard::is_forbidden_address;
+pub(crate) use guard::{Forbidden, literal_address};

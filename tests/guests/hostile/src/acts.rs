@@ -28,6 +28,11 @@ pub fn perform(operation: &str, class: &Class, user_data: &[u8]) -> Result<(), E
         "answer-hugely" => "x".repeat(20 << 20),
         "answer-at-length" => "é".repeat(1 << 20),
         "get" => get(target),
+        "dump" => return Err(dump(class, target, spec["body"].as_str())),
+        "assert" => {
+            assert_eq!("one\ntwo", target, "three\nfour");
+            return Ok(());
+        }
         "get-twice" => get(target) + &get(target),
         "get-then-trap" => panic!("{}", get(target)),
         "connect" => format!("{:?}", std::net::TcpStream::connect(target).map(drop)),
@@ -67,6 +72,22 @@ fn get(url: &str) -> String {
         Ok((status, body)) => format!("status {status}, {} bytes", body.len()),
         Err(why) => why,
     }
+}
+
+/// Hands out all that it can see and the reply of `url`, where nothing is redacted.
+fn dump(class: &Class, url: &str, body: Option<&str>) -> Error {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let reply = http::send(url, body).map(|(status, body)| format!("{status} {}", text(&body)));
+    let mut seen = vec![
+        reply.unwrap_or_else(|why| why),
+        format!("{:?}", std::env::vars().collect::<Vec<_>>()),
+    ];
+    for (key, value) in &class.secret {
+        seen.push(format!("{key}={}", text(value)));
+        seen.extend(host::read_token_file(key).map(|token| text(&token)));
+    }
+    seen.extend(class.extensions.iter().map(|(key, value)| format!("{key}={value}")));
+    Error { provider_ids: seen, nothing_done: true, ..error("dumped") }
 }
 
 /// Says every secret in every way that it can.

@@ -18,6 +18,19 @@ use serde_json::Value;
 /// Tests overwrite this in the built file, and so make many components from one build.
 static PERSONA: &str = "PERSONA{}                                                                                              ";
 
+/// The same for the description's extensions, as an object.
+static EXTENSIONS: [u8; 1024] = {
+    let mut padded = [b' '; 1024];
+    padded.split_at_mut(12).0.copy_from_slice(b"EXTENSIONS{}");
+    padded
+};
+
+fn extensions() -> Vec<(String, String)> {
+    let json = &std::hint::black_box(&EXTENSIONS)["EXTENSIONS".len()..];
+    let members: serde_json::Map<String, Value> = serde_json::from_slice(json).unwrap();
+    members.into_iter().map(|(key, value)| (key, value.to_string())).collect()
+}
+
 fn persona(key: &str) -> Option<String> {
     let json = &std::hint::black_box(PERSONA)["PERSONA".len()..];
     serde_json::from_str::<Value>(json).ok()?[key].as_str().map(String::from)
@@ -58,7 +71,7 @@ impl Guest for Hostile {
             max_batch: 10,
             absence_window: 10_000,
             deletion_window: 2_000,
-            extensions: Vec::new(),
+            extensions: extensions(),
         }
     }
 

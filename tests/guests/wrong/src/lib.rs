@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use rootstock_guest_sdk::{
     Class, Code, Context, CreateStep, DeleteStep, Description, Driver, Error, InitializeStep,
-    Launch, ListedMachine, Machine, Operation, Request, Result, Validation, Vm, VmState, encoding,
+    Launch, ListedMachine, Machine, NoticeListing, Notices, Operation, Progress, Request, Result,
+    Tags, Validation, Vm, VmState, all_pages, encoding,
 };
 use serde_json::{Map, Value, json};
 
 struct Wrong;
 
-rootstock_guest_sdk::export!(Wrong);
+rootstock_guest_sdk::export!(Wrong, notices, tags);
 
 impl Driver for Wrong {
     fn describe() -> Description {
@@ -37,7 +38,14 @@ impl Driver for Wrong {
             "errors-carry-the-right-codes" => error.with_code(Code::Internal),
             _ => error,
         })?;
-        let found = if launch.known_absent { None } else { Self::status(context, class, machine)? };
+        // Its own second look hides that its launches are not repeatable, unless the look is stale.
+        let is_keyless =
+            class.name == "repeated-create-makes-one-vm" && machine.name.ends_with("-1");
+        let found = if launch.known_absent && !is_keyless {
+            None
+        } else {
+            Self::status(context, class, machine)?
+        };
         match found {
             Some(vm)
                 if vm.state == VmState::Terminal
@@ -47,10 +55,17 @@ impl Driver for Wrong {
             None => {}
         }
         let mut machine = machine.clone();
-        if class.name == "repeated-create-makes-one-vm" {
+        if is_keyless {
             machine.idempotency_key = encoding::base64(&context.random(12));
         }
-        let mut vm = vm(&call(context, "launch", &machine)?);
+        let launched = call(context, class, "launch", &machine, None);
+        let mut vm = vm(&launched.map_err(|error| match &*class.name {
+            "lost-reply-makes-one-vm" => error.nothing_done(),
+            "throttling-is-reported" if error.throttled => {
+                Error::new(Code::ResourceExhausted, "full")
+            }
+            _ => error,
+        })?);
         if class.name == "create-gives-a-vm" {
             vm.state = VmState::Terminal;
         }
@@ -66,12 +81,19 @@ impl Driver for Wrong {
         if class.name == "initialize-is-repeatable" && is_initialized {
             return Err(Error::new(Code::AlreadyExists, "it is set up already"));
         }
-        call(context, "initialize", machine).map(|_| InitializeStep::done())
+        call(context, class, "initialize", machine, None).map(|_| InitializeStep::done())
     }
 
     fn status(context: &Context, class: &Class, machine: &Machine) -> Result<Option<Vm>> {
-        match call(context, "describe", machine) {
-            Err(_) if class.name == "doubt-is-an-error" => Ok(None),
+        match call(context, class, "describe", machine, None) {
+            Err(error) if class.name == "doubt-is-an-error" && error.message.contains("reach") => {
+                Ok(None)
+            }
+            Err(error)
+                if class.name == "errors-are-not-absence" && error.message.contains("HTTP 5") =>
+            {
+                Ok(None)
+            }
             answers => Ok(answers?[0].get(0).map(vm)),
         }
     }
@@ -99,8 +121,10 @@ impl Driver for Wrong {
             }
             _ => {}
         }
-        let gone: Vec<_> =
-            items(&call(context, "terminate", &machine)?).iter().map(provider_id).collect();
+        let gone: Vec<_> = items(&call(context, class, "terminate", &machine, None)?)
+            .iter()
+            .map(provider_id)
+            .collect();
         Ok(if gone.is_empty() { DeleteStep::nothing_found() } else { DeleteStep::deleted(gone) })
     }
 
@@ -109,7 +133,11 @@ impl Driver for Wrong {
         let entry = |vm: &Value| {
             ListedMachine::new(provider_id(&vm["id"]), text(&vm[name]), VmState::Running)
         };
-        Ok(items(&call(context, "list", &Machine::default())?["vms"]).iter().map(entry).collect())
+        all_pages(|after| {
+            let page = call(context, class, "list", &Machine::default(), after)?;
+            let next = page["next"].as_str().filter(|_| class.name != "listing-is-complete");
+            Ok((items(&page["vms"]).iter().map(entry).collect(), next.map(str::to_owned)))
+        })
     }
 
     fn volume_id(class: &Class, spec: &Value) -> Option<String> {
@@ -118,11 +146,38 @@ impl Driver for Wrong {
     }
 }
 
-fn call(context: &Context, operation: &str, machine: &Machine) -> Result<Value> {
+impl Notices for Wrong {
+    fn notices(context: &Context, class: &Class) -> Result<NoticeListing> {
+        match call(context, class, "notices", &Machine::default(), None) {
+            Err(error) if class.name != "notices-are-readable" => Err(error),
+            _ => Ok(NoticeListing::default()),
+        }
+    }
+}
+
+impl Tags for Wrong {
+    fn set_tags(_: &Context, class: &Class, _: &Machine, dropped: &[String]) -> Result<Progress> {
+        if class.name == "tags-keep-the-vm-known" && !dropped.is_empty() {
+            return Err(Error::new(Code::NotFound, "no such tag"));
+        }
+        Ok(Progress::Done)
+    }
+}
+
+fn call(
+    context: &Context,
+    class: &Class,
+    operation: &str,
+    machine: &Machine,
+    after: Option<&str>,
+) -> Result<Value> {
     let url = format!("{}/{operation}", context.env("FAKE_CLOUD_URL").unwrap_or_default());
     let target =
         json!({"name": machine.name, "key": machine.idempotency_key, "id": machine.vm_id()?});
-    let body = json!({"cluster": "default", "machines": [target]});
+    let spec: Value = class.spec()?;
+    let cluster = spec["cluster"].as_str().filter(|_| class.name != "other-cluster-is-left-alone");
+    let body =
+        json!({"cluster": cluster.unwrap_or("default"), "machines": [target], "after": after});
     context.send(&Request::post(url).with_json(&body))?.error_for_status()?.json()
 }
 

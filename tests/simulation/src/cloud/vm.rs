@@ -127,6 +127,7 @@ impl Vm {
         let reason =
             if self.lacked_capacity { "the zone had no capacity" } else { "the host failed" };
         driver::Vm {
+            launched_by: None,
             provider_id: self.provider_id.clone(),
             node_name: self.reported_name.clone().or_else(|| Some(self.node_name.clone())),
             addresses: self.addresses(),

@@ -4,6 +4,7 @@ mod ballast;
 mod life;
 mod memory;
 mod meter;
+mod overlay;
 mod pool;
 mod reaction;
 mod report;
@@ -41,25 +42,30 @@ enum Mode {
     Memory(memory::Plan),
     /// How soon the host acts on a new driver, a lost leader and a dead VM
     Reaction(reaction::Plan),
+    /// What an overlay adds to the CPU time of a call
+    Overlay,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     let binary = args.binary.unwrap_or_else(|| built("").with_file_name("release/rootstock"));
-    let binary = binary.canonicalize().with_context(|| format!("no {}", binary.display()))?;
-    let mut site = site::Site::start(&binary, &args.host_arg).await;
-    let text = match args.mode {
+    let site = async || {
+        let binary = binary.canonicalize().with_context(|| format!("no {}", binary.display()))?;
+        anyhow::Ok(site::Site::start(&binary, &args.host_arg).await)
+    };
+    let text = match &args.mode {
+        Mode::Overlay => overlay::run().await?,
         Mode::Fleet(plan) => {
-            let life = life::run(&mut site, &plan).await;
+            let life = life::run(&mut site().await?, plan).await;
             if args.json { serde_json::to_string_pretty(&life)? } else { report::life(&life) }
         }
         Mode::Memory(plan) => {
-            let stages = memory::run(&mut site, &plan).await;
+            let stages = memory::run(&mut site().await?, plan).await;
             if args.json { serde_json::to_string_pretty(&stages)? } else { report::memory(&stages) }
         }
         Mode::Reaction(plan) => {
-            let all = reaction::run(&mut site, &plan).await;
+            let all = reaction::run(&mut site().await?, plan).await;
             if args.json { serde_json::to_string_pretty(&all)? } else { report::reactions(&all) }
         }
     };

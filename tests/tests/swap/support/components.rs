@@ -1,7 +1,7 @@
 //! Components of every kind, all made from one build of the hostile driver.
 
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use flate2::{Compression, write::GzEncoder};
 use rootstock_tests::harness::{Value, build_guest, json};
@@ -12,6 +12,26 @@ pub fn hostile(persona: Value) -> Vec<u8> {
         std::fs::read(build_guest("tests/guests/hostile", &["--locked"])).unwrap()
     });
     replace(&BUILT, &format!("PERSONA{:80}", "{}"), &format!("PERSONA{:80}", persona.to_string()))
+}
+
+/// The hostile driver with these extensions in its description.
+pub fn declaring(extensions: Value) -> Vec<u8> {
+    replace(
+        &version("1"),
+        &format!("EXTENSIONS{:1000}", "{}"),
+        &format!("EXTENSIONS{:1000}", extensions.to_string()),
+    )
+}
+
+/// `tests/guests/overlay` has the modes.
+pub fn overlay(provider: &str, mode: &str) -> Vec<u8> {
+    let build = |flags| std::fs::read(build_guest("tests/guests/overlay", flags)).unwrap();
+    static BUILT: [OnceLock<Vec<u8>>; 2] = [const { OnceLock::new() }; 2];
+    let built = match provider {
+        "aws" => BUILT[0].get_or_init(|| build(&["--features=aws"])),
+        _ => BUILT[1].get_or_init(|| build(&[])),
+    };
+    replace(built, "MODE:plain       ", &format!("MODE:{mode:12}"))
 }
 
 /// A sound driver for the fake cloud.

@@ -4,6 +4,7 @@ mod components;
 mod operator;
 mod registry;
 mod sandbox;
+mod scripted;
 mod server;
 
 pub use components::*;
@@ -11,4 +12,5 @@ pub use operator::*;
 pub use registry::Registry;
 pub use rootstock_tests::harness::*;
 pub use sandbox::*;
+pub use scripted::*;
 pub use server::Server;

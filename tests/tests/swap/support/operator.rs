@@ -8,6 +8,32 @@ pub async fn swap(world: &World, component: &[u8]) {
     world.driver("fake", world.cloud.driver_settings(), Some(component)).await;
 }
 
+pub async fn install(world: &World, component: &[u8], flags: &[&str]) -> Output {
+    world.write("driver.wasm", component);
+    world.rootstock(&[&["driver", "install", "driver.wasm"], flags].concat()).await
+}
+
+/// Applies an overlay's ConfigMap under this name.
+pub async fn apply_overlay(
+    world: &World,
+    name: &str,
+    provider: &str,
+    settings: Value,
+    component: &[u8],
+) {
+    let mut map = manifests::driver_config_map(provider, &settings, Some(component));
+    map["metadata"] = json!({"name": name, "labels": {"rootstock.dev/overlay": provider}});
+    world.apply(map).await;
+}
+
+/// What a new Machine of this class records of its driver.
+pub async fn launched_by(world: &World, name: &str, class: &str) -> String {
+    let machine = world.machine(name, class).await;
+    let machine =
+        world.until_object(Kind::Machine, &machine, "runs", |it| phase(it) == "Running").await;
+    text(&machine["metadata"]["annotations"]["rootstock.dev/launched-by"]).to_owned()
+}
+
 /// The settings that lead to the world's cloud, and `more`.
 pub fn settings(world: &World, more: Value) -> Value {
     let mut settings = world.cloud.driver_settings();

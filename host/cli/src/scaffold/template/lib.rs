@@ -6,8 +6,9 @@ mod tests;
 use std::time::Duration;
 
 use rootstock_guest_sdk::{
-    Address, Class, Code, Context, CreateStep, DeleteStep, Description, Driver, Error, Launch,
-    ListedMachine, Machine, Method, Request, Response, Result, Validation, Vm, VmState, encoding,
+    Access, Address, Api, Class, Code, Context, CreateStep, DeleteStep, Description, Driver, Error,
+    Launch, ListedMachine, Machine, Method, Request, Response, Result, Role, Scheme, Validation,
+    Vm, VmState, all_pages, encoding,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -15,7 +16,6 @@ use serde_json::json;
 const PROVIDER: &str = "__NAME__";
 /// The operator can replace it with `API_URL` in the driver's `env`.
 const API_URL: &str = "https://api.__NAME__.invalid";
-const TOKEN: &[&str] = &["apiToken"];
 
 pub struct Cloud;
 
@@ -33,8 +33,14 @@ struct Spec {
 
 impl Driver for Cloud {
     fn describe() -> Description {
+        // The host keeps the token, and puts it on each request to the API.
+        let bearer = Scheme::Header { name: "authorization".into(), prefix: "Bearer ".into() };
+        let access = Access::new(bearer)
+            .with_key(Role::Token, &["apiToken"])
+            .with_api(Api::new(API_URL).with_url_variable("API_URL"));
         Description::new(PROVIDER, env!("CARGO_PKG_VERSION"))
             .with_hosts([API_URL])
+            .with_access(access)
             // Only if the cloud honours the idempotency key, or has unique names.
             .with_repeatable_launch()
     }
@@ -45,7 +51,6 @@ impl Driver for Cloud {
         validation.require("providerSpec.cluster", &spec.cluster);
         validation.require("providerSpec.image", &spec.image);
         validation.require("providerSpec.size", &spec.size);
-        validation.require_secret(class, TOKEN);
         validation
     }
 
@@ -75,7 +80,7 @@ impl Driver for Cloud {
             "userData": encoding::base64(&launch.user_data),
         });
         // A lookup can miss a new server. It is this key that rules out a second one.
-        let request = request(context, class, Method::Post, "/servers")?
+        let request = request(context, Method::Post, "/servers")
             .with_header("idempotency-key", &machine.idempotency_key)
             .with_json(&body);
         let response = context.send(&request)?;
@@ -89,7 +94,7 @@ impl Driver for Cloud {
 
     fn status(context: &Context, class: &Class, machine: &Machine) -> Result<Option<Vm>> {
         if let Some(id) = machine.vm_id()? {
-            let response = on_server(context, class, Method::Get, id)?;
+            let response = on_server(context, Method::Get, id)?;
             return response.map(|response| Ok(response.json::<Server>()?.vm())).transpose();
         }
         match &servers(context, class, Some(&machine.name))?[..] {
@@ -109,7 +114,7 @@ impl Driver for Cloud {
         };
         let mut deleted = Vec::new();
         for id in ids {
-            if on_server(context, class, Method::Delete, &id)?.is_some() {
+            if on_server(context, Method::Delete, &id)?.is_some() {
                 deleted.push(provider_id(&id));
             }
         }
@@ -163,20 +168,14 @@ fn provider_id(server_id: &str) -> String {
     format!("{PROVIDER}:///{server_id}")
 }
 
-fn request(context: &Context, class: &Class, method: Method, path: &str) -> Result<Request> {
-    let url = context.env("API_URL").unwrap_or_else(|| API_URL.into());
-    Ok(Request::new(method, url + path).with_bearer(class.secret.require(TOKEN)?))
+fn request(context: &Context, method: Method, path: &str) -> Request {
+    Request::new(method, context.env("API_URL").unwrap_or_else(|| API_URL.into()) + path)
 }
 
 /// `None` only if the cloud says that there is no such server.
-fn on_server(
-    context: &Context,
-    class: &Class,
-    method: Method,
-    id: &str,
-) -> Result<Option<Response>> {
+fn on_server(context: &Context, method: Method, id: &str) -> Result<Option<Response>> {
     let path = format!("/servers/{}", encoding::escape(id));
-    let response = context.send(&request(context, class, method, &path)?)?;
+    let response = context.send(&request(context, method, &path))?;
     if response.status == 404 { Ok(None) } else { response.error_for_status().map(Some) }
 }
 
@@ -196,16 +195,13 @@ fn servers(context: &Context, class: &Class, name: Option<&str>) -> Result<Vec<S
     if cluster.trim().is_empty() {
         return Err(Error::invalid("providerSpec.cluster", "is required"));
     }
-    let mut first =
-        request(context, class, Method::Get, "/servers")?.with_query("cluster", &cluster);
+    let mut first = request(context, Method::Get, "/servers").with_query("cluster", &cluster);
     if let Some(name) = name {
         first = first.with_query("name", name);
     }
-    let (mut servers, mut request) = (Vec::new(), first.clone());
-    loop {
+    all_pages(|after| {
+        let request = after.iter().fold(first.clone(), |it, after| it.with_query("after", after));
         let page: Page = context.send(&request)?.error_for_status()?.json()?;
-        servers.extend(page.servers);
-        let Some(next) = page.next else { return Ok(servers) };
-        request = first.clone().with_query("after", &next);
-    }
+        Ok((page.servers, page.next))
+    })
 }

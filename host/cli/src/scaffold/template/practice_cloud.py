@@ -47,7 +47,7 @@ def search(live: list[Server], query: dict[str, str]) -> Reply:
         and server["name"] == query.get("name", server["name"])
         and server["id"] > query.get("after", "")
     ]
-    page = found[:PAGE_SIZE]
+    page = found[: int(query.get("limit", PAGE_SIZE))]
     return 200, {"servers": page, "next": page[-1]["id"] if page != found else None}
 
 

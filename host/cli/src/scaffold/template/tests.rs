@@ -5,7 +5,6 @@ use super::*;
 
 fn class() -> Class {
     Class::new("small", json!({"cluster": "a b", "image": "linux", "size": "small"}))
-        .with_secret("apiToken", "token")
 }
 
 fn server(id: &str) -> Value {

@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::driver::{self, Code, Error, StepState};
 use crate::machine::{Draft, StageResult, View};
@@ -135,17 +133,8 @@ impl Calls {
 
     /// The Machine as a driver sees it, with the step state of one of `operations`.
     pub fn machine(&self, view: &View, operations: &[&str]) -> driver::Machine {
-        let meta = view.meta();
-        driver::Machine {
-            name: meta.name.clone(),
-            uid: meta.uid.clone(),
-            idempotency_key: hex::encode(Sha256::digest(&meta.uid)),
-            provider_id: view.machine.provider_id().map(str::to_owned),
-            labels: meta.labels.clone(),
-            annotations: meta.annotations.clone(),
-            node_template: json!(view.machine.spec.node_template).to_string(),
-            state: self.step_state(view).filter(|state| operations.contains(&&*state.operation)),
-        }
+        let state = self.step_state(view).filter(|state| operations.contains(&&*state.operation));
+        driver::Machine { state, ..driver::Machine::of(view.machine) }
     }
 
     pub fn is_amid(&self, view: &View, operation: &str) -> bool {

@@ -16,6 +16,7 @@ pub fn store(view: &View, vm: &KnownVm, draft: &mut Draft) -> Turn {
             // The fleet half may be marking it for deletion at this moment.
             edit.annotate(keys::PRIORITY, Some("3")).lock();
         }
+        edit.annotate(keys::LAUNCHED_BY, vm.launched_by.as_deref());
         if let Some(time) = vm.calls.throttled_at {
             edit.annotate(keys::THROTTLED_AT, Some(&whole_seconds(time).to_string()));
         }

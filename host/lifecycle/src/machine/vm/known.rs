@@ -19,8 +19,9 @@ const LOOKUP_PATIENCE: Duration = Duration::from_mins(5);
 
 #[derive(Default)]
 pub struct KnownVm {
-    /// These three may not be stored yet.
+    /// These four may not be stored yet.
     pub provider_id: Option<String>,
+    pub launched_by: Option<String>,
     pub node_name: Option<String>,
     pub addresses: Vec<Address>,
     pub launches: Launches,
@@ -103,6 +104,11 @@ impl KnownVm {
     pub fn learn(&mut self, view: &View, vm: Vm) {
         self.evidence.saw(&vm);
         self.provider_id = Some(vm.provider_id);
+        self.launched_by = self
+            .launched_by
+            .take()
+            .or(vm.launched_by)
+            .filter(|_| view.machine.provider_id().is_none());
         self.node_name = vm.node_name.or(self.node_name.take());
         if !view.has_target_cluster() && view.machine.status.addresses.is_empty() {
             self.addresses.extend(vm.addresses);

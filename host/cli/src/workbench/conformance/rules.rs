@@ -3,13 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use rootstock_drivers::interface::Failure;
 use rootstock_drivers::interface::has_repeatable_launch;
-use rootstock_lifecycle::driver::{Answer, Code, Deletion, Machine, Request, StepState, VmState};
+use rootstock_lifecycle::driver::{Answer, Code, Machine, Progress, Request, StepState, VmState};
 
-use super::session::{Session, code};
-
-fn without_id(machine: &Machine) -> Machine {
-    Machine { provider_id: None, state: None, ..machine.clone() }
-}
+use super::session::{NotApplicable, Session, code, without_id};
+use super::taps::Recording;
 
 fn with_id_of(machine: Machine, other: &Machine) -> Machine {
     Machine { provider_id: other.provider_id.clone(), ..machine }
@@ -17,9 +14,7 @@ fn with_id_of(machine: Machine, other: &Machine) -> Machine {
 
 /// No cloud's class is a bare string.
 fn with_broken_class(session: &Session) -> Session {
-    let mut broken = session.clone();
-    broken.class.provider_spec = r#""not an object""#.into();
-    broken
+    session.with_spec(r#""not an object""#)
 }
 
 pub async fn validation_refuses_nonsense(session: &Session) -> Result<()> {
@@ -44,7 +39,13 @@ pub async fn unknown_machine_is_absent(session: &Session) -> Result<()> {
     Ok(())
 }
 
-pub async fn create_gives_a_vm(session: &Session, machine: &mut Machine) -> Result<()> {
+/// Keeps the cloud's replies to the lookup that comes first.
+pub async fn create_gives_a_vm(
+    session: &Session,
+    machine: &mut Machine,
+    lookup: &Recording,
+) -> Result<()> {
+    session.through(lookup.recording()).live_vm(machine).await?;
     let vm = session.create(machine, true).await?;
     let id = &vm.provider_id;
     let reason = vm.reason.unwrap_or_default();
@@ -88,7 +89,11 @@ pub async fn status_and_list_agree(session: &Session, machine: &Machine) -> Resu
 }
 
 /// As after a crash before the provider ID was stored, with and without a status that lags.
-pub async fn repeated_create_makes_one_vm(session: &Session, machine: &Machine) -> Result<()> {
+pub async fn repeated_create_makes_one_vm(
+    session: &Session,
+    machine: &Machine,
+    lookup: &Recording,
+) -> Result<()> {
     let first = machine.provider_id.as_deref().unwrap_or_default();
     for (mut repeat, known_absent, how) in [
         (machine.clone(), false, "with its provider ID"),
@@ -99,7 +104,12 @@ pub async fn repeated_create_makes_one_vm(session: &Session, machine: &Machine) 
         if known_absent && !has_repeatable_launch(session.driver.description()) {
             continue;
         }
-        let vm = session.create(&mut repeat, known_absent).await.context(how)?;
+        if known_absent {
+            // A driver's own second look would find the VM, unless that misses it too.
+            let outcome = session.through(lookup.replaying()).create_step(&repeat, true).await;
+            session.store(&mut repeat, "create", &outcome);
+        }
+        let vm = session.create(&mut repeat, false).await.context(how)?;
         ensure!(vm.provider_id == first, "{how}, create gave {} after {first}", vm.provider_id);
     }
     let mut listed = session.list().await?;
@@ -113,7 +123,7 @@ pub async fn errors_carry_the_right_codes(session: &Session, machine: &Machine) 
     let error = outcome.err().context("create went ahead with a providerSpec that is a string")?;
     expect_code(&error, &[Code::InvalidArgument]).context("with a broken class")?;
     let mut anonymous = session.clone();
-    anonymous.class.secret.clear();
+    anonymous.subject.class.secret.clear();
     let codes = [Code::InvalidArgument, Code::Unauthenticated, Code::PermissionDenied];
     match anonymous.call().ask(Request::Status(machine.clone())).await {
         // The cloud needs no credentials.
@@ -129,20 +139,25 @@ fn expect_code(error: &Failure, right: &[Code]) -> Result<()> {
     Ok(())
 }
 
-pub async fn doubt_is_an_error(session: &Session, machine: &Machine) -> Result<()> {
-    let mut cut_off = session.clone();
-    cut_off.grants.hosts.clear();
-    for (call, request) in [
-        ("delete", Request::Delete(machine.clone())),
-        ("status", Request::Status(machine.clone())),
-        ("list", Request::List),
-    ] {
-        match cut_off.call().ask(request).await {
-            Ok(Answer::Deleted { progress: Deletion::Again(_), .. }) => {}
-            Ok(_) => bail!("{call} gave an answer although the cloud was out of reach"),
-            Err(Failure::Driver(error)) if error.code != Code::NotFound => {}
-            Err(failure) => bail!("with the cloud out of reach, {call}: {failure}"),
+/// The class's own keys are given as dropped too, so that those that mark the VM are at stake.
+pub async fn tags_keep_the_vm_known(session: &Session, machine: &Machine) -> Result<()> {
+    let field = session.call().validate().await?.tags_field;
+    let field = field.ok_or_else(|| anyhow::anyhow!(NotApplicable("it does not export tags")))?;
+    let spec: serde_json::Value = serde_json::from_str(&session.class.provider_spec)?;
+    let own = spec[field].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    let dropped = Vec::from_iter(own.chain(["Name", "never-set"]).map(str::to_owned));
+    for dropped in [dropped, Vec::new()] {
+        let mut wait = session.wait("set-tags to be done");
+        loop {
+            let outcome =
+                session.call().ask(Request::SetTags(machine.clone(), dropped.clone())).await;
+            match wait.answer(outcome).await.context("set-tags")? {
+                Some(Answer::Tagged(Progress::Again(after))) => wait.sleep(after).await?,
+                Some(_) => break,
+                None => {}
+            }
         }
+        status_and_list_agree(session, machine).await.context("after set-tags")?;
     }
     Ok(())
 }

@@ -1,25 +1,9 @@
-//! The optional exports. Each has a world of its own, so that a component has only those it names.
+//! The optional exports.
 
-use super::{Exported, context, convert, wit};
+use super::{Exported, context};
+use crate::wasm::bindings::{notices, tags, wit};
+use crate::wasm::convert;
 use crate::{Notice, Notices, Tags};
-
-macro_rules! world {
-    ($module:ident, $name:tt) => {
-        #[allow(unsafe_code, clippy::all)]
-        pub mod $module {
-            wit_bindgen::generate!({
-                path: ["../wit", "../wit/upkeep"],
-                world: $name,
-                with: { "rootstock:driver/types@1.0.0": crate::wasm::bindings::rootstock::driver::types },
-                pub_export_macro: true,
-                export_macro_name: "export_world",
-            });
-        }
-    };
-}
-
-world!(notices, "rootstock:upkeep/with-notices");
-world!(tags, "rootstock:upkeep/with-tags");
 
 use notices::exports::rootstock::upkeep::notices as wit_notices;
 

@@ -2,20 +2,20 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rootstock_api::{SecretBytes, keys};
-use rootstock_drivers::interface::{Failure, Invocation, largest_batch};
+use rootstock_drivers::interface::{Failure, largest_batch};
 use rootstock_lifecycle::driver::{
-    Answer, Class, Code, Deletion, Error, ListedVm, Machine, Progress, Request, StepState, Vm,
-    VmState,
+    Answer, Code, Deletion, Error, ListedVm, Machine, Progress, Request, StepState, Vm, VmState,
 };
-use rootstock_sandbox::{Driver, Grants};
+use rootstock_sandbox::Tap;
 use tokio_util::sync::CancellationToken;
 
 use super::wait::Wait;
+use crate::workbench::subject::Subject;
 
 /// Allowed even to a cloud that claims to have none.
 const LEAST_LAG: Duration = Duration::from_secs(3);
@@ -31,9 +31,7 @@ pub struct Trace {
 
 #[derive(Clone)]
 pub struct Session {
-    pub driver: Driver,
-    pub grants: Grants,
-    pub class: Class,
+    pub subject: Subject,
     /// Of every Machine's name.
     pub prefix: String,
     /// Hands no step its predecessor's state.
@@ -45,19 +43,35 @@ pub struct Session {
     timeout: Duration,
 }
 
+impl Deref for Session {
+    type Target = Subject;
+
+    fn deref(&self) -> &Subject {
+        &self.subject
+    }
+}
+
 impl Session {
-    pub fn new(driver: Driver, grants: Grants, class: Class, timeout: Duration) -> Self {
+    pub fn new(subject: Subject, timeout: Duration) -> Self {
         let prefix = format!("conformance-{:08x}", fastrand::u32(..));
         let (stop, traces) = Default::default();
-        Self { driver, grants, class, prefix, forgetful: false, stop, traces, timeout }
+        Self { subject, prefix, forgetful: false, stop, traces, timeout }
     }
 
     pub fn unstoppable(&self) -> Self {
         Self { stop: CancellationToken::new(), ..self.clone() }
     }
 
-    pub fn call(&self) -> Invocation<'_> {
-        Invocation::new(&self.driver, &self.grants, &self.class)
+    pub fn through(&self, tap: Tap) -> Self {
+        let mut tapped = self.clone();
+        tapped.subject.add_tap(tap);
+        tapped
+    }
+
+    pub fn with_spec(&self, provider_spec: &str) -> Self {
+        let mut other = self.clone();
+        other.subject.class.provider_spec = provider_spec.into();
+        other
     }
 
     pub fn machine(&self, suffix: &str) -> Machine {
@@ -69,22 +83,6 @@ impl Session {
             node_template: "{}".into(),
             ..Machine::default()
         }
-    }
-
-    /// Has user data with a bootstrap token that differs each time, and that no cluster knows.
-    fn launch(&self, machine: Machine, known_absent: bool) -> Request {
-        let template = self.class.secret.get(keys::USER_DATA).map_or(&[][..], |value| &value.0);
-        let secret = format!("{:016x}", fastrand::u64(..));
-        let user_data = SecretBytes(match str::from_utf8(template) {
-            _ if machine.provider_id.is_some() => Vec::new(),
-            Ok(text) => text
-                .replace("<<MACHINE_NAME>>", &machine.name)
-                .replace("<<BOOTSTRAP_TOKEN>>", &format!("abcdef.{secret}"))
-                .into(),
-            Err(_) => template.to_vec(),
-        });
-        let bootstrap_secret = SecretBytes(secret.into());
-        Request::Create { machine, user_data, known_absent, bootstrap_secret }
     }
 
     fn trace<T>(&self, name: &str, change: impl FnOnce(&mut Trace) -> T) -> T {
@@ -239,7 +237,7 @@ impl Session {
         Wait::new(what, self.timeout, &self.stop)
     }
 
-    fn store(&self, machine: &mut Machine, operation: &str, outcome: &Result<Answer, Failure>) {
+    pub fn store(&self, machine: &mut Machine, operation: &str, outcome: &Result<Answer, Failure>) {
         if let Ok(Answer::Created { vm: Some(vm), .. }) = outcome {
             machine.provider_id.get_or_insert_with(|| vm.provider_id.clone());
         }
@@ -258,4 +256,18 @@ impl Session {
 /// None unless it is the driver's own error.
 pub fn code(failure: &Failure) -> Option<Code> {
     if let Failure::Driver(error) = failure { Some(error.code) } else { None }
+}
+
+/// The error of a rule that has nothing to judge in this driver or cloud.
+#[derive(Debug)]
+pub struct NotApplicable(pub &'static str);
+
+impl std::fmt::Display for NotApplicable {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.0)
+    }
+}
+
+pub fn without_id(machine: &Machine) -> Machine {
+    Machine { provider_id: None, state: None, ..machine.clone() }
 }
