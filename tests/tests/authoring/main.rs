@@ -1,5 +1,6 @@
 //! The commands for those who write classes and drivers: `validate` and `driver new`.
 
+mod overlay_page;
 mod scaffold;
 mod validate;
 
