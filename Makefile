@@ -1,6 +1,6 @@
 CARGO_TARGET_DIR ?= target
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rootstock
-DRIVERS := aws azure fake
+DRIVERS := $(notdir $(wildcard drivers/*))
 WASM := wasm32-wasip2
 
 # `make demo PROFILE=release` shows the optimised binary.

@@ -1,12 +1,11 @@
-//! Builds the drivers as WASM components, for `src/components.rs` to embed, and lists the SDK's
-//! files for `rootstock driver new`.
+//! Builds each crate in `drivers/` as a WASM component, for `src/components.rs` to embed, and lists
+//! the SDK's files for `rootstock driver new`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
-const DRIVERS: &[&str] = &["aws", "azure", "fake"];
 const WASM: &str = "wasm32-wasip2";
 
 /// What the outer build passes down. Without it, check, clippy, debug and release builds all ask
@@ -39,15 +38,19 @@ fn main() -> ExitCode {
 fn build() -> Result<()> {
     let workspace = variable("CARGO_MANIFEST_DIR")?.join("../..");
     let out = variable("OUT_DIR")?;
-    watch_sources(&workspace);
+    let drivers = names_in(&workspace.join("drivers"))?;
+    watch_sources(&workspace, &drivers);
     ensure_wasm_target()?;
     let guests = target_folder(&out)?.join("guests");
-    build_drivers(&workspace, &guests)?;
-    for name in DRIVERS {
+    build_drivers(&workspace, &guests, &drivers)?;
+    let mut table = String::from("&[\n");
+    for name in &drivers {
         let built = guests.join(format!("{WASM}/guest/rootstock_driver_{name}.wasm"));
-        fs::copy(&built, out.join(format!("{name}.wasm")))
-            .map_err(|error| format!("{}: {error}", built.display()))?;
+        let copy = out.join(format!("{name}.wasm"));
+        fs::copy(&built, &copy).map_err(|error| format!("{}: {error}", built.display()))?;
+        table += &format!("BuiltIn {{ provider: {name:?}, component: include_bytes!({copy:?}) }},");
     }
+    fs::write(out.join("built_ins.rs"), table + "]")?;
     let mut list = String::from("&[\n");
     for path in ["Cargo.toml", "src", "wit"] {
         list_files(&workspace.join("guest-sdk"), path.as_ref(), &mut list)?;
@@ -62,19 +65,24 @@ fn list_files(root: &Path, path: &Path, list: &mut String) -> Result<()> {
         *list += &format!("({path:?}, include_str!({whole:?})),\n");
         return Ok(());
     }
-    let mut names =
-        fs::read_dir(whole)?.map(|it| Ok(it?.file_name())).collect::<Result<Vec<_>>>()?;
-    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+    names_in(&whole)?.iter().try_for_each(|name| list_files(root, &path.join(name), list))
+}
+
+/// Sorted, and without hidden files.
+fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let names = fs::read_dir(folder)?.map(|it| Ok(it?.file_name().display().to_string()));
+    let mut names = names.collect::<Result<Vec<_>>>()?;
+    names.retain(|name| !name.starts_with('.'));
     names.sort();
-    names.iter().try_for_each(|name| list_files(root, &path.join(name), list))
+    Ok(names)
 }
 
 fn variable(name: &str) -> Result<PathBuf> {
     Ok(env::var_os(name).ok_or_else(|| format!("{name} is not set"))?.into())
 }
 
-fn watch_sources(workspace: &Path) {
-    let crates = DRIVERS.iter().map(|name| format!("drivers/{name}")).chain(["guest-sdk".into()]);
+fn watch_sources(workspace: &Path, drivers: &[String]) {
+    let crates = drivers.iter().map(|name| format!("drivers/{name}")).chain(["guest-sdk".into()]);
     let sources = crates.flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]);
     for path in sources.chain(["Cargo.toml", "Cargo.lock", "wit"].map(String::from)) {
         println!("cargo::rerun-if-changed={}", workspace.join(path).display());
@@ -100,11 +108,11 @@ fn target_folder(out: &Path) -> Result<&Path> {
 }
 
 /// `guests` is a target folder of its own, since the outer build has locked the usual one.
-fn build_drivers(workspace: &Path, guests: &Path) -> Result<()> {
+fn build_drivers(workspace: &Path, guests: &Path, drivers: &[String]) -> Result<()> {
     let mut cargo = Command::new(variable("CARGO")?);
     cargo.current_dir(workspace).args(["build", "--profile=guest", "--target", WASM]);
     cargo.arg("--target-dir").arg(guests).stdout(io::stderr());
-    cargo.args(DRIVERS.iter().map(|name| format!("--package=rootstock-driver-{name}")));
+    cargo.args(drivers.iter().map(|name| format!("--package=rootstock-driver-{name}")));
     for (name, _) in env::vars_os() {
         if OUTER_SETTINGS.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);

@@ -9,16 +9,7 @@ use bytes::Bytes;
 use rootstock_drivers::BuiltIn;
 use rootstock_sandbox::{Driver, Sandbox, read_component};
 
-macro_rules! built_in {
-    ($provider:literal) => {
-        BuiltIn {
-            provider: $provider,
-            component: include_bytes!(concat!(env!("OUT_DIR"), "/", $provider, ".wasm")),
-        }
-    };
-}
-
-pub static BUILT_INS: [BuiltIn; 3] = [built_in!("aws"), built_in!("azure"), built_in!("fake")];
+pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// Known without compiling it. Only the fake cloud has no credentials.
 pub fn has_held_credentials(built_in: &str) -> bool {
