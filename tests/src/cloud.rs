@@ -13,7 +13,7 @@ pub trait Cloud: Deref<Target = Simulator> {
     fn driver_settings(&self) -> Value;
 
     /// What a class's Secret must hold.
-    fn credentials(&self) -> &'static [(&'static str, &'static str)];
+    fn credentials(&self) -> Vec<(&str, &str)>;
 
     /// A `providerSpec` that launches here. Each variant makes other VMs.
     fn class_spec(&self, variant: usize) -> Value;

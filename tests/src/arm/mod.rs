@@ -180,8 +180,8 @@ impl Cloud for Arm {
         json!({"allowHosts": [self.url()], "env": self.env()})
     }
 
-    fn credentials(&self) -> &'static [(&'static str, &'static str)] {
-        &Self::CREDENTIALS
+    fn credentials(&self) -> Vec<(&str, &str)> {
+        Self::CREDENTIALS.into()
     }
 
     fn class_spec(&self, variant: usize) -> Value {

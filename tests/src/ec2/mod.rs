@@ -163,8 +163,8 @@ impl Cloud for Ec2 {
         json!({"allowHosts": [self.url()], "env": {"AWS_ENDPOINT_URL": self.url()}})
     }
 
-    fn credentials(&self) -> &'static [(&'static str, &'static str)] {
-        &STATIC_KEYS
+    fn credentials(&self) -> Vec<(&str, &str)> {
+        STATIC_KEYS.into()
     }
 
     fn class_spec(&self, variant: usize) -> Value {

@@ -133,7 +133,7 @@ async fn another_drivers_machine_gets_a_node_that_can_be_cut_off() {
     apply(json!([manifests::driver_config_map("aws", &ec2.driver_settings(), None)])).await;
     until("it serves", async || kubectl("get secrets").await.contains("driver-aws-status")).await;
     let class = manifests::class("c", "AWS", ec2.class_spec(0), "default", "c");
-    apply(json!([class, manifests::secret("c", ec2.credentials()), manifests::machine("m", "c")]))
+    apply(json!([class, manifests::secret("c", &ec2.credentials()), manifests::machine("m", "c")]))
         .await;
     dev.until_it_says("m  Running", 1).await;
 

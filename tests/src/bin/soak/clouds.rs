@@ -39,7 +39,7 @@ impl Clouds {
             world.driver(provider, cloud.driver_settings(), None).await;
             for n in 0..CLASSES {
                 let name = format!("{provider}-{n}");
-                world.class(&name, provider, cloud.class_spec(n), cloud.credentials()).await;
+                world.class(&name, provider, cloud.class_spec(n), &cloud.credentials()).await;
             }
         }
         clouds.mend();
