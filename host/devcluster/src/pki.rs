@@ -10,6 +10,7 @@ use rcgen::{
 #[derive(Clone)]
 pub struct ServerIdentity {
     pub authority: String,
+    pub(crate) authority_key: String,
     pub certificate: String,
     pub key: String,
 }
@@ -30,7 +31,13 @@ impl ServerIdentity {
         server.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let certificate = server.signed_by(&key, &authority)?.pem();
-        Ok(Self { authority: authority.pem(), certificate, key: key.serialize_pem() })
+        let authority_key = authority.key().serialize_pem();
+        Ok(Self {
+            authority: authority.pem(),
+            authority_key,
+            certificate,
+            key: key.serialize_pem(),
+        })
     }
 }
 

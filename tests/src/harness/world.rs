@@ -180,8 +180,9 @@ fn read_crds(folder: &Path) -> Vec<Value> {
 }
 
 async fn start_plane(options: PlaneOptions) -> Arc<ControlPlane> {
+    let has_all = |folder: &Path| !options.controllers || folder.join("kube-scheduler").is_file();
     let binaries = match env::var_os("KUBEBUILDER_ASSETS") {
-        Some(given) if !options.controllers => PathBuf::from(given),
+        Some(given) if has_all(Path::new(&given)) => PathBuf::from(given),
         _ => tool("kube-apiserver").with_file_name(""),
     };
     Arc::new(ControlPlane::start(&binaries, &options).await.expect("a control plane"))

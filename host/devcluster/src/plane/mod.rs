@@ -21,8 +21,12 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub struct PlaneOptions {
     /// In place of those that `rootstock crds` prints.
     pub crds: Option<Vec<Value>>,
-    /// Also run the real kube-controller-manager and kube-scheduler.
+    /// Also run the real kube-controller-manager and kube-scheduler, so that a kubelet can join.
     pub controllers: bool,
+    /// Further flags of the API server, which win over the usual ones.
+    pub api_server_flags: String,
+    /// Further names and addresses in the API server's certificate.
+    pub server_names: Vec<&'static str>,
 }
 
 /// Authorizes by RBAC and accepts bootstrap and ServiceAccount tokens. Dropping it ends its
@@ -44,18 +48,20 @@ impl ControlPlane {
     /// `binaries` is the folder that holds the programs.
     pub async fn start(binaries: &Path, options: &PlaneOptions) -> Result<Self> {
         let folder = Scratch::new()?;
-        let identity = ServerIdentity::new(&["127.0.0.1", "localhost"])?;
+        let identity =
+            ServerIdentity::new(&[&["127.0.0.1", "localhost"], &*options.server_names].concat())?;
         let admin_token = random_token()?;
         programs::write_credentials(&folder, &identity, &admin_token)?;
         let (port, etcd_port) = (free_port()?, free_port()?);
         let etcd = spawn(binaries, &folder, "etcd", &programs::etcd(etcd_port, free_port()?))?;
+        let usual_flags = programs::api_server(port, etcd_port, options.controllers);
         let mut plane = Self {
             controllers: Vec::new(),
             api_server: Mutex::new(None),
             etcd: Mutex::new(etcd),
             folder,
             binaries: binaries.to_owned(),
-            api_server_flags: programs::api_server(port, etcd_port, options.controllers),
+            api_server_flags: format!("{usual_flags} {}", options.api_server_flags),
             url: format!("https://127.0.0.1:{port}"),
             authority: identity.authority,
             admin_token,

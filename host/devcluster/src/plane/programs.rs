@@ -9,6 +9,7 @@ use crate::process::Scratch;
 pub fn write_credentials(folder: &Scratch, identity: &ServerIdentity, admin: &str) -> Result<()> {
     let signer = KeyPair::generate()?;
     folder.write("authority.crt", &identity.authority)?;
+    folder.write("authority.key", &identity.authority_key)?;
     folder.write("server.crt", &identity.certificate)?;
     folder.write("server.key", &identity.key)?;
     folder.write("signer.key", signer.serialize_pem())?;
@@ -33,15 +34,18 @@ pub fn api_server(port: u16, etcd_port: u16, with_controllers: bool) -> String {
         "--etcd-servers=http://127.0.0.1:{etcd_port}
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
          --tls-cert-file=server.crt --tls-private-key-file=server.key
-         --authorization-mode=RBAC --token-auth-file=users.csv --enable-bootstrap-token-auth
+         --token-auth-file=users.csv --enable-bootstrap-token-auth
          --service-account-issuer=https://127.0.0.1:{port}
          --service-account-signing-key-file=signer.key --service-account-key-file=signer.pub
          --service-cluster-ip-range=10.96.0.0/16 --endpoint-reconciler-type=none --profiling=false"
     );
-    if !with_controllers {
+    if with_controllers {
+        flags += " --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction
+                   --client-ca-file=authority.crt";
+    } else {
         // Each leaves work for a controller: making accounts, lifting taints and finalizers.
         let plugins = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection";
-        flags += &format!(" --disable-admission-plugins={plugins}");
+        flags += &format!(" --authorization-mode=RBAC --disable-admission-plugins={plugins}");
     }
     flags
 }
@@ -50,7 +54,8 @@ pub fn controllers() -> [(&'static str, String); 2] {
     let common = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0";
     let manager = format!(
         "{common} --root-ca-file=authority.crt --service-account-private-key-file=signer.key
-         --flex-volume-plugin-dir=volume-plugins"
+         --cluster-signing-cert-file=authority.crt --cluster-signing-key-file=authority.key
+         --controllers=*,bootstrapsigner --flex-volume-plugin-dir=volume-plugins"
     );
     [("kube-controller-manager", manager), ("kube-scheduler", common.into())]
 }
