@@ -4,13 +4,14 @@ use std::cell::Cell;
 
 use rootstock_guest_sdk::clouds::azure::SUBSCRIPTION;
 use rootstock_guest_sdk::{
-    Class, Context, Error, Method, Request, Response, Result, encoding::escape,
+    Class, Context, Error, Method, Request, Response, Result,
+    encoding::escape,
+    json::{fingerprint, text},
 };
 use serde_json::{Value, json};
 
 use crate::{
     budget,
-    json::{fingerprint, text},
     refusal::{Refusal, Stage},
     spec::Spec,
 };

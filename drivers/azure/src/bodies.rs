@@ -1,11 +1,12 @@
 //! The bodies of the requests that make a NIC, a disk and a VM.
 
+use rootstock_guest_sdk::json::without_empty;
+
 use rootstock_guest_sdk::encoding::base64;
 use serde_json::{Value, json};
 
 use crate::{
     arm::{Arm, Kind},
-    json::without_empty,
     names::Names,
     spec::{DataDisk, Image, MARK_TAG, Spec},
 };

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use rootstock_guest_sdk::{
     Class, Code, CreateStep, Error, Launch, Machine, Method, Operation, Progress, Result, VmState,
+    json::{fingerprint, text},
 };
 use serde_json::{Value, json};
 
 use crate::{
     arm::{Arm, Kind, Resource},
     bodies::Bodies,
-    delete,
-    json::{fingerprint, text},
-    marketplace,
+    delete, marketplace,
     memo::{self, Memo, PAUSE, Polled},
     names::{self, Names},
     refusal::{Refusal, Stage},

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use rootstock_guest_sdk::{DeleteStep, Level, Machine, Method, Operation, Result};
+use rootstock_guest_sdk::{
+    DeleteStep, Level, Machine, Method, Operation, Result,
+    json::{items, text},
+};
 
 use crate::{
     arm::{Arm, Kind, Resource},
-    json::{items, text},
     memo::{self, Memo, PAUSE, Polled},
     names::{Names, is_data_disk_of},
     refusal::Stage,

@@ -1,6 +1,8 @@
 //! The fields of its class from which a VM differs, as far as reading it shows.
 
-use crate::{arm::Resource, json::text, spec::Spec};
+use rootstock_guest_sdk::json::text;
+
+use crate::{arm::Resource, spec::Spec};
 
 /// What either side leaves empty is not compared. Azure shows an image as it was named, so `latest`
 /// stays `latest`.

@@ -8,7 +8,6 @@ mod credentials;
 mod delete;
 mod drift;
 mod graph;
-mod json;
 mod list;
 mod marketplace;
 mod memo;
@@ -26,12 +25,12 @@ use std::time::Duration;
 use rootstock_guest_sdk::{
     Class, Context, CreateStep, DeleteStep, Deletion, Description, Driver, Launch, ListedMachine,
     Machine, NoticeListing, Notices, Progress, Result, Tags, Validation, Vm, clouds::azure::CLOUDS,
+    json::text,
 };
 use serde_json::Value;
 
 use crate::{
     arm::{Arm, Kind},
-    json::text,
     names::Names,
     spec::Spec,
 };

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rootstock_guest_sdk::{Error, ListedMachine, Result, VmState, encoding::parse_timestamp};
+use rootstock_guest_sdk::{
+    Error, ListedMachine, Result, VmState, encoding::parse_timestamp, json::text,
+};
 use serde_json::Value;
 
 use crate::{
     arm::{Arm, Kind},
     graph::{self, quote},
-    json::text,
     names::{self, NIC_SUFFIX, OS_DISK_SUFFIX},
     spec::{CLUSTER_TAG, MARK_TAG, ROLE_TAG, Spec},
     vm,

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use rootstock_guest_sdk::{Code, Error, Level, Request, Result, encoding::escape};
+use rootstock_guest_sdk::{
+    Code, Error, Level, Request, Result,
+    encoding::escape,
+    json::{items, text},
+};
 use serde_json::{Value, json};
 
 use crate::{
     arm::{Arm, COMPUTE_VERSION},
-    json::{items, text},
     refusal::Stage,
     spec::{Image, Spec},
 };

@@ -2,13 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use rootstock_guest_sdk::{Code, Error, Machine, Operation, Request, Response, Result};
+use rootstock_guest_sdk::{Code, Error, Machine, Operation, Request, Response, Result, json::text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     arm::Arm,
-    json::text,
     refusal::{Refusal, Stage},
 };
 

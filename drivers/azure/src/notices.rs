@@ -1,11 +1,12 @@
 //! Planned maintenance, which a VM's instance view shows, and failing hardware.
 
-use rootstock_guest_sdk::{Code, Context, Error, Notice, Result, encoding::parse_timestamp};
+use rootstock_guest_sdk::{
+    Code, Context, Error, Notice, Result, encoding::parse_timestamp, json::text,
+};
 
 use crate::{
     arm::{Arm, Resource},
     graph::{self, quote},
-    json::text,
     names,
     spec::Spec,
 };

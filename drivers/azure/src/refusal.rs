@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use rootstock_guest_sdk::{Code, Error, Response};
+use rootstock_guest_sdk::{
+    Code, Error, Response,
+    json::{items, text},
+};
 use serde_json::Value;
-
-use crate::json::{items, text};
 
 /// How often to try to delete a NIC that Azure holds for 180 s after a refused VM.
 const RESERVATION_RETRY: Duration = Duration::from_secs(15);

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use rootstock_guest_sdk::{Method, Progress, Request, Result};
+use rootstock_guest_sdk::{
+    Method, Progress, Request, Result,
+    json::{items, text},
+};
 use serde_json::{Map, Value, json};
 
 use crate::{
     arm::{Arm, Kind, Resource},
-    json::{items, text},
     memo::PAUSE,
     names::{Names, is_data_disk_of},
     refusal::Stage,

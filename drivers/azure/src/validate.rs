@@ -1,12 +1,11 @@
 //! The rules that a class must keep before it launches anything.
 
 use rootstock_guest_sdk::clouds::azure::{Cloud, SUBSCRIPTION};
-use rootstock_guest_sdk::{Class, Validation};
+use rootstock_guest_sdk::{Class, Validation, json::fingerprint};
 use serde_json::json;
 
 use crate::{
     credentials::{CLIENT, TENANT},
-    json::fingerprint,
     names,
     spec::{CLUSTER_TAG, Image, Properties, ROLE_TAG, Spec, StorageProfile},
 };

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use rootstock_guest_sdk::{Vm, VmState, encoding::parse_timestamp};
+use rootstock_guest_sdk::{
+    Vm, VmState,
+    encoding::parse_timestamp,
+    json::{items, text},
+};
 use serde_json::Value;
 
 use crate::{
     arm::Resource,
-    json::{items, text},
     names::Names,
     refusal::{Refusal, Stage},
 };

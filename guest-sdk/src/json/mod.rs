@@ -9,6 +9,7 @@
 
 mod deserializer;
 mod notes;
+mod values;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use crate::{Problem, Result, problem::invalid_argument};
 use deserializer::Lenient;
 use notes::Notes;
+pub use values::{fingerprint, items, text, without_empty};
 
 #[derive(Debug)]
 #[non_exhaustive]

@@ -1,4 +1,4 @@
-//! Reading Azure's replies, and tidying what is sent.
+//! Reading a cloud's replies, and tidying what is sent.
 
 use std::hash::Hasher;
 
