@@ -1,8 +1,9 @@
 //! What a simulator offers to tests that run on every cloud.
 
 use std::ops::Deref;
+use std::time::Duration;
 
-use rootstock_devcluster::simulator::{Simulator, Vm};
+use rootstock_devcluster::simulator::{Change, Simulator, Vm};
 use serde_json::Value;
 
 pub trait Cloud: Deref<Target = Simulator> {
@@ -23,4 +24,16 @@ pub trait Cloud: Deref<Target = Simulator> {
 
     /// Disks, NICs and the like that no VM holds.
     fn loose_parts(&self) -> Vec<String>;
+
+    /// How long a launch of unknown outcome holds its Machine up: the driver's absence window,
+    /// unless its launches are repeatable.
+    fn wait_after_unknown_launch(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Every VM that the driver has launched, in order.
+    fn launched(&self) -> Vec<Vm> {
+        let changes = self.audit.changes().into_iter();
+        changes.filter(|it| it.1 == Change::Launched).map(|it| it.2).collect()
+    }
 }

@@ -4,3 +4,4 @@ pub mod arm;
 pub mod cloud;
 pub mod ec2;
 pub mod harness;
+pub mod scenarios;

@@ -2,19 +2,15 @@
 
 use rootstock_devcluster::simulator::{Call, Refusal};
 use rootstock_tests::cloud::Cloud;
-use rootstock_tests::ec2::{ACCESS_KEY_ID, Ec2, STATIC_KEYS, no_capacity};
+use rootstock_tests::ec2::{ACCESS_KEY_ID, Ec2, Instance, STATIC_KEYS, no_capacity};
 use rootstock_tests::harness::*;
+use rootstock_tests::scenarios::{self, unhurried};
 
 async fn world() -> (World, Ec2) {
     let world = World::new().await;
     let ec2 = Ec2::for_world(&world).await;
     ec2.class(&world, "small", json!({})).await;
     (world, ec2)
-}
-
-/// For large fleets, whose subject is the cloud's rate and not the API server's.
-fn unhurried(world: &World) -> HostBuilder<'_> {
-    world.host().flag("kube-api-qps", 2000).flag("kube-api-burst", 4000)
 }
 
 fn last_operation<'a>(machine: &'a Value, field: &str) -> &'a str {
@@ -25,41 +21,25 @@ fn last_operation<'a>(machine: &'a Value, field: &str) -> &'a str {
 async fn a_fleet_comes_up_is_repaired_rolls_and_goes_in_few_calls() {
     const SIZE: usize = 60;
     let (world, ec2) = world().await;
-    ec2.class(&world, "large", json!({"machineType": "m5.xlarge"})).await;
-    let mut deployment = manifests::deployment("pool", "small", SIZE);
-    deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] = "50%".into();
-    world.apply(deployment).await;
-    let _host = unhurried(&world).start().await;
+    scenarios::life(&world, &ec2, SIZE).await;
 
-    let machines = world.until_running(SIZE).await;
-    for instance in ec2.live() {
-        let machine = machines.iter().find(|machine| name(machine) == instance.name()).unwrap();
-        assert_eq!(machine["spec"]["providerID"], instance.provider_id());
-        assert_eq!(machine["metadata"]["labels"]["node"], instance.node_name());
-        assert!(!instance.interfaces[0].source_dest_check);
-    }
-
-    let victim = ec2.live().remove(0);
-    ec2.terminate(&victim.id, "Server.SpotInstanceTermination");
-    world.until_gone(Kind::Machine, victim.name()).await;
-    world.until_running(SIZE).await;
-
-    world.roll("pool", "large").await;
-    let is_large = |machine: &Value| machine["spec"]["class"]["name"] == "large";
-    world.until_machines("all are large", |all| all.iter().all(is_large)).await;
-    world.until_running(SIZE).await;
-    assert!(ec2.live().iter().all(|each| each.request.get("InstanceType") == Some("m5.xlarge")));
-
-    world.delete(Kind::MachineDeployment, "pool").await;
-    world.until_machines("none is left", <[Value]>::is_empty).await;
-    until("the Nodes are gone", async || world.list(Kind::Node).await.is_empty()).await;
-    assert_eq!((ec2.audit.live_count(), ec2.instance_count()), (0, 2 * SIZE + 1));
+    let instances: Vec<_> = ec2.launched().iter().map(|vm| ec2.instance(&vm.id)).collect();
+    assert!(ec2.count("ModifyNetworkInterfaceAttribute") >= instances.len());
+    let is_new = |instance: &&Instance| instance.request.get("ImageId") == Some("ami-00000001");
+    assert_eq!(instances.iter().filter(is_new).count(), SIZE);
     let changes = ["RunInstances", "ModifyNetworkInterfaceAttribute", "TerminateInstances"];
     let changes: usize = changes.iter().map(|action| ec2.count(*action)).sum();
     assert!(changes <= 3 * ec2.instance_count(), "{changes} changes");
     // How many lookups merge depends on the machine's speed, which is the benchmark's business.
     let reads = ec2.calls().len() - changes;
     assert!(reads < ec2.instance_count(), "{reads} reads");
+}
+
+#[tokio::test]
+async fn a_fleet_outlives_a_kill_after_each_step() {
+    let (world, ec2) = world().await;
+    let struck = scenarios::life_with_kills(&world, &ec2).await;
+    assert!(struck.contains("ModifyNetworkInterfaceAttribute"), "{struck:?}");
 }
 
 #[tokio::test]
@@ -230,32 +210,12 @@ async fn one_protected_instance_holds_back_only_its_own_machine_and_says_why() {
 
 #[tokio::test]
 async fn a_round_of_questions_about_a_thousand_silent_machines_takes_at_most_ten_calls() {
-    const SIZE: usize = 1000;
     let (world, ec2) = world().await;
-    let adopt = async |number| {
-        let instance = ec2.plant(&world.unique(&format!("m{number}")));
+    let plant = |name: &str| {
+        let instance = ec2.plant(name);
         ec2.change(&instance.id, |instance| instance.interfaces[0].source_dest_check = false);
-        let mut machine = manifests::machine(instance.name(), "small");
-        machine["spec"]["providerID"] = instance.provider_id().into();
-        world.apply(machine).await;
+        instance.provider_id()
     };
-    futures::StreamExt::for_each_concurrent(futures::stream::iter(0..SIZE), 16, adopt).await;
-    let _host = unhurried(&world).start().await;
-    until_within(PATIENCE * 3, "all wait for their Nodes", async || {
-        tokio::time::sleep(secs(5)).await;
-        world.list(Kind::Machine).await.iter().all(|machine| phase(machine) == "Pending")
-    })
-    .await;
-
-    let before = ec2.calls().len();
-    let calls = until("a round of questions has been asked", async || {
-        let mut asked = 0;
-        let completes_round = |call: &Call| {
-            asked += call.machines;
-            asked >= SIZE
-        };
-        ec2.calls()[before..].iter().position(completes_round).map(|index| index + 1)
-    })
-    .await;
+    let calls = scenarios::calls_in_a_silent_round(&world, &ec2, plant).await;
     assert!(calls <= 10, "{calls} calls");
 }

@@ -6,6 +6,7 @@ use rootstock_tests::cloud::Cloud;
 use rootstock_tests::harness::{
     Fault, Host, Kind, Value, World, holds, json, name, secs, text, until,
 };
+use rootstock_tests::scenarios;
 
 use crate::account::{CLUSTER, forget_delete_options, with_data_disks};
 
@@ -13,17 +14,13 @@ async fn azure() -> (World, Arm) {
     azure_in(World::new().await).await
 }
 
-/// Has the classes `old` and `new`, whose VMs each have a NIC and three disks.
+/// Has the class `small`, whose VMs each have a NIC and three disks.
 async fn azure_in(world: World) -> (World, Arm) {
     let arm = Arm::start(Some(world.kubelets.clone())).await;
     world.driver("azure", arm.driver_settings(), None).await;
-    for class in ["old", "new"] {
-        let mut spec = with_data_disks(Arm::provider_spec(CLUSTER));
-        spec["properties"]["hardwareProfile"]["vmSize"] = json!(class);
-        spec["properties"]["storageProfile"]["imageReference"] =
-            json!({"urn": "sap:linux:a:1.0.0"});
-        world.class(class, "Azure", spec, &Arm::CREDENTIALS).await;
-    }
+    let mut spec = with_data_disks(Arm::provider_spec(CLUSTER));
+    spec["properties"]["storageProfile"]["imageReference"] = json!({"urn": "sap:linux:a:1.0.0"});
+    world.class("small", "Azure", spec, &Arm::CREDENTIALS).await;
     (world, arm)
 }
 
@@ -43,26 +40,25 @@ async fn kill_after_each(host: &mut Host, arm: &Arm, calls: &[Call]) {
 }
 
 #[tokio::test]
-async fn a_deployment_comes_up_is_repaired_rolls_and_goes() {
+async fn a_deployment_comes_up_is_repaired_rolls_and_goes_although_replies_are_lost() {
+    let world = World::new().await;
+    let arm = Arm::start(Some(world.kubelets.clone())).await;
+    let struck = scenarios::life_with_lost_replies(&world, &arm).await;
+    assert!(struck.contains("Put(Nic)") && struck.contains("Token"), "{struck:?}");
+}
+
+#[tokio::test]
+async fn a_deallocated_vm_is_replaced_and_its_parts_go() {
     let (world, arm) = azure().await;
-    world.deployment("pool", "old", 2).await;
+    world.deployment("pool", "small", 1).await;
     let _host = world.host().flag("machine-health-timeout", "3s").start().await;
-    let first = world.until_running(2).await.remove(0);
+    let first = world.until_running(1).await.remove(0);
     assert_eq!(first["spec"]["providerID"], format!("azure:///westeurope/{}", name(&first)));
 
     arm.edit(arm::Kind::Vm, name(&first), |vm| vm.power = Some("deallocated".into()));
     world.until_gone(Kind::Machine, name(&first)).await;
-    world.until_running(2).await;
-    assert_eq!(arm.names().len(), 10);
-
-    world.roll("pool", "new").await;
-    let is_new = |vm: &arm::Resource| vm.body["properties"]["hardwareProfile"]["vmSize"] == "new";
-    until("all VMs are new", async || arm.all(arm::Kind::Vm).iter().all(is_new)).await;
-    world.until_running(2).await;
-    assert_eq!((arm.launches().len(), arm.names().len()), (5, 10));
-
-    world.delete(Kind::MachineDeployment, "pool").await;
-    until_nothing_is_left(&world, &arm).await;
+    world.until_running(1).await;
+    assert_eq!((arm.launches().len(), arm.names().len()), (2, 5));
 }
 
 #[tokio::test]
@@ -78,7 +74,7 @@ async fn a_host_killed_after_each_step_makes_one_vm_and_leaves_nothing() {
         arm.inject_times(1, call, Fault::HangReply(secs(3600)));
     }
 
-    world.deployment("pool", "old", 1).await;
+    world.deployment("pool", "small", 1).await;
     let mut host = world.start_host().await;
     kill_after_each(&mut host, &arm, &making).await;
     let machine = world.until_running(1).await.remove(0);
@@ -96,7 +92,7 @@ async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
     // It has no provider ID, so another test's Ready Node might be its own and would hold it.
     let (world, arm) = azure_in(World::private().await).await;
     arm.configure(|settings| settings.vm_quota = 0);
-    let machine = world.machine("refused", "old").await;
+    let machine = world.machine("refused", "small").await;
     let mut host = world.start_host().await;
     world
         .until_object(Kind::Machine, &machine, "lacks capacity", |machine| {
@@ -117,14 +113,14 @@ async fn a_machine_refused_for_quota_five_times_has_one_nic_and_leaves_none() {
 #[tokio::test]
 async fn a_deletion_waits_while_the_class_names_another_group() {
     let (world, arm) = azure().await;
-    let machine = world.machine("moved", "old").await;
+    let machine = world.machine("moved", "small").await;
     let mut host = world.start_host().await;
     world.until_running(1).await;
     host.kill().await;
 
     let move_to = async |group: &str| {
         world
-            .patch(Kind::MachineClass, "old", json!({"providerSpec": {"resourceGroup": group}}))
+            .patch(Kind::MachineClass, "small", json!({"providerSpec": {"resourceGroup": group}}))
             .await;
     };
     move_to("elsewhere").await;
@@ -142,7 +138,7 @@ async fn a_deletion_waits_while_the_class_names_another_group() {
 async fn a_launch_that_finds_no_capacity_later_is_replaced_and_swept() {
     let (world, arm) = azure().await;
     arm.fail_later(Call::Put(arm::Kind::Vm), 1, no_capacity());
-    world.deployment("pool", "old", 1).await;
+    world.deployment("pool", "small", 1).await;
     let _host = world.start_host().await;
     let machine = world.until_running(1).await.remove(0);
     assert_eq!(arm.launches()[1..], [name(&machine)]);
@@ -153,7 +149,7 @@ async fn a_launch_that_finds_no_capacity_later_is_replaced_and_swept() {
 async fn an_orphan_on_page_four_goes_but_not_while_page_three_fails() {
     let (world, arm) = azure().await;
     arm.configure(|settings| settings.page_size = 1);
-    world.deployment("pool", "old", 1).await;
+    world.deployment("pool", "small", 1).await;
     let mut host = world.host().flag("machine-safety-orphan-vms-period", "1s").start().await;
     let machine = world.until_running(1).await.remove(0);
 
