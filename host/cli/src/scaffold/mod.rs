@@ -80,6 +80,9 @@ fn write_project(folder: &Path, name: &str, extended: Option<&str>) -> Result<()
         Some("azure") => {
             r#"clouds::azure::arm(context, class, Method::Get, &format!("Microsoft.Compute/virtualMachines/{id}?api-version=2023-09-01"), None)?;"#
         }
+        Some("openstack") => {
+            r#"clouds::openstack::call(context, class, clouds::openstack::Service::Compute, Method::Get, &format!("servers/{id}"), None)?;"#
+        }
         _ => {
             r#"context.send(&Request::get(format!("https://api.example/servers/{id}")))?.error_for_status()?;"#
         }
