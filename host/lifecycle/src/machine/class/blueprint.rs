@@ -20,15 +20,27 @@ pub struct Blueprint {
     pub fields: String,
     /// The value of `rootstock.dev/tags`, if the driver can change tags.
     pub tags: Option<String>,
-    tags_field: Option<String>,
-    /// By top-level field: paths, and how each is recorded.
+    tag_places: Vec<String>,
+    /// By top-level field, or by the place of tags: paths, and how each is recorded.
     leaves: BTreeMap<String, Vec<(String, String)>>,
 }
 
 impl Blueprint {
+    /// `tags_field` is as `wit/driver.wit` describes it.
     pub fn new(provider_spec: &str, tags_field: Option<&str>) -> Self {
-        let spec: Value = serde_json::from_str(provider_spec).unwrap_or_default();
-        let mut leaves = BTreeMap::<String, Vec<_>>::new();
+        let mut spec: Value = serde_json::from_str(provider_spec).unwrap_or_default();
+        let tag_places =
+            Vec::from_iter(tags_field.iter().flat_map(|it| it.split(',')).map(str::to_owned));
+        let (mut leaves, mut tags) = (BTreeMap::<String, Vec<_>>::new(), TagRecord::new());
+        for (rank, place) in tag_places.iter().enumerate() {
+            for (path, found) in take(&mut spec, place) {
+                for (key, value) in found.as_object().into_iter().flatten() {
+                    let key = if rank == 0 { key.clone() } else { format!("{path}.{key}") };
+                    tags.insert(key, short_hash(&value.to_string(), VALUE_HASH));
+                }
+                gather(path, &found, leaves.entry(place.clone()).or_default());
+            }
+        }
         for (field, value) in spec.as_object().into_iter().flatten() {
             gather(field.clone(), value, leaves.entry(field.clone()).or_default());
         }
@@ -36,17 +48,11 @@ impl Blueprint {
         let joined =
             |leaves: &[(String, String)]| String::from_iter(leaves.iter().map(|it| &*it.1));
         let fields: BTreeMap<_, _> = leaves.iter().map(|(field, it)| (field, joined(it))).collect();
-        let tags = tags_field.map(|field| {
-            let tags = spec[field].as_object().into_iter().flatten();
-            let record =
-                tags.map(|(key, value)| (key.clone(), short_hash(&value.to_string(), VALUE_HASH)));
-            json!(TagRecord::from_iter(record)).to_string()
-        });
         Self {
             hash: format!("{:016x}", hash_number(&[provider_spec.as_bytes()]) as u64),
             fields: json!(fields).to_string(),
-            tags,
-            tags_field: tags_field.map(str::to_owned),
+            tags: tags_field.map(|_| json!(tags).to_string()),
+            tag_places,
             leaves,
         }
     }
@@ -59,28 +65,52 @@ impl Blueprint {
         else {
             return BTreeSet::new();
         };
-        let mut drift = BTreeSet::new();
-        for field in record
-            .keys()
-            .chain(self.leaves.keys())
-            .filter(|it| Some(*it) != self.tags_field.as_ref())
-        {
-            let then: Vec<_> = record
+        let chunks = |field: &String| {
+            record
                 .get(field)
-                .iter()
+                .into_iter()
                 .flat_map(|it| it.as_bytes().chunks(PATH_HASH + VALUE_HASH))
-                .collect();
-            let now = self.leaves.get(field).map_or(&[][..], Vec::as_slice);
-            let changed = now.iter().filter(|(_, leaf)| !then.contains(&leaf.as_bytes()));
+        };
+        let mut drift = BTreeSet::new();
+        let fields = record.keys().chain(self.leaves.keys());
+        for field in fields.filter(|it| !self.tag_places.contains(it)) {
+            // The driver that recorded it may have had other places for tags.
+            let is_kin = |other: &&String| top_of(other) == top_of(field);
+            let then = Vec::from_iter(record.keys().filter(is_kin).flat_map(chunks));
+            let own = self.leaves.get(field).into_iter().flatten();
+            let changed = own.filter(|(_, leaf)| !then.contains(&leaf.as_bytes()));
             drift.extend(changed.map(|(path, _)| path.clone()));
             // Only the top of a path that has gone is known.
-            let stays = |old: &&[u8]| {
-                now.iter().any(|(_, new)| old.starts_with(&new.as_bytes()[..PATH_HASH]))
+            let stays = |old: &[u8]| {
+                let mut now = self.leaves.keys().filter(is_kin).flat_map(|it| &self.leaves[it]);
+                now.any(|(_, new)| old.starts_with(&new.as_bytes()[..PATH_HASH]))
             };
-            drift.extend((!then.iter().all(stays)).then(|| field.clone()));
+            drift.extend((!chunks(field).all(stays)).then(|| field.clone()));
         }
         drift
     }
+}
+
+fn top_of(path: &str) -> &str {
+    path.split(['.', '[']).next().unwrap_or_default()
+}
+
+/// Takes out what stands at `place`, each with its path. `[]` stands for every item of a list.
+fn take(value: &mut Value, place: &str) -> Vec<(String, Value)> {
+    let Some((step, rest)) = place.split_once('.') else {
+        return Vec::from_iter(value.get_mut(place).map(|it| (place.to_owned(), it.take())));
+    };
+    let children = match step.strip_suffix("[]") {
+        Some(list) => {
+            let items = value.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+            items.enumerate().map(|(index, it)| (format!("{list}[{index}]"), it)).collect()
+        }
+        None => Vec::from_iter(value.get_mut(step).map(|it| (step.to_owned(), it))),
+    };
+    let below = |(step, child): (String, _)| {
+        take(child, rest).into_iter().map(move |(path, found)| (format!("{step}.{path}"), found))
+    };
+    children.into_iter().flat_map(below).collect()
 }
 
 /// What is blank counts as unset, since writers differ in that.
@@ -120,4 +150,34 @@ pub fn tags_in_doubt(one: &str, other: &str) -> String {
     let keys = one.keys().chain(other.keys());
     json!(TagRecord::from_iter(keys.map(|key| (key.clone(), agreed(key).unwrap_or_default()))))
         .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLACES: Option<&str> = Some("spec.tags,disks[].labels");
+
+    fn of(size: u32, tags: Value, places: Option<&str>) -> Blueprint {
+        let disks = json!([{"size": size}, {"labels": tags}]);
+        let spec = json!({"spec": {"zone": "a", "tags": tags}, "disks": disks});
+        Blueprint::new(&spec.to_string(), places)
+    }
+
+    #[test]
+    fn tags_at_any_depth_are_no_drift() {
+        let then = of(1, json!({"team": "a", "gone": "1"}), PLACES);
+        let now = of(2, json!({"team": "b"}), PLACES);
+        assert_eq!(Vec::from_iter(now.drift_from(&then.fields)), ["disks[0].size"]);
+        let tags: TagRecord = serde_json::from_str(&now.tags.unwrap()).unwrap();
+        assert_eq!(Vec::from_iter(tags.keys()), ["disks[1].labels.team", "team"]);
+    }
+
+    #[test]
+    fn a_driver_with_other_places_for_tags_sees_no_drift() {
+        let [with, without] = [PLACES, None].map(|places| of(1, json!({"team": "a"}), places));
+        assert!(with.drift_from(&without.fields).is_empty());
+        assert!(without.drift_from(&with.fields).is_empty());
+        assert!(!of(1, json!({"team": "b"}), None).drift_from(&with.fields).is_empty());
+    }
 }
