@@ -28,11 +28,18 @@ pub(crate) struct Redactor {
     pub secret: Vec<(String, Vec<u8>)>,
     hidden: Vec<Vec<u8>>,
     /// Most calls say nothing, and never need these.
-    needles: OnceCell<Vec<String>>,
+    pieces: OnceCell<Vec<Piece>>,
     /// WASI's error codes carry no text, so a driver cannot say why its request failed.
     pub network_failure: Option<String>,
     /// Why the host could not authenticate a request, which is then the cause of the driver's errors.
     pub refusal: Option<Error>,
+}
+
+/// A value, or a line of one.
+struct Piece {
+    text: String,
+    /// None is shorter than the text, so what drivers say is mostly too short to need them.
+    forms: OnceCell<BTreeSet<String>>,
 }
 
 impl Redactor {
@@ -40,7 +47,7 @@ impl Redactor {
         Self {
             secret: class.secret.clone(),
             hidden: hidden.iter().map(|value| value.to_vec()).collect(),
-            needles: OnceCell::new(),
+            pieces: OnceCell::new(),
             network_failure: None,
             refusal: None,
         }
@@ -49,7 +56,7 @@ impl Redactor {
     pub fn hide(&mut self, value: &[u8]) {
         if !self.hidden.iter().any(|hidden| hidden == value) {
             self.hidden.push(value.to_vec());
-            self.needles.take();
+            self.pieces.take();
         }
     }
 
@@ -94,8 +101,10 @@ impl Redactor {
             return Vec::new();
         }
         let mut found = Vec::new();
-        for needle in self.needles.get_or_init(|| self.values().flat_map(|v| needles(v)).collect())
-        {
+        let pieces = self.pieces.get_or_init(|| self.values().flat_map(|it| pieces(it)).collect());
+        let fitting = pieces.iter().filter(|piece| piece.text.len() <= text.len());
+        let needles = fitting.flat_map(|it| it.forms.get_or_init(|| forms(&it.text).collect()));
+        for needle in needles.filter(|needle| needle.len() <= text.len()) {
             let within = &text[..text.floor_char_boundary(end + needle.len() - 1)];
             for (start, _) in within.match_indices(needle.as_str()) {
                 // Matches that begin inside this one are skipped, so it reaches to the last of them.
@@ -116,7 +125,7 @@ impl Redactor {
         let mut values: Vec<_> = placeholders(&self.secret).collect();
         values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         for (placeholder, value) in values {
-            if state.len() <= MAX_STATE_BYTES {
+            if (value.len()..=MAX_STATE_BYTES).contains(&state.len()) {
                 *state = state.replace(value, &placeholder);
             }
         }
@@ -128,13 +137,14 @@ impl Redactor {
     }
 }
 
-fn needles(value: &[u8]) -> Vec<String> {
+fn pieces(value: &[u8]) -> Vec<Piece> {
     let value = String::from_utf8_lossy(value);
     let value = value.trim();
     let lines = value.lines().map(str::trim);
     let lines = lines.filter(|line| (MIN_SECRET_LINE_BYTES..value.len()).contains(&line.len()));
     let whole = Some(value).filter(|value| value.len() >= MIN_SECRET_BYTES);
-    Vec::from_iter(whole.into_iter().chain(lines).flat_map(forms).collect::<BTreeSet<_>>())
+    let piece = |text: &str| Piece { text: text.to_owned(), forms: OnceCell::new() };
+    whole.into_iter().chain(lines).map(piece).collect()
 }
 
 /// Clouds echo what they were sent: `text` in a URL, or at any offset of user data in base64.
