@@ -135,7 +135,7 @@ impl Driver {
         self.layers().any(|it| it.exports.tags.is_some())
     }
 
-    /// Prepares one call, which runs in a fresh instance.
+    /// Prepares one call, which runs in a fresh instance of the driver.
     pub fn call<'a>(&'a self, grants: &'a Grants) -> Call<'a> {
         Call::new(&self.own.prepared, self.overlay.as_ref().map(|it| &it.prepared), grants)
     }

@@ -89,8 +89,8 @@ impl Sandbox {
         })
         .await?;
         let (ticker, clients) = (self.ticker.clone(), self.clients.clone());
-        let (cache, declared) = Default::default();
-        let prepared = Arc::new(Prepared { exports, ticker, clients, cache, declared });
+        let (cache, spares, declared) = Default::default();
+        let prepared = Arc::new(Prepared { exports, ticker, clients, cache, spares, declared });
         let driver = Driver::describe(prepared, digest.clone()).await?;
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, driver| driver.strong_count() > 0);

@@ -39,7 +39,7 @@ pub(crate) struct Instance {
     http: WasiHttpCtx,
     table: ResourceTable,
     cache: Arc<Mutex<Cache>>,
-    credentials: [u8; 32],
+    pub credentials: [u8; 32],
 }
 
 impl Instance {
@@ -74,6 +74,23 @@ impl Instance {
             table,
             cache,
         }
+    }
+
+    /// Becomes the host of `next`'s call, with the memory that it has.
+    pub fn pass_to(&mut self, next: Self) {
+        let allowance = Allowance { limit: next.allowance.limit, ..self.allowance };
+        *self = Self { allowance, ..next };
+    }
+
+    /// Such as a stream, or a request that is still open.
+    pub fn holds_resources(&self) -> bool {
+        !self.table.is_empty()
+    }
+
+    /// Lets go of its call's hooks and of the driver below.
+    pub fn disconnect(&mut self) {
+        self.egress = Egress::new(Arc::new(self.egress.line.closed()));
+        self.below = None;
     }
 
     fn cache_key(&self, name: String) -> Key {
@@ -155,7 +172,7 @@ impl WasiHttpView for Instance {
 /// Counts over all memories and tables, as a component may have many.
 pub(crate) struct Allowance {
     limit: usize,
-    memory: usize,
+    pub memory: usize,
     table_elements: usize,
 }
 

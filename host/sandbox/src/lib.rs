@@ -32,6 +32,7 @@ mod overlay;
 mod pod;
 mod redact;
 mod run;
+mod spares;
 mod ticker;
 mod token_file;
 

@@ -1,10 +1,10 @@
-//! One fresh instance, from its store to its redacted answer.
+//! One instance, from its store to its redacted answer. A driver's is always fresh.
 
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rootstock_guest_sdk as sdk;
-use wasmtime::{Store, component};
+use wasmtime::{Engine, Store, component};
 
 use crate::access::Keeper;
 use crate::bindings::machines;
@@ -12,6 +12,7 @@ use crate::cache::Cache;
 use crate::exports::Exports;
 use crate::instance::Instance;
 use crate::redact::Redact;
+use crate::spares::{Spare, Spares};
 use crate::ticker::Ticker;
 use crate::{CallError, Clients, Fault, FaultKind, types};
 
@@ -24,6 +25,7 @@ pub(crate) struct Prepared {
     pub ticker: Arc<Ticker>,
     pub clients: Arc<Clients>,
     pub cache: Arc<Mutex<Cache>>,
+    pub spares: Spares,
     /// Once it has described itself.
     pub declared: OnceLock<Declared>,
 }
@@ -57,26 +59,45 @@ impl Run<'_> {
         self,
         export: impl AsyncFnOnce(&component::Instance, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
-        let (_ticking, linked) = (self.component.ticker.run(), &self.component.exports.linked);
-        let timeout = self.instance.egress.line.grants.limits.timeout;
-        let mut store = Store::new(linked.engine(), self.instance);
-        store.limiter(|instance| &mut instance.allowance);
-        store.set_hostcall_fuel(MAX_REPLY_BYTES);
-        // A spinning guest gives way at every tick, which lets the timeout end it.
+        let Prepared { exports, ticker, spares, .. } = self.component;
+        let (_ticking, timeout) = (ticker.run(), self.instance.egress.line.grants.limits.timeout);
+        let (mut store, guest) = match spares.take(self.instance.credentials) {
+            Some(Spare { mut store, guest }) => {
+                store.data_mut().pass_to(self.instance);
+                (store, Some(guest))
+            }
+            None => (new_store(exports.linked.engine(), self.instance), None),
+        };
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|_| {
-            Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-        });
         let answer = tokio::time::timeout(timeout, async {
-            let instance = linked.instantiate_async(&mut store).await?;
-            export(&instance, &mut store).await
+            let guest = match guest {
+                Some(guest) => guest,
+                None => exports.linked.instantiate_async(&mut store).await?,
+            };
+            Ok((export(&guest, &mut store).await?, guest))
         })
         .await;
         let late =
             || Fault::new(FaultKind::Timeout, format!("the driver gave no answer in {timeout:?}"));
         let answer = answer.map_or_else(|_| Err(late()), |answer| answer.map_err(classify));
-        conclude(store.data_mut(), answer)
+        let guest = answer.as_ref().ok().map(|(_, guest)| *guest);
+        let outcome = conclude(store.data_mut(), answer.map(|(answer, _)| answer));
+        if let Some(guest) = guest.filter(|_| store.data().below.is_some()) {
+            spares.keep(Spare { store, guest });
+        }
+        outcome
     }
+}
+
+fn new_store(engine: &Engine, instance: Instance) -> Store<Instance> {
+    let mut store = Store::new(engine, instance);
+    store.limiter(|instance| &mut instance.allowance);
+    store.set_hostcall_fuel(MAX_REPLY_BYTES);
+    // A spinning guest gives way at every tick, which lets the timeout end it.
+    store.epoch_deadline_callback(|_| {
+        Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+    store
 }
 
 pub(crate) fn wit_error(error: sdk::Error) -> types::Error {

@@ -69,6 +69,10 @@ impl Line {
         Self { grants, hooks, traffic: Mutex::default(), pass, slots, clients, http2 }
     }
 
+    pub fn closed(&self) -> Self {
+        Self::new(Grants::default(), Hooks::default(), Ok(None), self.clients.clone(), false)
+    }
+
     pub(super) fn grant_for(&self, url: &Url) -> Option<&HostPattern> {
         let own = self.pass.iter().flatten().flat_map(|pass| &pass.own);
         own.chain(&self.grants.hosts).find(|grant| grant.allows(url))
