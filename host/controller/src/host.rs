@@ -65,7 +65,7 @@ fn start_drivers(
     let is_open: FenceCheck =
         Arc::new(move || for_fence.lock().as_ref().is_some_and(|now| now.fence.is_open()));
     // Not the engine's bucket: a faulty driver's rollback must not queue behind its failing fleet.
-    let api = clusters.control.with_rate(Some(options.rate())).fenced(Arc::clone(&is_open));
+    let api = clusters.control.with_rate(options.rate()).fenced(Arc::clone(&is_open));
     let namespace = options.settings.namespace.clone();
     let driver_namespace = options.drivers.namespace.clone().unwrap_or_else(|| namespace.clone());
     let (maps_in, (changed, changes)) = (driver_namespace.clone(), mpsc::unbounded_channel());

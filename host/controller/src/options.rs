@@ -38,7 +38,8 @@ pub struct Options {
     /// A second such address, which takes over the metrics of Machines and drivers.
     pub provider_address: Option<SocketAddr>,
     /// Requests a second to each cluster. Leases and watches are not counted. Events have an equal
-    /// rate of their own, and so has the loading of drivers.
+    /// rate of their own, and so has the loading of drivers. By default it is infinite, which leaves
+    /// the pace to the API server's priority and fairness.
     pub api_qps: f64,
     pub api_burst: u32,
     /// API requests in flight.
@@ -70,7 +71,7 @@ impl Default for Election {
 }
 
 impl Options {
-    /// Upstream's defaults, with one cluster as both control and target, no driver and no port.
+    /// The flags' defaults, with one cluster as both control and target, no driver and no port.
     pub fn new(cluster: Kubeconfig) -> Self {
         Self {
             target: Some(cluster.clone()),
@@ -80,7 +81,7 @@ impl Options {
             election: Some(Election::default()),
             address: None,
             provider_address: None,
-            api_qps: 20.0,
+            api_qps: f64::INFINITY,
             api_burst: 30,
             concurrent_requests: 50,
             watch_timeout: WATCH_TIMEOUT,
@@ -88,8 +89,8 @@ impl Options {
         }
     }
 
-    pub(crate) fn rate(&self) -> TokenBucket {
-        TokenBucket::new(self.api_qps, self.api_burst)
+    pub(crate) fn rate(&self) -> Option<TokenBucket> {
+        self.api_qps.is_finite().then(|| TokenBucket::new(self.api_qps, self.api_burst))
     }
 
     /// Refuses what cannot work, and lengthens periods that would make a loop spin.

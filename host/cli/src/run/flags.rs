@@ -50,8 +50,8 @@ pub struct Args {
     /// API requests in flight
     #[arg(long, value_name = "N", default_value_t = usual().concurrent_requests)]
     concurrent_syncs: usize,
-    /// Requests a second to each cluster
-    #[arg(long, value_name = "N", default_value_t = usual().api_qps)]
+    /// Requests a second to each cluster [default: as many as the API server admits]
+    #[arg(long, value_name = "N", default_value_t = usual().api_qps, hide_default_value = true)]
     kube_api_qps: f64,
     /// Requests that may exceed that rate at once
     #[arg(long, value_name = "N", default_value_t = usual().api_burst)]

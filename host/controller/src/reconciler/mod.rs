@@ -43,7 +43,7 @@ pub(crate) async fn run(
     let may_write: FenceCheck = if options.dry_run { Arc::new(|| false) } else { fence.check() };
     let clusters = clusters.fenced(&may_write);
 
-    let (api, ended) = (clusters.control.with_rate(Some(options.rate())), CancellationToken::new());
+    let (api, ended) = (clusters.control.with_rate(options.rate()), CancellationToken::new());
     let (namespace, dropped) = (options.settings.namespace.clone(), metrics.dropped_events.clone());
     let (recorder, event_writer) = Recorder::new(api, namespace, dropped, ended.clone());
     let event_writer = AbortOnDropHandle::new(tokio::spawn(event_writer));
