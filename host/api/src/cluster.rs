@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::meta::resource;
-use crate::{Meta, Selector};
+use crate::{Meta, NodeCondition, Selector};
 
 resource!(Secret, Pod, Budget, VolumeAttachment, Claim, Volume);
 
@@ -172,4 +172,26 @@ pub struct ClaimSpec {
 pub struct Volume {
     pub metadata: Meta,
     pub spec: Value,
+}
+
+/// A CertificateSigningRequest.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct SigningRequest {
+    pub metadata: Meta,
+    pub spec: SigningRequestSpec,
+    pub status: SigningRequestStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct SigningRequestSpec {
+    pub username: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct SigningRequestStatus {
+    pub conditions: Vec<NodeCondition>,
+    pub certificate: Option<String>,
 }

@@ -32,7 +32,7 @@ impl Clusters {
             Some(api) if options.target.as_ref() == Some(&options.control) => api.clone(),
             _ => open(&options.control, "control", metrics).await?,
         };
-        let limited = |api: ApiClient| api.with_rate(Some(options.rate()));
+        let limited = |api: ApiClient| api.with_rate(options.rate());
         let namespace = options.settings.namespace.clone();
         Ok(Self { control: limited(control), target: target.map(limited), namespace })
     }
@@ -109,6 +109,7 @@ impl Clusters {
             Action::ListMachines => {
                 self.list(Kind::Machine, &self.collection(Kind::Machine, "")).await
             }
+            Action::ListSigningRequests => self.list_signing_requests().await,
             Action::Probe(Cluster::Control) => self.probe(Kind::Machine).await,
             Action::Probe(Cluster::Target) => self.probe(Kind::Node).await,
             Action::Driver(_) => Err(invalid("a driver call is no API request")),
@@ -126,6 +127,15 @@ impl Clusters {
 
     async fn list(&self, kind: Kind, collection: &Collection) -> Result<Outcome, ApiError> {
         self.api(kind)?.list_all(kind, collection).await.map(Outcome::Objects)
+    }
+
+    async fn list_signing_requests(&self) -> Result<Outcome, ApiError> {
+        let requests = Collection::new("certificates.k8s.io/v1", "certificatesigningrequests", "")
+            .with_field("spec.signerName", "kubernetes.io/kube-apiserver-client-kubelet");
+        let listing = self
+            .api(Kind::Node)?
+            .list(&requests, |item| serde_json::from_str(item.get()).map(Some).map_err(unreadable));
+        Ok(Outcome::SigningRequests(listing.await?.0))
     }
 
     async fn delete(

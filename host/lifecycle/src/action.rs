@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_more::Display;
-use rootstock_api::Meta;
+use rootstock_api::{Meta, SigningRequest};
 use serde_json::Value;
 
 use crate::{Cluster, Kind, Object, driver};
@@ -53,6 +53,8 @@ pub enum Action {
     ListPods { node: String },
     /// A consistent list of all Machines. Ends in [`Outcome::Objects`].
     ListMachines,
+    /// Of kubelets' client certificates. Ends in [`Outcome::SigningRequests`].
+    ListSigningRequests,
     /// Ends in [`Outcome::Done`] if the API server can answer for its storage.
     Probe(Cluster),
     /// Ends in [`Outcome::Driver`].
@@ -73,7 +75,11 @@ impl Action {
             | Self::Delete { target, .. }
             | Self::Evict(target)
             | Self::Read(target) => Some(target),
-            Self::ListPods { .. } | Self::ListMachines | Self::Probe(_) | Self::Driver(_) => None,
+            Self::ListPods { .. }
+            | Self::ListMachines
+            | Self::ListSigningRequests
+            | Self::Probe(_)
+            | Self::Driver(_) => None,
         }
     }
 
@@ -82,7 +88,11 @@ impl Action {
             Self::Create { .. } | Self::Patch { .. } | Self::Delete { .. } | Self::Evict(_) => {
                 false
             }
-            Self::Read(_) | Self::ListPods { .. } | Self::ListMachines | Self::Probe(_) => true,
+            Self::Read(_)
+            | Self::ListPods { .. }
+            | Self::ListMachines
+            | Self::ListSigningRequests
+            | Self::Probe(_) => true,
             Self::Driver(call) => call.request.only_reads(),
         }
     }
@@ -108,6 +118,7 @@ pub enum Outcome {
     Done,
     Object(Object),
     Objects(Vec<Object>),
+    SigningRequests(Vec<SigningRequest>),
     Failed(ApiError),
     Driver(Result<driver::Answer, driver::Error>),
     /// A dry run did not perform it. The subject rests until something that it depends on changes.

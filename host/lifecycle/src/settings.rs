@@ -12,6 +12,9 @@ pub struct Settings {
     /// Whether to run Machines, classes, Secrets, Nodes and the orphan sweep.
     pub machine_half: bool,
     pub has_target_cluster: bool,
+    /// The target cluster's Node that this process runs on, if it does, and the name of its pod.
+    pub own_node: Option<String>,
+    pub own_pod: Option<String>,
 
     pub safety_up: i32,
     pub safety_down: i32,
@@ -56,6 +59,8 @@ impl Default for Settings {
             fleet_half: true,
             machine_half: true,
             has_target_cluster: true,
+            own_node: None,
+            own_pod: None,
             safety_up: 2,
             safety_down: 1,
             overshooting_period: Duration::from_mins(1),

@@ -45,6 +45,7 @@ pub enum Purpose {
         may_make_vm: bool,
     },
     Initialize,
+    ListSigningRequests,
     /// With the record that the Machine is to have afterwards.
     SetTags {
         record: String,

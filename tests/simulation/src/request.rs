@@ -19,6 +19,7 @@ pub enum Verb {
     Read,
     ListPods,
     ListMachines,
+    ListSigningRequests,
     Probe,
     // Driver calls.
     Validate,
@@ -44,6 +45,7 @@ impl Verb {
             Action::Read(_) => Self::Read,
             Action::ListPods { .. } => Self::ListPods,
             Action::ListMachines => Self::ListMachines,
+            Action::ListSigningRequests => Self::ListSigningRequests,
             Action::Probe(_) => Self::Probe,
             Action::Driver(call) => match call.request {
                 driver::Request::Validate => Self::Validate,
@@ -197,7 +199,7 @@ impl Request {
 pub(crate) fn cluster_of(action: &Action) -> Option<Cluster> {
     match action {
         Action::Probe(cluster) => Some(*cluster),
-        Action::ListPods { .. } => Some(Cluster::Target),
+        Action::ListPods { .. } | Action::ListSigningRequests => Some(Cluster::Target),
         Action::ListMachines => Some(Cluster::Control),
         action => action.target().map(|target| target.kind.cluster()),
     }

@@ -126,7 +126,6 @@ fn evidence(Dossier { machine, class, gaps, .. }: &Dossier) -> Vec<String> {
             let code = code.map(|code| format!(" with {code}")).unwrap_or_default();
             format!("The last operation is {}: {}{code}", operation.kind, operation.state)
         }),
-        meta.annotation(keys::JOIN_DURATION).map(|took| format!("Its Node joined after {took}")),
         status.conditions.is_empty().then(|| "No Node has reported for it".to_owned()),
         meta.annotation(keys::PRIORITY).filter(|priority| *priority != "3").map(|priority| {
             format!("Its priority is {priority}; in a shrink, the lowest goes first")

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
+use clap::builder::NonEmptyStringValueParser;
 use rootstock_controller::Settings;
 
 use super::values::{GoFlag, duration};
@@ -62,6 +63,12 @@ pub struct SettingFlags {
     /// Keep the autoscaler from removing Nodes during a rollout
     #[arg(long, go_bool = usual().shield_nodes_during_rollout)]
     autoscaler_scaledown_annotation_during_rollout: bool,
+    /// The target cluster's Node that this process runs on; it is drained only once another can take over
+    #[arg(long, value_name = "NAME", requires = "own_pod", value_parser = NonEmptyStringValueParser::new())]
+    own_node: Option<String>,
+    /// This process's pod on that Node
+    #[arg(long, value_name = "NAME", requires = "own_node", value_parser = NonEmptyStringValueParser::new())]
+    own_pod: Option<String>,
 
     /// Machines beyond replicas and surge at which a set is frozen
     #[arg(long, help_heading = "Safety", value_name = "N", default_value_t = usual().safety_up, value_parser = clap::value_parser!(i32).range(0..))]
@@ -123,6 +130,8 @@ impl SettingFlags {
             orphan_min_age: self.machine_safety_orphan_vms_min_age,
             orphan_ready_wait: self.machine_safety_orphan_vms_ready_wait,
             max_replacement_backoff: self.machine_max_replacement_backoff,
+            own_node: self.own_node,
+            own_pod: self.own_pod,
             ..usual()
         })
     }

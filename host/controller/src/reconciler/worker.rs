@@ -110,6 +110,8 @@ fn is_routine(action: &Action, error: &ApiError) -> bool {
     match action {
         Action::Create { .. } => error.is_conflict(),
         Action::Evict(_) if error.status == 429 => true,
+        // Gardener grants no right to, and a status then just says less.
+        Action::ListSigningRequests => error.status == 403,
         _ => error.is_conflict() || error.is_not_found(),
     }
 }
@@ -128,6 +130,7 @@ impl fmt::Display for Summary<'_> {
             Action::Read(target) => write!(out, "read {target}"),
             Action::ListPods { node } => write!(out, "list the pods of Node {node}"),
             Action::ListMachines => out.write_str("list Machines"),
+            Action::ListSigningRequests => out.write_str("list CertificateSigningRequests"),
             Action::Probe(cluster) => write!(out, "reach the {cluster:?} cluster"),
             Action::Driver(call) => match &call.request {
                 Request::Validate => write!(out, "validate MachineClass {}", call.class.name),

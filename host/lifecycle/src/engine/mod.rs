@@ -159,6 +159,9 @@ impl Engine {
                 if self.unlisted.remove(&kind) && self.unlisted.is_empty() {
                     self.begin_to_act(now);
                 }
+                if kind == Kind::Machine {
+                    self.machines.note_list_of_machines(now);
+                }
                 woken = self.refreshed(kind);
                 self.cache.replace(kind, objects, version)
             }
@@ -354,7 +357,7 @@ fn setback(action: &Action, outcome: &Outcome) -> Setback {
             Setback::Failure
         }
         // Their planners keep their own time.
-        (Action::Evict(_) | Action::Probe(_), _) => Setback::None,
+        (Action::Evict(_) | Action::Probe(_) | Action::ListSigningRequests, _) => Setback::None,
         (
             Action::Read(_) | Action::Delete { .. } | Action::Patch { .. },
             Outcome::Failed(error),

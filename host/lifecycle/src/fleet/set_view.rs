@@ -10,7 +10,7 @@ use super::census::Census;
 use super::member::{Fate, Member, limit_auto_preservation};
 use super::memory::Memory;
 use super::ownership::Claims;
-use crate::Facts;
+use crate::{Facts, gate};
 
 pub struct SetView<'a> {
     pub facts: Facts<'a>,
@@ -87,9 +87,13 @@ impl<'a> SetView<'a> {
         self.census.irregular().iter().filter(|member| counts(member)).count() as i64
     }
 
-    /// How many Machines there are or may be, those on their way out included.
+    /// How many Machines there are or may be, those on their way out included,
+    /// unless that way is barred until a successor runs.
     pub fn occupied(&self) -> i64 {
-        self.census.members().len() as i64 + self.creating
+        let waiting = gate::machine_awaiting_successor(self.facts);
+        let owner = waiting.and_then(|machine| machine.metadata.controller());
+        let waits_here = owner.is_some_and(|owner| owner.uid == self.set.metadata.uid);
+        self.census.members().len() as i64 + self.creating - i64::from(waits_here)
     }
 
     /// How much of the surge it takes at `size`. An outgoing Machine's successor may be yet to come.

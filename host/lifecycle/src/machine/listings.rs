@@ -22,6 +22,8 @@ pub struct Listings {
     pub last: BTreeMap<String, Listing>,
     /// When Machines went, by their VM's key or else their name.
     pub lost_claims: BTreeMap<String, Timestamp>,
+    /// When Machines were last listed afresh. Before that, one may have come and gone unseen.
+    pub relisted_at: Timestamp,
     /// VMs that this process deleted, by their key.
     ended: BTreeMap<String, Timestamp>,
 }
@@ -46,10 +48,11 @@ impl Listings {
         self.ended.extend(provider_ids.iter().map(|id| (vm_key(id), now)));
     }
 
-    /// Whether a Machine has claimed it at some time since `time`.
+    /// Whether a Machine has claimed it at some time since `time`, or may have.
     pub fn was_claimed_since(&self, vm: &ListedVm, time: Timestamp) -> bool {
         let claims = [vm_key(&vm.provider_id), vm.machine_name.to_lowercase()];
-        claims.iter().filter_map(|claim| self.lost_claims.get(claim)).any(|lost| *lost >= time)
+        let mut lost = claims.iter().filter_map(|claim| self.lost_claims.get(claim));
+        self.relisted_at > time || lost.any(|lost| *lost >= time)
     }
 
     pub fn has_ended(&self, provider_id: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use rootstock_api::Node;
 
 use super::class::{self, Classes};
@@ -51,6 +52,10 @@ impl Memory {
             Subject::ApiServers => outage.plan(facts, finished),
             Subject::Deployment(_) | Subject::Set(_) => Plan::default(),
         }
+    }
+
+    pub fn note_list_of_machines(&mut self, now: Timestamp) {
+        self.shared.listings.relisted_at = now;
     }
 
     pub fn has_unstored_id(&self, cache: &Cache) -> bool {

@@ -3,6 +3,7 @@
 //! `record` follows one Machine through its stages: `create`, `serve` and `delete`. Each reads a
 //! `view`, keeps its own state, and puts what it wants into a `draft`.
 
+mod certificates;
 mod class;
 mod create;
 mod delete;

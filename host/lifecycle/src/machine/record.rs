@@ -139,6 +139,9 @@ impl Record {
                 shared.drains.absorb(view.facts, &step, &outcome)
             }
             (Purpose::Token(step), outcome, _) => vm.token.absorb(view, *step, outcome),
+            (Purpose::ListSigningRequests, outcome, _) => {
+                shared.certificates.absorb(outcome, view.facts.now)
+            }
             (Purpose::Witness, Outcome::Driver(answer), _) => vm.witnessed(view, answer),
             (Purpose::FindVm, Outcome::Driver(answer), _) => vm.looked_up(view, answer, draft),
             (Purpose::Launch { may_make_vm }, Outcome::Driver(answer), Life::Creating(stage)) => {

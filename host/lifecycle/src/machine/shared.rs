@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::certificates::Certificates;
 use super::class::Capacity;
 use super::drain::Drains;
 use super::failure::Failures;
@@ -11,6 +12,7 @@ use super::view::View;
 
 #[derive(Default)]
 pub struct Shared {
+    pub certificates: Certificates,
     pub drains: Drains,
     pub failures: Failures,
     pub listings: Listings,

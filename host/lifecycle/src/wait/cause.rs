@@ -45,6 +45,8 @@ pub enum Cause {
     MachineRefused(String),
     #[display("waiting for its Node to join")]
     NoNode,
+    #[display("waiting for its Node to join: {_0}")]
+    LateNode(JoinObstacle),
     #[display("waiting for its Node to be healthy ({})", _0.join(", "))]
     UnhealthyNode(Vec<String>),
     #[display("waiting for its Node to lose the taint {_0}")]
@@ -109,11 +111,41 @@ pub enum Cause {
     ReadyNode,
     #[display("its Node is not drained")]
     Undrained,
+    #[display("rootstock needs this Node to run on, until another Machine of its own pool runs")]
+    HostAwaitsSuccessor,
+    #[display(
+        "rootstock needs this Node to run on, as no other Node can take it. Add one, or move rootstock"
+    )]
+    HostAwaitsNode,
     #[display("the cache alone must not condemn a VM")]
     LiveClaims,
 
     /// As read back from a status, with its deadline.
     Stated(String),
+}
+
+/// What is known of a Node that is late. All but the last are about a CertificateSigningRequest.
+#[derive(Clone, Debug, PartialEq, Display)]
+pub enum JoinObstacle {
+    #[display(
+        "no certificate was asked for with its bootstrap token. Check the user data, and that the \
+         VM reaches the API server"
+    )]
+    NotAsked,
+    #[display("its CertificateSigningRequest {_0} is not approved")]
+    NotApproved(String),
+    #[display("its CertificateSigningRequest {_0} is approved, but nothing signs it")]
+    NotSigned(String),
+    #[display("its CertificateSigningRequest {_0} was refused")]
+    Refused(String),
+    #[display("its kubelet has the certificate {_0}, but no Node pairs with it")]
+    NotRegistered(String),
+    #[display(
+        "the Node {_0} has come, but pairs with no Machine. Give the kubelet its provider ID, or \
+         label the Node {}=MACHINE",
+        keys::MACHINE_NAME
+    )]
+    Unpaired(String),
 }
 
 /// Pods and budgets are named with their namespace.

@@ -3,4 +3,4 @@
 mod cause;
 pub mod text;
 
-pub use cause::{Cause, DrainCause, Wait};
+pub use cause::{Cause, DrainCause, JoinObstacle, Wait};

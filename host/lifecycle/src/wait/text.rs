@@ -66,7 +66,9 @@ pub fn deleting(wait: &Wait) -> String {
         Cause::Retry(error) => deletion_failed(error),
         Cause::UnseenNode => format!("{}.", wait.cause),
         Cause::Drain { .. } | Cause::LaunchInvisible | Cause::Held(_) => format!("{wait}."),
-        Cause::Hook(_) => format!("Deleting the Machine: {wait}."),
+        Cause::Hook(_) | Cause::HostAwaitsSuccessor | Cause::HostAwaitsNode => {
+            format!("Deleting the Machine: {wait}.")
+        }
         _ => format!("Deleting machine from cloud provider: {wait}."),
     }
 }

@@ -53,5 +53,5 @@ fn a_refusal_by_the_node_costs_the_machine_no_record() {
     world.until_phase("m", Phase::Pending, mins(5));
     world.patch(Kind::Machine, "m", gold());
     world.until_phase("m", Phase::Running, mins(5));
-    assert!(world.meta(Kind::Machine, "m").annotation(keys::JOIN_DURATION).is_some());
+    assert_eq!(world.machine("m").node_name(), Some(NODE));
 }

@@ -24,7 +24,7 @@ fn the_machine_records_its_vm_its_node_its_priority_and_its_join_time() {
     assert_eq!(machine.provider_id(), Some("aws:///eu-west-1/i-0001"));
     assert_eq!(machine.node_name(), Some(NODE));
     assert_eq!(machine.metadata.annotation(keys::PRIORITY), Some("3"));
-    assert!(machine.metadata.annotation(keys::JOIN_DURATION).unwrap().starts_with('3'));
+    assert_mentions(&machine.status.last_operation.description, "joined the cluster in 3");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod health;
 mod hooks;
 mod in_place;
 mod initialization;
+mod late_node;
 mod no_target;
 mod node_upkeep;
 mod one_vm;

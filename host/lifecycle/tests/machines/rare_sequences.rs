@@ -194,3 +194,37 @@ fn a_machine_that_is_gone_leaves_a_doubtful_vm_to_the_sweep() {
         world.assert_silent_for(hours(1));
     }
 }
+
+#[test]
+fn a_machine_that_a_broken_watch_hid_starts_the_hour_of_its_vm_afresh() {
+    let mut world = one_running();
+    let saved = world.json(Kind::Machine, "m")["spec"].clone();
+    world.run(mins(20));
+    world.erase(Kind::Machine, "m");
+    world.run(mins(30));
+    world.break_watch(Kind::Machine);
+    world.apply(machine("m").with(spec(saved)));
+    world.run(mins(5));
+    world.erase(Kind::Machine, "m");
+    world.relist(Kind::Machine);
+    assert!(world.run_until(hours(2), |world| !world.cloud.vm("m").is_live()) >= hours(1));
+}
+
+#[test]
+fn an_ended_vm_fails_no_machine_whose_ready_node_is_yet_to_be_recorded() {
+    let mut world = World::new();
+    world.cloud.has_own_node_ids = true;
+    world.apply(machine("m"));
+    world.until_phase("m", Phase::Running, mins(5));
+    let mut saved = world.json(Kind::Machine, "m").clone();
+    world.stop_host();
+    world.erase(Kind::Machine, "m");
+    world.patch(Kind::Node, NODE, label(keys::MACHINE_NAME, Value::Null));
+    world.cloud.vm_mut("m").life = Life::Dead;
+    world.apply(machine("m").with(spec(saved["spec"].take())));
+    let names_node = |request: &Request| request.reason.contains("has become known");
+    world.on(Verb::Patch).when(names_node).refuse(500, "etcd timed out");
+    world.start_host();
+    world.run_while(secs(20), |world| world.count(Phase::Failed) == 0);
+    assert!(world.requests().iter().any(names_node));
+}

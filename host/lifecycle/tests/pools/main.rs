@@ -13,6 +13,7 @@ mod in_place;
 mod invalid;
 mod marks;
 mod outage;
+mod own_node;
 mod pool;
 mod preservation;
 mod random;

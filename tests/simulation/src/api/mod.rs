@@ -96,6 +96,7 @@ pub(crate) struct Api {
     pub version: u64,
     pub history: Vec<Change>,
     pub now: Timestamp,
+    pub signing_requests: Vec<rootstock_api::SigningRequest>,
     serving_host: bool,
 }
 

@@ -45,6 +45,7 @@ impl Api {
             Action::ListMachines => Outcome::Objects(
                 self.all(Kind::Machine).map(|stored| stored.object.clone()).collect(),
             ),
+            Action::ListSigningRequests => Outcome::SigningRequests(self.signing_requests.clone()),
             Action::Probe(_) => Outcome::Done,
             Action::Driver(_) => unreachable!("the cloud answers driver calls"),
         })

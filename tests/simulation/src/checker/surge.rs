@@ -21,6 +21,8 @@ pub(super) struct Rules {
     /// or a user made or restored them. They count once the host has been told of them, and the
     /// pool has had room for them.
     surprises: BTreeMap<String, Timestamp>,
+    /// Since when each of those has counted. What was ordered before cannot be called back.
+    reckoned: BTreeMap<String, Timestamp>,
 }
 
 /// After an edit, sets keep the sizes that an earlier spec allowed until the host has resized them.
@@ -89,7 +91,10 @@ impl Rules {
         cause: &Request,
     ) -> Verdict {
         let (sets, most) = (sets_of(truth, pool), self.allowances[pool.name()].most);
-        let is_expected = |name: &str| !self.surprises.contains_key(name);
+        let is_expected = |name: &str| {
+            !self.surprises.contains_key(name)
+                && self.reckoned.get(name).is_none_or(|since| *since < cause.sent)
+        };
         let expected =
             sets.iter().filter(|set| is_expected(set.name())).flat_map(|set| present(truth, set));
         let count = expected.filter(|machine| is_expected(machine.name())).count() as i32;
@@ -97,7 +102,10 @@ impl Rules {
             let members = sets.iter().flat_map(|set| present(truth, set)).map(|it| it.name());
             let names: Vec<_> = members.chain(sets.iter().map(|set| set.name())).collect();
             let told_until = cause.told_until(Kind::Machine);
-            self.surprises.retain(|name, came| *came >= told_until || !names.contains(&&**name));
+            let known =
+                |name: &String, came: &mut _| *came < told_until && names.contains(&&**name);
+            let known = self.surprises.extract_if(.., known);
+            self.reckoned.extend(known.map(|(name, _)| (name, cause.at)));
         }
         ensure(count <= most, BoundedRollout, pool.name(), || {
             format!("{name} is one of {count} Machines, and {most} are allowed")

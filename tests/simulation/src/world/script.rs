@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use rootstock_api::SigningRequest;
 use rootstock_lifecycle::Kind;
 use serde_json::Value;
 
@@ -43,6 +44,13 @@ impl World {
         self.note(format!("{kind:?} {name} is deleted"));
         self.api.delete(kind, name, "", None).expect("an object to delete");
         self.settle();
+    }
+
+    /// Adds a CertificateSigningRequest, or replaces its namesake.
+    pub fn apply_signing_request(&mut self, object: Value) {
+        let request: SigningRequest = serde_json::from_value(object).expect("a valid request");
+        self.api.signing_requests.retain(|it| it.metadata.name != request.metadata.name);
+        self.api.signing_requests.push(request);
     }
 
     /// Removes the object at once, whatever its finalizers.

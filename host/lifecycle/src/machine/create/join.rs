@@ -5,13 +5,18 @@ use std::time::Duration;
 use rootstock_api::{OperationState, OperationType, Phase, Taint, duration, keys};
 
 use super::timeout;
-use crate::machine::{Draft, Failures, KnownVm, StageResult, View};
+use crate::machine::certificates::Certificates;
+use crate::machine::{Draft, Failures, KnownVm, Shared, StageResult, View};
+use crate::wait::JoinObstacle;
 use crate::{Cause, Stage, Turn, Wait};
+
+/// A Node that takes longer is late, and its Machine looks for the reason.
+const USUAL_JOIN: Duration = Duration::from_mins(3);
 
 pub fn advance(
     view: &View,
     vm: &mut KnownVm,
-    failures: &mut Failures,
+    Shared { failures, certificates, .. }: &mut Shared,
     is_initialized: bool,
     draft: &mut Draft,
 ) -> StageResult {
@@ -33,7 +38,33 @@ pub fn advance(
         draft.doubt();
         return StageResult::Done;
     }
-    StageResult::Waiting(wait(view, vm))
+    let mut wait = wait(view, vm);
+    if let Some(obstacle) = obstacle(view, vm, certificates, draft) {
+        wait.cause = Cause::LateNode(obstacle);
+    }
+    StageResult::Waiting(wait)
+}
+
+/// The rounds in which the cloud is asked about a silent Machine bring it here again.
+fn obstacle(
+    view: &View,
+    vm: &KnownVm,
+    certificates: &mut Certificates,
+    draft: &mut Draft,
+) -> Option<JoinObstacle> {
+    let late_from = view.phase_since() + USUAL_JOIN;
+    if view.node.is_some() || view.facts.now < late_from {
+        return None;
+    }
+    if let Some(node) = view.facts.cache.unpaired_node(view.machine) {
+        return Some(JoinObstacle::Unpaired(node.metadata.name.clone()));
+    }
+    // The token of a Machine that another controller began has another ID.
+    if !view.is_marked() {
+        return None;
+    }
+    certificates.list_if_due(view.facts.now, &mut draft.plan);
+    certificates.obstacle(&vm.token.id(view), late_from)
 }
 
 pub fn holding_taint<'a>(view: &View<'a>) -> Option<&'a str> {
@@ -67,15 +98,9 @@ pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut D
         return draft.show_success(OperationType::HealthCheck, description);
     }
     let (created, is_restored) = (view.meta().created(), view.is_restored());
-    let took = view.meta().annotation(keys::JOIN_DURATION).map_or_else(
-        || duration::format(Duration::from_secs(view.facts.since(created).as_secs())),
-        str::to_owned,
-    );
+    let took = duration::format(Duration::from_secs(view.facts.since(created).as_secs()));
     if !is_restored {
-        let token_removal = vm.remove_token(view, draft);
-        let record = view.edit().annotate(keys::JOIN_DURATION, Some(&took)).action();
-        if [token_removal, draft.plan.write(record, "its Node has joined")].contains(&Turn::Awaited)
-        {
+        if vm.remove_token(view, draft) == Turn::Awaited {
             return;
         }
         draft.report_stage(Stage::Join, created);

@@ -60,7 +60,7 @@ impl Creating {
         if is_pending {
             // Upstream can reach Pending with initialization skipped.
             let is_initialized = view.is_marked() || self.initialize(view, vm, draft);
-            let result = join::advance(view, vm, &mut shared.failures, is_initialized, draft);
+            let result = join::advance(view, vm, shared, is_initialized, draft);
             show(view, result, draft);
         } else if view.is_healthy()
             && view.machine.provider_id().is_some()
@@ -75,8 +75,9 @@ impl Creating {
     }
 
     fn make_vm(&mut self, view: &View, vm: &mut KnownVm, shared: &mut Shared, draft: &mut Draft) {
-        // Until the ID is stored, its Node may only seem to be missing.
-        let is_unstored = view.machine.provider_id().is_none() && vm.provider_id.is_some();
+        // Until the ID and the Node's name are stored, its Node may only seem to be missing.
+        let is_unstored = (view.machine.provider_id().is_none() && vm.provider_id.is_some())
+            || (view.node.is_none() && vm.unstored_node(view).is_some());
         if (!is_unstored && shared.failures.fail_if_vm_is_gone(view, vm, draft))
             || timeout::fail_if_due(view, vm, &mut shared.failures, draft)
             || fail_if_name_is_taken(view, vm, &mut shared.failures, draft)

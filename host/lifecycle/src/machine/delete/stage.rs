@@ -17,6 +17,7 @@ pub struct Deleting {
     step: Step,
     reason: Reason,
     draining: Draining,
+    may_have_token: bool,
     /// Only the finalizer is left.
     pub is_done: bool,
     /// Since when a Ready Node that may be on its VM has held it up.
@@ -39,6 +40,8 @@ impl Deleting {
             step: Step::EndVm,
             reason: Reason::of(view),
             draining: Draining::new(view),
+            // Its token went before it first ran.
+            may_have_token: !(view.is_marked() && *view.phase() == Phase::Running),
             is_done: false,
             in_doubt_since: None,
         }
@@ -55,9 +58,7 @@ impl Deleting {
         if !view.meta().has_finalizer(keys::FINALIZER) {
             return;
         }
-        let unstored =
-            || view.facts.cache.node_of_unstored(vm.provider_id.as_ref()?, vm.node_name.as_deref());
-        let view = &View { node: view.node.or_else(unstored), ..*view };
+        let view = &View { node: view.node.or_else(|| vm.unstored_node(view)), ..*view };
         if matches!(&self.step, Step::RemoveNode { ended } if ended.is_empty())
             && gate::trust_absence(
                 view.facts,
@@ -83,8 +84,7 @@ impl Deleting {
             };
             draft.show_progress(OperationType::Delete, next.after(""));
         }
-        let has_joined = view.meta().annotations.contains_key(keys::JOIN_DURATION);
-        let awaits_token = !has_joined && vm.remove_token(view, draft) == Turn::Awaited;
+        let awaits_token = self.may_have_token && vm.remove_token(view, draft) == Turn::Awaited;
         let draining = &mut self.draining;
         let (step, result) = match &self.step {
             Step::EndVm if gate::heir(view.facts, view.machine).is_some() => {

@@ -19,12 +19,15 @@ use crate::{Action, DrainStep, Edit, Facts, Kind, Object, Outcome, Plan, Target}
 const FORCED_PATIENCE: Duration = Duration::from_mins(1);
 /// In case the pod watch has missed something.
 const RELIST_PERIOD: Duration = Duration::from_mins(1);
+const OWN_NODE_RECHECK: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Drain {
     node_uid: String,
     /// The pods that tolerate the start-up taint stay.
     is_partial: bool,
+    /// The name of the host's own pod, while that has nowhere to go.
+    spared: Option<String>,
     pub volumes: Volumes,
     /// By UID.
     pods: BTreeMap<String, DrainedPod>,
@@ -61,6 +64,18 @@ impl Drain {
         let (for_deletion, has_vm_ended) =
             (view.goal == Goal::Deletion, matches!(view.limit, DrainLimit::VmEnded));
         let cordons = (for_deletion && !has_vm_ended) || view.goal == Goal::Update;
+        let stays = gate::leave_node(view.facts, node).err();
+        self.spared = stays.as_ref().and(view.facts.settings.own_pod.clone());
+        self.pods.retain(|_, pod| Some(&pod.object.metadata.name) != self.spared.as_ref());
+        if let Some(wait) = stays
+            && for_deletion
+            && matches!(view.limit, DrainLimit::Deadline(_))
+        {
+            // Not even cordoned, or a pod that restarts would have nowhere to go.
+            (self.forced_at, self.listed_at) = (None, None);
+            plan.wake_at(now + OWN_NODE_RECHECK);
+            return StageResult::Waiting(wait);
+        }
         let force = gate::force_drain(view.facts, node, view.limit);
         if let Err(wait) = &force {
             self.forced_at = None;
@@ -184,6 +199,7 @@ impl Drain {
                 }
                 _ => None,
             })
+            .filter(|(_, pod)| Some(&pod.metadata.name) != self.spared.as_ref())
             .filter(|(uid, _)| !self.gone_unlisted.contains(*uid))
             .collect();
         for (uid, known) in &mut self.pods {

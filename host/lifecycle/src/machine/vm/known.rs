@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rootstock_api::{Address, Phase};
+use rootstock_api::{Address, Node, Phase};
 
 use super::calls::{CREATE, Calls, DELETE, INITIALIZE};
 use super::evidence::Evidence;
@@ -55,6 +55,11 @@ impl KnownVm {
     /// Whether the last plan's lookup, asked at `time` or later, found no VM.
     pub fn is_absent_since(&self, time: Timestamp) -> bool {
         matches!(self.lookup, Some(Lookup::Absent { asked_at }) if asked_at >= time)
+    }
+
+    /// The Node that it would have if all that is known were stored.
+    pub fn unstored_node<'a>(&self, view: &View<'a>) -> Option<&'a Node> {
+        view.facts.cache.node_of_unstored(self.provider_id.as_ref()?, self.node_name.as_deref())
     }
 
     pub fn remove_token(&mut self, view: &View, draft: &mut Draft) -> Turn {

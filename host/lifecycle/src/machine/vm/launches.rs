@@ -1,7 +1,7 @@
 //! When a VM may have been launched for a Machine, and so how long *not found* means nothing.
 
 use jiff::Timestamp;
-use rootstock_api::{Phase, keys};
+use rootstock_api::Phase;
 
 use crate::LifeStage;
 use crate::driver::{Answer, Code, Error};
@@ -86,8 +86,7 @@ impl Launches {
             return false;
         }
         let Some(node) = view.node else {
-            return !view.machine.status.conditions.is_empty()
-                || view.meta().annotations.contains_key(keys::JOIN_DURATION);
+            return !view.machine.status.conditions.is_empty();
         };
         let silent_since = node.condition("Ready").and_then(|ready| ready.last_transition_time);
         let last_heard = silent_since.unwrap_or(node.metadata.created());

@@ -140,7 +140,7 @@ impl Token {
         !launches.begun_here || self.secret.is_some()
     }
 
-    fn id(&self, view: &View) -> String {
+    pub fn id(&self, view: &View) -> String {
         if self.upstreams {
             let name = view.name().as_bytes();
             let tail = &name[name.len().saturating_sub(5)..];
