@@ -109,7 +109,7 @@ impl Deletion<'_> {
             }
         }
         for volume in if server.volumes.is_empty() { Vec::new() } else { self.volumes()? } {
-            if volume.is_root_of(server) && volume.deleted_with() != Some(&server.id) {
+            if volume.is_held_by(server) && volume.deleted_with() != Some(&server.id) {
                 volume.mark_as_deleted_with(self.api, &server.id)?;
             }
         }

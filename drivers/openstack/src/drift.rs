@@ -14,7 +14,7 @@ pub fn fields(
     flavors: &[Flavor],
     networks: &[Network],
     server: &Server,
-    ports: &[Port],
+    ports: &[&Port],
 ) -> Vec<String> {
     let differ = |wanted: &str, actual: &str| {
         !wanted.is_empty() && !actual.is_empty() && !wanted.eq_ignore_ascii_case(actual)

@@ -1,9 +1,6 @@
 //! This cluster's servers, and the ports and volumes that have none.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::SystemTime,
-};
+use std::time::SystemTime;
 
 use rootstock_guest_sdk::{ListedMachine, Result, VmState};
 
@@ -35,27 +32,25 @@ pub fn machines(api: &Api) -> Result<Vec<ListedMachine>> {
     volumes.retain(|volume| api.owner.lists(&volume.metadata));
     let servers = all_servers(api, &ports)?;
 
-    let attached: BTreeSet<&String> = servers.values().flat_map(|server| &server.volumes).collect();
-    let is_loose = |volume: &&Volume| {
-        !attached.contains(&volume.id)
-            && !volume.attached_to.iter().any(|id| servers.contains_key(id))
-    };
-    let loose_ports = ports.iter().filter(|port| !servers.contains_key(&port.device_id));
+    let exists = |id: &str| servers.iter().any(|server| server.id == id);
+    let is_loose = |volume: &&Volume| !servers.iter().any(|server| volume.is_held_by(server));
+    let loose_ports = ports.iter().filter(|port| !exists(&port.device_id));
     let leftovers = loose_ports.map(of_port).chain(volumes.iter().filter(is_loose).map(of_volume));
 
-    let own = servers.values().filter(|server| api.owner.lists(&server.metadata));
+    let own = servers.iter().filter(|server| api.owner.lists(&server.metadata));
     let mut listed: Vec<_> = own.map(|server| entry(api, server)).collect();
-    let mut names: BTreeSet<String> = listed.iter().map(|it| it.machine_name.clone()).collect();
-    let mut ended = BTreeSet::new();
     for Leftover { id, name, deleted_with, mark, created } in leftovers {
         // One entry stands for all that one deletion removes.
-        let is_first_of_name = names.insert(name.to_owned());
         let id = match deleted_with {
-            Some(server) if !servers.contains_key(server) && ended.insert(server) => server,
-            None if is_first_of_name => &id,
-            _ => continue,
+            Some(server) if exists(server) => continue,
+            Some(server) => provider_id(api, server),
+            None if listed.iter().any(|entry| entry.machine_name == name) => continue,
+            None => provider_id(api, &id),
         };
-        let entry = ListedMachine::new(provider_id(api, id), name, VmState::Stopped);
+        if listed.iter().any(|entry| entry.provider_id == id) {
+            continue;
+        }
+        let entry = ListedMachine::new(id, name, VmState::Stopped);
         listed.push(entry.with_created_at(created).with_cluster_mark(mark));
     }
     Ok(listed)
@@ -69,15 +64,12 @@ fn own_ports(api: &Api) -> Result<Vec<Port>> {
     Ok(ports)
 }
 
-/// By ID. A port whose server is not listed shows that a cell may be down, which then fails this.
-fn all_servers(api: &Api, ports: &[Port]) -> Result<BTreeMap<String, Server>> {
-    let mut servers = BTreeMap::new();
-    for server in Server::list(api, "")? {
-        servers.insert(server.id.clone(), server);
-    }
+/// A port whose server is not listed shows that a cell may be down, which then fails this.
+fn all_servers(api: &Api, ports: &[Port]) -> Result<Vec<Server>> {
+    let mut servers = Server::list(api, "")?;
     for port in ports {
-        if !servers.contains_key(&port.device_id) {
-            servers.extend(port.holder(api)?.map(|server| (server.id.clone(), server)));
+        if !servers.iter().any(|server| server.id == port.device_id) {
+            servers.extend(port.holder(api)?);
         }
     }
     Ok(servers)

@@ -1,6 +1,6 @@
 //! A class's `providerSpec`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rootstock_guest_sdk::{Class, json};
 use serde::Deserialize;
@@ -58,9 +58,15 @@ impl Spec {
         reading.value.unwrap_or_default().spec
     }
 
-    pub fn subnets(&self) -> BTreeSet<&str> {
-        let all = self.subnet_ids.iter().chain([&self.subnet_id]);
-        all.map(String::as_str).filter(|id| !id.is_empty()).collect()
+    /// Sorted, and each once. Not a set, whose code would crowd the component's size limit.
+    pub fn subnets(&self) -> Vec<&str> {
+        let mut subnets = Vec::new();
+        for id in self.subnet_ids.iter().chain([&self.subnet_id]).filter(|id| !id.is_empty()) {
+            if let Err(place) = subnets.binary_search(&id.as_str()) {
+                subnets.insert(place, id);
+            }
+        }
+        subnets
     }
 }
 

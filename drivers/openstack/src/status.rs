@@ -1,6 +1,6 @@
 //! Finds Machines' servers. Nova cannot be asked about several IDs, so a batch goes by a listing.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use rootstock_guest_sdk::{Code, Error, Machine, Result, Vm, VmState};
 
@@ -100,7 +100,7 @@ struct Surroundings {
     /// Empty if the class's are wrong.
     networks: Vec<Network>,
     flavors: Vec<Flavor>,
-    ports: BTreeMap<String, Vec<Port>>,
+    ports: Vec<Port>,
 }
 
 impl Surroundings {
@@ -113,23 +113,20 @@ impl Surroundings {
             outcome => outcome?,
         };
         let network_ids: Vec<&str> = networks.iter().map(|network| &*network.id).collect();
-        let all = match server_ids.len() {
+        let ports = match server_ids.len() {
             _ if networks.is_empty() => Vec::new(),
             ..=MOST_IDS => Port::list(api, "device_id", server_ids)?,
             _ => Port::list(api, "network_id", &network_ids)?,
         };
-        let mut ports = BTreeMap::<_, Vec<_>>::new();
-        for port in all {
-            ports.entry(port.device_id.clone()).or_default().push(port);
-        }
+
         Ok(Self { networks, flavors: lookup::flavors(api)?, ports })
     }
 
     fn complete(&self, api: &Api, server: &Server, vm: &mut Vm) {
-        let ports = self.ports.get(&server.id).map_or(&[][..], Vec::as_slice);
+        let ports = Vec::from_iter(self.ports.iter().filter(|port| port.device_id == server.id));
         let is_set_up = |pods: PodNetwork| ports.iter().all(|it| pods.missing_pairs(it).is_empty());
         vm.initialized =
             !ports.is_empty() && PodNetwork::of(&api.spec, &self.networks).is_ok_and(is_set_up);
-        vm.drift = drift::fields(&api.spec, &self.flavors, &self.networks, server, ports);
+        vm.drift = drift::fields(&api.spec, &self.flavors, &self.networks, server, &ports);
     }
 }

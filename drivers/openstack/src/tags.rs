@@ -31,7 +31,7 @@ pub fn set(api: &Api, machine: &Machine, dropped: &[String]) -> Result<Progress>
     }
     if !server.volumes.is_empty() && api.offers(Service::Volume) {
         for volume in Volume::named(api, &machine.name)? {
-            if volume.is_root_of(&server) {
+            if volume.is_held_by(&server) {
                 change_volume(api, &volume, dropped)?;
             }
         }

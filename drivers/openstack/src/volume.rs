@@ -21,7 +21,7 @@ pub struct Volume {
     pub status: String,
     pub metadata: Metadata,
     /// A server that has only reserved it is not among these.
-    pub attached_to: Vec<String>,
+    attached_to: Vec<String>,
     pub created: Option<SystemTime>,
 }
 
@@ -52,8 +52,7 @@ impl Volume {
         Ok(volumes)
     }
 
-    /// Of one that bears the Machine's name. Any other volume of a server belongs to a workload.
-    pub fn is_root_of(&self, server: &Server) -> bool {
+    pub fn is_held_by(&self, server: &Server) -> bool {
         server.volumes.contains(&self.id) || self.attached_to.contains(&server.id)
     }
 
