@@ -4,4 +4,5 @@ pub mod arm;
 pub mod cloud;
 pub mod ec2;
 pub mod harness;
+pub mod openstack;
 pub mod scenarios;
