@@ -1,3 +1,4 @@
+{{- if not .Values.target.rbacOnly }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,20 +12,19 @@ spec:
     metadata:
       labels:
         {{- merge (include "rootstock.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- $own := dict "kubectl.kubernetes.io/default-container" "machine-controller-manager" "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "driver-cache" }}
+        {{- merge (dict) (.Values.podAnnotations | default dict) $own | toYaml | nindent 8 }}
     spec:
       serviceAccountName: machine-controller-manager
       terminationGracePeriodSeconds: 30
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- include "rootstock.podSecurityContext" . | nindent 8 }}
+      {{- include "rootstock.placement" . | nindent 6 }}
+      {{- with .Values.initContainers }}
+      initContainers:
+        {{- include "rootstock.otherContainers" . | nindent 8 }}
+      {{- end }}
       containers:
         - name: machine-controller-manager
           image: {{ include "rootstock.image" . | quote }}
@@ -37,7 +37,14 @@ spec:
             - --port=10258
             - --provider-port=0
             - --driver-cache-dir=/var/cache/rootstock
-            {{- range $name, $value := .Values.flags }}
+            {{- if .Values.target.enabled }}
+            - --bootstrap-token-auth-extra-groups={{ include "rootstock.tokenGroups" . }}
+            {{- end }}
+            {{- if include "rootstock.isInTarget" . }}
+            - --own-node=$(ROOTSTOCK_NODE_NAME)
+            - --own-pod=$(ROOTSTOCK_POD_NAME)
+            {{- end }}
+            {{- range $name, $value := omit (.Values.flags | default dict) "bootstrap-token-auth-extra-groups" }}
             {{- if has $name (list "namespace" "port") }}
             {{- fail (printf "flags.%s cannot be set: the chart's probes and roles depend on it" $name) }}
             {{- end }}
@@ -57,16 +64,18 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- include "rootstock.securityContext" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          {{- with .Values.env }}
           env:
+            - name: ROOTSTOCK_NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: ROOTSTOCK_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
-          {{- end }}
+            {{- end }}
           volumeMounts:
             - name: driver-cache
               mountPath: /var/cache/rootstock
@@ -78,6 +87,9 @@ spec:
             {{- with .Values.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- with .Values.extraContainers }}
+        {{- include "rootstock.otherContainers" . | nindent 8 }}
+        {{- end }}
       volumes:
         - name: driver-cache
           {{- .Values.driverCache | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
@@ -89,8 +101,9 @@ spec:
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" }}
       {{- with index $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if not .Values.target.rbacOnly }}
 {{- $labels := merge (include "rootstock.labels" . | fromYaml) .Values.monitoring.labels }}
 {{- if .Values.monitoring.serviceMonitor }}
 ---
@@ -40,4 +41,5 @@ metadata:
 data:
   rootstock.json: |
     {{- .Files.Get "monitoring/dashboard.json" | nindent 4 }}
+{{- end }}
 {{- end }}

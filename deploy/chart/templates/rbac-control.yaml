@@ -1,4 +1,4 @@
-{{- if .Values.rbac.create }}
+{{- if and .Values.rbac.create (not .Values.target.rbacOnly) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -13,6 +13,10 @@ rules:
   - apiGroups: [machine.sapcloud.io]
     resources: [machines/status, machinesets/status, machinedeployments/status]
     verbs: [patch]
+  # Where owner references are enforced, as on OpenShift, setting one takes this.
+  - apiGroups: [machine.sapcloud.io]
+    resources: [machinesets/finalizers, machinedeployments/finalizers]
+    verbs: [update]
   # Credentials and user data, and the finalizer that keeps them while Machines need them.
   - apiGroups: [""]
     resources: [secrets]

@@ -1,5 +1,5 @@
 {{- $namespace := include "rootstock.driverNamespace" . }}
-{{- if and .Values.rbac.create .Values.rbac.driverConfigMaps (ne $namespace .Release.Namespace) }}
+{{- if and .Values.rbac.create (not .Values.target.rbacOnly) .Values.rbac.driverConfigMaps (ne $namespace .Release.Namespace) }}
 {{- /* Several releases may share one driver namespace. */}}
 {{- $name := printf "rootstock-drivers:%s" .Release.Namespace }}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,4 @@
-{{- /* For another target cluster, give the kubeconfig's user these rules there. */}}
-{{- if and .Values.rbac.create .Values.target.enabled (not .Values.target.kubeconfigSecret) }}
+{{- if and .Values.rbac.create (include "rootstock.isInTarget" .) }}
 {{- $name := printf "rootstock:%s" .Release.Namespace }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -29,6 +28,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [get, list, watch, delete]
+  # To say why a Node has not come.
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

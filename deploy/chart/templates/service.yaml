@@ -1,3 +1,4 @@
+{{- if not .Values.target.rbacOnly }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -10,3 +11,4 @@ spec:
     - name: metrics
       port: 10258
       targetPort: metrics
+{{- end }}

@@ -4,7 +4,7 @@ use rootstock_tests::harness::*;
 
 pub const NAME: &str = "machine-controller-manager";
 
-async fn helm(world: &World, command: &[&str], values: Value) -> Output {
+pub async fn helm(world: &World, command: &[&str], values: Value) -> Output {
     let mut helm = world.command(tool("helm"), command);
     helm.arg("rootstock").arg(repository("deploy/chart")).args(["--namespace", &world.namespace]);
     helm.arg("--values").arg(world.write("values.json", values.to_string()));
@@ -21,7 +21,7 @@ pub fn args(template: &Value) -> Vec<&str> {
     items(&template["spec"]["containers"][0]["args"]).iter().map(text).collect()
 }
 
-async fn render(world: &World, values: Value) -> Vec<Value> {
+pub async fn render(world: &World, values: Value) -> Vec<Value> {
     serde_saphyr::from_multiple(&helm(world, &["template"], values).await.success()).unwrap()
 }
 
@@ -49,11 +49,20 @@ async fn the_pod_meets_the_restricted_standard_whatever_its_target() {
         (json!({"kubeconfigSecret": "shoot"}), "/etc/rootstock/target/kubeconfig", false),
         (json!({"enabled": false}), "none", false),
     ] {
-        let template = install(&world, json!({"target": target})).await;
+        let other = |name| json!([{"name": name, "image": "none.invalid/app"}]);
+        let values =
+            json!({"target": target, "extraContainers": other("a"), "initContainers": other("b")});
+        let template = install(&world, values).await;
         assert!(args(&template).contains(&format!("--target-kubeconfig={flag}").as_str()));
         assert_eq!(world.exists(Kind::ClusterRole, &cluster_role).await, needs_cluster_role);
+        let is_own_node = |arg: &&str| arg.starts_with("--own-node=");
+        assert_eq!(args(&template).iter().any(is_own_node), needs_cluster_role);
         let spec = &template["spec"];
         assert_eq!(spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
+        assert_eq!(
+            [&spec["containers"][1]["name"], &spec["initContainers"][0]["name"]],
+            ["a", "b"]
+        );
         let metadata = json!({"generateName": "pod-"});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
         world.api.create(&pod).await.unwrap();
@@ -95,6 +104,9 @@ async fn a_wrong_value_is_refused_by_name() {
         (json!({"replicas": "two"}), "replicas"),
         (json!({"flags": {"--v": 3}}), "--v"),
         (json!({"flags": {"port": 80}}), "flags.port"),
+        (json!({"image": {"tag": 1.1}}), "put image.tag in quotes"),
+        (json!({"join": {"groups": ["workers"]}}), "\"workers\""),
+        (json!({"flags": {"bootstrap-token-auth-extra-groups": "system:nodes"}}), "system:nodes"),
     ] {
         let output = helm(&world, &["template"], values).await;
         assert!(output.code == Some(1) && output.stderr.contains(named), "{output:?}");

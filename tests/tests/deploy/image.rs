@@ -33,6 +33,23 @@ impl<'a> Image<'a> {
         Self { world, root }
     }
 
+    /// The first container of a pod template, with the variables in its arguments filled in.
+    pub fn container_of(&self, template: &Value) -> HostBuilder<'a> {
+        let variables = items(&template["spec"]["containers"][0]["env"]);
+        let fill_in = |argument: String, variable: &Value| {
+            let value = match text(&variable["valueFrom"]["fieldRef"]["fieldPath"]) {
+                "spec.nodeName" => "control-plane",
+                "metadata.name" => "rootstock-1",
+                _ => text(&variable["value"]),
+            };
+            argument.replace(&format!("$({})", text(&variable["name"])), value)
+        };
+        let args = crate::chart::args(template).into_iter();
+        let args = Vec::from_iter(args.map(|it| variables.iter().fold(it.into(), fill_in)));
+        assert!(!args.concat().contains("$("), "{args:?}");
+        self.container(None, &Vec::from_iter(args.iter().map(String::as_str)))
+    }
+
     /// A container with a pod spec's `command` and `args`. Only its address and port are added.
     pub fn container(&self, command: Option<&str>, args: &[&str]) -> HostBuilder<'a> {
         let entrypoint: [String; 1] = serde_json::from_str(&instruction("ENTRYPOINT")).unwrap();

@@ -5,3 +5,4 @@ mod dist;
 mod image;
 mod monitoring;
 mod pod;
+mod production;

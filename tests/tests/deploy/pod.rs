@@ -60,20 +60,21 @@ async fn holder(world: &World, lease: &str) -> String {
     text(&world.get(Kind::Lease, lease).await["spec"]["holderIdentity"]).to_owned()
 }
 
-async fn assert_never_forbidden(host: &Host) {
+pub async fn assert_never_forbidden(host: &Host) {
     assert!(host.metric("rest_client_requests_total", &[("code", "200")]).await.is_some());
     assert_eq!(host.metric("rest_client_requests_total", &[("code", "403")]).await, None);
     assert!(!host.log().to_lowercase().contains("forbidden"));
 }
 
 #[tokio::test]
-async fn a_fleet_lives_its_whole_life_under_the_chart() {
-    let world =
-        World::private_with(PlaneOptions { crds: Some(Vec::new()), ..Default::default() }).await;
+async fn a_fleet_lives_its_whole_life_under_the_chart_where_owner_references_are_enforced() {
+    let api_server_flags = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement".into();
+    let options = PlaneOptions { crds: Some(Vec::new()), api_server_flags, ..Default::default() };
+    let world = World::private_with(options).await;
     let flags = json!({"machine-pv-detach-timeout": "1s", "machine-pv-reattach-timeout": "1s"});
     let template = chart::install(&world, json!({"flags": flags})).await;
     let image = Image::assemble(&world).await;
-    let mut host = image.container(None, &chart::args(&template)).start().await;
+    let mut host = image.container_of(&template).start().await;
 
     world.fake_class("small", json!({})).await;
     world.fake_class("large", json!({"size": "large"})).await;
