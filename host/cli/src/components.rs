@@ -18,6 +18,12 @@ pub fn has_held_credentials(built_in: &str) -> bool {
 
 /// What upstream's providers obey in the pod's environment, and so a switch must not drop.
 pub fn inherited_env() -> BTreeMap<String, BTreeMap<String, String>> {
+    inherited_env_from(|name| env::var(name).ok())
+}
+
+pub fn inherited_env_from(
+    variable: impl Fn(&str) -> Option<String>,
+) -> BTreeMap<String, BTreeMap<String, String>> {
     let names = [
         "AWS_ENDPOINT_URL",
         "AWS_ENDPOINT_URL_EC2",
@@ -25,7 +31,7 @@ pub fn inherited_env() -> BTreeMap<String, BTreeMap<String, String>> {
         "AWS_USE_DUALSTACK_ENDPOINT",
         "AWS_USE_FIPS_ENDPOINT",
     ];
-    let set = names.into_iter().filter_map(|name| Some((name.into(), env::var(name).ok()?)));
+    let set = names.into_iter().filter_map(|name| Some((name.into(), variable(name)?)));
     [("aws".into(), set.collect())].into()
 }
 

@@ -4,6 +4,7 @@ mod cluster;
 mod components;
 mod console;
 mod dev;
+mod doctor;
 mod driver;
 mod entry;
 mod inspect;
@@ -32,6 +33,8 @@ enum Command {
     Crds,
     /// Check MachineClasses with their driver, without a cluster
     Validate(validate::Args),
+    /// Check a cluster before its first Machine, and say how to mend what is wrong
+    Doctor(doctor::Args),
     /// Show deployments, sets and Machines, and what each waits for
     Status(inspect::status::Args),
     /// Show why a Machine or a pool is where it is, or why a Machine went
@@ -87,6 +90,7 @@ async fn execute(command: Command) -> Result<ExitCode> {
         Command::Dev(args) => return dev::execute(args).await,
         Command::Crds => print_crds(),
         Command::Validate(args) => return validate::execute(args).await,
+        Command::Doctor(args) => return doctor::execute(args).await,
         Command::Status(args) => inspect::status::execute(args).await,
         Command::Explain(args) => inspect::explain::execute(args).await,
         Command::Replace(args) => steer::replace::execute(args).await,

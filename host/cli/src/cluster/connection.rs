@@ -37,7 +37,7 @@ impl ClusterFlags {
         Ok(Cluster { client: reader.typed(), reader, namespace })
     }
 
-    async fn config(&self) -> Result<Config> {
+    pub async fn config(&self) -> Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         // Inference would pass over a broken KUBECONFIG and take the pod's own cluster.
         let is_named = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
@@ -49,7 +49,7 @@ impl ClusterFlags {
     }
 }
 
-pub(super) async fn config_in(path: &Path, options: &KubeConfigOptions) -> Result<Config> {
+pub async fn config_in(path: &Path, options: &KubeConfigOptions) -> Result<Config> {
     Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await?)
 }
 

@@ -5,7 +5,7 @@ mod leases;
 mod mirror;
 mod names;
 
-pub use connection::{Cluster, ClusterFlags, is_name};
+pub use connection::{Cluster, ClusterFlags, config_in, is_name};
 pub use leases::lease_warning;
 pub use mirror::{FleetFlags, Mirror};
 pub use names::{Name, everything, spell};

@@ -11,4 +11,4 @@ pub mod rollback;
 mod site;
 
 pub use flags::{DriverFlags, parse_variable};
-pub use site::Site;
+pub use site::{Site, is_about};
