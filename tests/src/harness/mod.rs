@@ -34,6 +34,7 @@ mod cli;
 mod fake_cloud;
 mod files;
 mod gateway;
+mod guide;
 mod host;
 mod host_builder;
 pub mod manifests;
