@@ -20,7 +20,7 @@ WITH_UPSTREAM := $(if $(wildcard ../shared/upstream),--include-ignored)
 export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Every native build says --workspace, so that all share one build of each dependency.
-.PHONY: build demo quick test lint advisories bench bench-memory bench-overlay bench-reaction soak simulate mutants dist image-root crds
+.PHONY: build demo quick test lint advisories bench bench-memory bench-overlay bench-reaction soak simulate mutants dist image crds
 .PHONY: tools lint-tools wasm-target
 
 build: wasm-target
@@ -59,7 +59,7 @@ lint: wasm-target lint-tools
 	$(TOOLS)/lint/bin/cargo-machete
 	$(TOOLS)/lint/bin/cargo-deny --locked check --deny warnings licenses bans sources
 	$(TOOLS)/lint/bin/actionlint -shellcheck $(TOOLS)/lint/bin/shellcheck .github/workflows/*.yml
-	$(TOOLS)/lint/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*))
+	$(TOOLS)/lint/bin/shellcheck .ci/run examples/*/*.sh $(filter-out %.py %/__pycache__,$(wildcard scripts/*))
 	$(TOOLS)/venv/bin/ruff check --no-cache examples scripts tests
 	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find scripts tests -name '*.py')
 
@@ -97,9 +97,8 @@ mutants:
 dist: $(if $(filter $(RELEASE),$(BINARY)),build)
 	scripts/dist $(BINARY) $(CARGO_TARGET_DIR)/guests/$(WASM)/guest dist
 
-image-root: $(if $(filter $(RELEASE),$(BINARY)),build)
-	rm -rf $(CARGO_TARGET_DIR)/image-root
-	scripts/image-root $(BINARY) $(CARGO_TARGET_DIR)/image-root
+image: $(if $(filter $(RELEASE),$(BINARY)),build)
+	scripts/image.py $(BINARY) $(CARGO_TARGET_DIR)/rootstock-image.tar
 
 # The chart's copy, which a test compares with the binary's.
 crds: wasm-target

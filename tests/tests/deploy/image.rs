@@ -1,28 +1,49 @@
-//! The image's file system as the Dockerfile lays it out, entered without a container engine.
+//! The image, unpacked and entered without a container engine.
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use rootstock_tests::harness::*;
+use tokio::sync::OnceCell;
 
 pub struct Image<'a> {
     world: &'a World,
     root: PathBuf,
+    /// How the image says that its process is run.
+    process: Value,
 }
 
-/// What follows an instruction in the Dockerfile's last stage.
-fn instruction(name: &str) -> String {
-    let dockerfile = fs::read_to_string(repository("deploy/Dockerfile")).unwrap();
-    dockerfile.lines().rev().find_map(|line| line.strip_prefix(name)).unwrap().trim().to_owned()
+/// A folder with `image.tar`, and with its contents. All tests share one.
+pub async fn built_image() -> &'static Path {
+    static FOLDER: OnceCell<Scratch> = OnceCell::const_new();
+    let build = async || {
+        let folder = Scratch::new().unwrap();
+        let (mut script, mut tar) =
+            (Command::new(repository("scripts/image.py")), Command::new("tar"));
+        script.arg(binary()).arg("image.tar").current_dir(folder.path());
+        tar.args(["-xf", "image.tar"]).current_dir(folder.path());
+        run(script).await.success();
+        run(tar).await.success();
+        folder
+    };
+    FOLDER.get_or_init(build).await.path()
 }
 
 impl<'a> Image<'a> {
     /// With the token of the ServiceAccount `machine-controller-manager` mounted, as in a pod.
-    pub async fn assemble(world: &'a World) -> Self {
-        let root = world.folder().join("root");
-        let mut script = world.command(repository("scripts/image-root"), &[]);
-        script.arg(binary()).arg(&root);
-        run(script).await.success();
+    pub async fn unpack(world: &'a World) -> Self {
+        let (layout, root) = (built_image().await, world.folder().join("root"));
+        let blob = |of: &Value| layout.join("blobs").join(text(&of["digest"]).replace(':', "/"));
+        let read = |path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
+        let manifest = read(blob(&read(layout.join("index.json"))["manifests"][0]));
+        let process = read(blob(&manifest["config"]))["config"].take();
+        fs::create_dir(&root).unwrap();
+        fs::set_permissions(&root, fs::Permissions::from_mode(0o755)).unwrap();
+        let mut tar = world.command("tar", &["-C", "root", "-xpzf"]);
+        tar.arg(blob(&manifest["layers"][0]));
+        run(tar).await.success();
 
         let account = root.join("var/run/secrets/kubernetes.io/serviceaccount");
         fs::create_dir_all(&account).unwrap();
@@ -30,7 +51,7 @@ impl<'a> Image<'a> {
         fs::write(account.join("ca.crt"), world.plane.authority()).unwrap();
         fs::write(account.join("namespace"), &world.namespace).unwrap();
         run(world.command("chmod", &["-R", "a+rX", "root/var"])).await.success();
-        Self { world, root }
+        Self { world, root, process }
     }
 
     /// The first container of a pod template, with the variables in its arguments filled in.
@@ -52,11 +73,11 @@ impl<'a> Image<'a> {
 
     /// A container with a pod spec's `command` and `args`. Only its address and port are added.
     pub fn container(&self, command: Option<&str>, args: &[&str]) -> HostBuilder<'a> {
-        let entrypoint: [String; 1] = serde_json::from_str(&instruction("ENTRYPOINT")).unwrap();
-        assert_eq!(instruction("WORKDIR"), "/");
-        let (enter, options) = self.way_in(&instruction("USER"));
+        let [entrypoint] = items(&self.process["Entrypoint"]) else { panic!("{}", self.process) };
+        assert_eq!(self.process["WorkingDir"], "/");
+        let (enter, options) = self.way_in(text(&self.process["User"]));
         let mut arguments: Vec<_> = options.iter().map(String::as_str).collect();
-        arguments.push(command.unwrap_or(&entrypoint[0]));
+        arguments.push(command.unwrap_or(text(entrypoint)));
         arguments.extend(args);
         let mut container = self.world.host().program(enter, &arguments);
         for flag in ["control-kubeconfig", "target-kubeconfig", "namespace", "leader-elect"] {

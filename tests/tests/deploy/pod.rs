@@ -73,7 +73,7 @@ async fn a_fleet_lives_its_whole_life_under_the_chart_where_owner_references_are
     let world = World::private_with(options).await;
     let flags = json!({"machine-pv-detach-timeout": "1s", "machine-pv-reattach-timeout": "1s"});
     let template = chart::install(&world, json!({"flags": flags})).await;
-    let image = Image::assemble(&world).await;
+    let image = Image::unpack(&world).await;
     let mut host = image.container_of(&template).start().await;
 
     world.fake_class("small", json!({})).await;
@@ -117,7 +117,7 @@ async fn the_image_serves_as_both_of_gardeners_containers_and_one_role_enables_s
     let role = repository("deploy/gardener/driver-swaps.yaml");
     world.tool("kubectl", &["apply", "-f", role.to_str().unwrap()]).await.success();
 
-    let image = Image::assemble(&world).await;
+    let image = Image::unpack(&world).await;
     let args = ["--control-kubeconfig=inClusterConfig", "--namespace", &world.namespace];
     world.fake_class("small", json!({})).await;
     world.deployment("pool", "small", 1).await;
