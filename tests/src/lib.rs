@@ -3,6 +3,7 @@
 pub mod arm;
 pub mod cloud;
 pub mod ec2;
+pub mod gce;
 pub mod harness;
 pub mod openstack;
 pub mod scenarios;

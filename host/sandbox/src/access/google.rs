@@ -21,6 +21,9 @@ use super::wire::{Assertion, Wire, no_token};
 use crate::PodIdentity::GoogleMetadataServer;
 
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
+/// Older key files name these, which are other doors to the same service.
+const FORMER_TOKEN_URLS: [&str; 2] =
+    ["https://accounts.google.com/o/oauth2/token", "https://www.googleapis.com/oauth2/v4/token"];
 
 struct JwtBearer {
     url: Url,
@@ -60,7 +63,8 @@ pub(super) fn plan(keys: &mut Keys, endpoint: Option<&Url>) -> Option<Plan> {
     let (path, scope) = (format!("secret.{}", keys.name(Role::Json)), keys.api()?.scope.clone());
     let (login, services): (Box<dyn Login>, _) = match &*require(keys, "type")? {
         "service_account" => {
-            let url = keys.url(&path, member("token_uri").as_deref().unwrap_or(TOKEN_URL))?;
+            let url = member("token_uri").filter(|url| !FORMER_TOKEN_URLS.contains(&&**url));
+            let url = keys.url(&path, url.as_deref().unwrap_or(TOKEN_URL))?;
             let (account, pem) = (require(keys, "client_email")?, require(keys, "private_key")?);
             let Some(key) = rsa_key(&pem) else {
                 keys.fault(Role::Json, "its private_key is not an RSA key in PEM form");

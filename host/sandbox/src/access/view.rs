@@ -9,7 +9,14 @@ use sha2::{Digest, Sha256};
 /// The one key of a class's Secret that is never a credential.
 pub(crate) const USER_DATA: &str = "userData";
 pub(super) const POD_IDENTITY: &str = "podIdentity";
-const PUBLIC_MEMBERS: [&str; 4] = ["type", "project_id", "client_email", "audience"];
+const PUBLIC_MEMBERS: [&str; 6] = [
+    "type",
+    "project_id",
+    "client_email",
+    "private_key_id",
+    "audience",
+    "service_account_impersonation_url",
+];
 
 pub(crate) type Entries = Vec<(String, Vec<u8>)>;
 
