@@ -45,8 +45,7 @@ pub fn set(
     for (index, wanted) in disks() {
         let Some(path) = vm.own_disk(index).map(|disk| format!("disks/{disk}")) else { continue };
         let Some(disk) = compute.get(&path, "name,labels,labelFingerprint")? else { continue };
-        let is_dropped =
-            |key: &str| is_dropped(key) || is_dropped(&format!("disks[{index}].labels.{key}"));
+        let is_dropped = |key: &str| is_dropped(&format!("disks[{index}].labels.{key}"));
         is_done &= follow_class(&compute, &path, &disk, &wanted.labels, &is_dropped)?;
     }
     Ok(if is_done { Progress::Done } else { Progress::Again(PAUSE) })

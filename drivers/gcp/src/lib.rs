@@ -38,7 +38,7 @@ impl Driver for Gcp {
             .with_max_batch(status::MAX_BATCH)
             .with_reads_per_second(20)
             .with_repeatable_launch()
-            .with_tags_field("labels")
+            .with_tags_field("labels,disks[].labels")
     }
 
     fn validate(_: &Context, class: &Class) -> Validation {

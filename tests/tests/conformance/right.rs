@@ -1,6 +1,7 @@
 use rootstock_tests::arm::Arm;
 use rootstock_tests::cloud::Cloud;
 use rootstock_tests::ec2::{self, Ec2};
+use rootstock_tests::gce::Gce;
 use rootstock_tests::harness::{Fault, Operation, build_guest, component, json, secs};
 
 use crate::{Trial, class, fake_cloud, rules};
@@ -31,6 +32,18 @@ async fn the_azure_driver_passes() {
     let class = class("class", "Azure", Arm::provider_spec("test"), &Arm::CREDENTIALS);
     Trial::new("azure", &arm.driver_settings(), &class).arg("--yes").run().await.success();
     assert_eq!((arm.launches().len(), arm.names().len()), (3, 0));
+}
+
+#[tokio::test]
+async fn the_gcp_driver_passes() {
+    let gce = Gce::start(None).await;
+    gce.inject(Operation::List, Fault::Lag(secs(2)));
+    let class = class("class", "GCP", Gce::provider_spec("test"), &gce.credentials());
+    let report =
+        Trial::new("gcp", &gce.driver_settings(), &class).arg("--yes").run().await.success();
+    // Its notices come with a VM's status.
+    assert_eq!(rules(&report, "n/a "), ["notices-are-readable"], "{report}");
+    assert_eq!((gce.launches().len(), gce.paths().len()), (3, 0));
 }
 
 #[tokio::test]

@@ -129,10 +129,24 @@ async fn labels_follow_the_class_and_maintenance_brings_a_successor_first() {
     let first = name(&world.until_running(1).await[0]).to_owned();
     let vm = format!("instances/{first}");
 
-    let labels = json!({"team": "blue", "worker_gardener_cloud_pool": null});
-    world.patch(Kind::MachineClass, "small", json!({"providerSpec": {"labels": labels}})).await;
-    until("the VM has the label", async || gce.get(&vm)["labels"]["team"] == "blue").await;
-    assert_eq!(gce.get(&vm)["labels"]["worker_gardener_cloud_pool"], Value::Null);
+    // As Gardener does when a pool's labels are edited.
+    let (mut spec, labels) =
+        (Gce::provider_spec(CLUSTER), json!({"name": CLUSTER, "team": "blue"}));
+    terminate(&mut spec);
+    for pointer in ["/labels", "/disks/0/labels", "/disks/1/labels"] {
+        *spec.pointer_mut(pointer).unwrap() = labels.clone();
+    }
+    world.class("small", "GCP", spec, &gce.credentials()).await;
+    for path in gce.paths() {
+        until(&format!("{path} has the new labels"), async || {
+            let mut shown = gce.get(&path)["labels"].take();
+            shown.as_object_mut().unwrap().retain(|key, _| !key.starts_with("rootstock-dev-"));
+            shown == labels
+        })
+        .await;
+    }
+    let machine = world.get(Kind::Machine, &first).await;
+    assert_eq!(machine["metadata"]["annotations"]["rootstock.dev/drift"], Value::Null);
 
     gce.edit(&vm, |vm| {
         let start = stamp(jiff::Timestamp::now() + secs(7200));

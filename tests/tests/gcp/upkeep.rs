@@ -95,14 +95,17 @@ async fn the_vm_and_each_disk_get_their_own_labels_and_all_others_stay() {
     subject.spec["disks"][0]["labels"] = json!({"name": "renamed"});
     subject.spec["disks"][1]["labels"] = json!({});
     subject.spec["disks"].as_array_mut().unwrap().push(json!({"labels": {"name": "ours"}}));
-    let dropped =
-        ["name", "disks[1].labels.k8s-cluster-name", "rootstock-dev-cluster", "rootstock-dev-vm"];
+    let dropped = [
+        "name",
+        "disks[1].labels.k8s-cluster-name",
+        "rootstock-dev-cluster",
+        "disks[0].labels.rootstock-dev-vm",
+    ];
     subject.set_labels(&dropped).await.unwrap();
 
     remove(&mut expected[0], "name");
     expected[0]["team"] = json!("");
     expected[1]["name"] = json!("renamed");
-    remove(&mut expected[2], "name");
     remove(&mut expected[2], "k8s-cluster-name");
     assert_eq!(labels(&subject), expected);
     subject.set_labels(&dropped).await.unwrap();

@@ -80,6 +80,9 @@ fn write_project(folder: &Path, name: &str, extended: Option<&str>) -> Result<()
         Some("azure") => {
             r#"clouds::azure::arm(context, class, Method::Get, &format!("Microsoft.Compute/virtualMachines/{id}?api-version=2023-09-01"), None)?;"#
         }
+        Some("gcp") => {
+            r#"clouds::gcp::compute(context, class, machine, Method::Get, &format!("instances/{id}?fields=status"), None)?;"#
+        }
         Some("openstack") => {
             r#"clouds::openstack::call(context, class, clouds::openstack::Service::Compute, Method::Get, &format!("servers/{id}"), None)?;"#
         }
