@@ -40,6 +40,10 @@ spec:
             {{- if .Values.target.enabled }}
             - --bootstrap-token-auth-extra-groups={{ include "rootstock.tokenGroups" . }}
             {{- end }}
+            {{- if and (include "rootstock.isInTarget" .) (not (get (.Values.flags | default dict) "target-kubeconfig")) }}
+            - --own-node=$(ROOTSTOCK_NODE_NAME)
+            - --own-pod=$(ROOTSTOCK_POD_NAME)
+            {{- end }}
             {{- range $name, $value := omit (.Values.flags | default dict) "bootstrap-token-auth-extra-groups" }}
             {{- if has $name (list "namespace" "port") }}
             {{- fail (printf "flags.%s cannot be set: the chart's probes and roles depend on it" $name) }}

@@ -55,6 +55,8 @@ async fn the_pod_meets_the_restricted_standard_whatever_its_target() {
         let template = install(&world, values).await;
         assert!(args(&template).contains(&format!("--target-kubeconfig={flag}").as_str()));
         assert_eq!(world.exists(Kind::ClusterRole, &cluster_role).await, needs_cluster_role);
+        let is_own_node = |arg: &&str| arg.starts_with("--own-node=");
+        assert_eq!(args(&template).iter().any(is_own_node), needs_cluster_role);
         let spec = &template["spec"];
         assert_eq!(spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
         assert_eq!(
