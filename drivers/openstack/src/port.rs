@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use rootstock_guest_sdk::{
     Method, Request, Result,
+    clouds::openstack::project_id,
     encoding::parse_timestamp,
     json::{items, text},
 };
@@ -16,8 +17,9 @@ use crate::{
     server::Server,
 };
 
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 13] = [
     "id",
+    "project_id",
     "name",
     "description",
     "tags",
@@ -34,10 +36,12 @@ const FIELDS: [&str; 12] = [
 pub struct Port {
     pub id: String,
     pub name: String,
+    project_id: String,
     description: String,
     tags: Vec<String>,
     pub network_id: String,
     pub device_id: String,
+    is_bound: bool,
     /// It belongs to a router, a load balancer or the like.
     serves_no_server: bool,
     pub subnets: Vec<String>,
@@ -55,10 +59,12 @@ impl Port {
         Self {
             id: field("/id"),
             name: field("/name"),
+            project_id: field("/project_id"),
             description: field("/description"),
             tags: each("/tags", "").collect(),
             network_id: field("/network_id"),
             device_id: field("/device_id"),
+            is_bound: !device_owner.is_empty(),
             serves_no_server: !device_owner.is_empty() && !device_owner.starts_with("compute:"),
             subnets: each("/fixed_ips", "/subnet_id").collect(),
             address_pairs: items(port, "/allowed_address_pairs").to_vec(),
@@ -78,9 +84,13 @@ impl Port {
         Ok(ports)
     }
 
+    /// A network's owner also sees the ports of other projects, though not their servers.
     pub fn named(api: &Api, name: &str) -> Result<Vec<Self>> {
         let mut ports = Self::list(api, "name", &[name])?;
-        ports.retain(|port| port.name == name && !name.is_empty());
+        let is_foreign = |project: &str| {
+            !project.is_empty() && project_id(api.class).is_some_and(|own| own != project)
+        };
+        ports.retain(|port| port.name == name && !name.is_empty() && !is_foreign(&port.project_id));
         Ok(ports)
     }
 
@@ -130,23 +140,40 @@ impl Port {
         Ok(set_tags(api, &self.id, &tags)?)
     }
 
-    /// False if it has changed since it was read.
+    /// False if it has changed since it was read. The caller has seen that no server holds it.
     pub fn delete(&self, api: &Api) -> Result<bool> {
-        let request = self.conditional(api, Method::Delete)?;
-        unless_changed(api.send_if_present(&format!("deleting port {}", self.id), &request))
+        let (doing, mut revision) = (format!("deleting port {}", self.id), self.revision);
+        // Only Nova may delete a port that is bound, even to a server that has gone.
+        if self.is_bound {
+            let unbound = json!({"port": {"device_id": "", "device_owner": ""}});
+            let request = self.conditional(api, Method::Put, revision)?.with_json(&unbound);
+            match api.send_if_present(&doing, &request) {
+                Ok(Some(reply)) => revision = reply["port"]["revision_number"].as_u64(),
+                outcome => return unless_changed(outcome),
+            }
+        }
+        match api.send_if_present(&doing, &self.conditional(api, Method::Delete, revision)?) {
+            // That rule is judged before the revision.
+            Err(failure) if failure.status == 403 && self.is_bound_by_now(api)? => Ok(false),
+            outcome => unless_changed(outcome),
+        }
+    }
+
+    fn is_bound_by_now(&self, api: &Api) -> Result<bool> {
+        Ok(Self::named(api, &self.name)?.iter().any(|port| port.id == self.id && port.is_bound))
     }
 
     /// False if it has changed since it was read.
     pub fn set_address_pairs(&self, api: &Api, pairs: Vec<Value>) -> Result<bool> {
         let body = json!({"port": {"allowed_address_pairs": pairs}});
-        let request = self.conditional(api, Method::Put)?.with_json(&body);
+        let request = self.conditional(api, Method::Put, self.revision)?.with_json(&body);
         let doing = format!("allowing the pods' addresses on port {}", self.id);
         unless_changed(api.send(&doing, &request).map(Some))
     }
 
-    fn conditional(&self, api: &Api, method: Method) -> Result<Request> {
+    fn conditional(&self, api: &Api, method: Method, revision: Option<u64>) -> Result<Request> {
         let request = api.request(method, Service::Network, &["ports", &self.id])?;
-        Ok(match self.revision {
+        Ok(match revision {
             Some(number) => request.with_header("if-match", format!("revision_number={number}")),
             None => request,
         })

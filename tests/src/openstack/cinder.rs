@@ -36,7 +36,8 @@ impl Project {
     }
 
     pub fn list_volumes(&self, request: &Request) -> Outcome {
-        let volumes = self.volumes.values().filter(|it| request.admits(&it.shown, &["name"]));
+        let admits = request.filter(&["name"]);
+        let volumes = self.volumes.values().filter(|volume| admits(&volume.shown));
         let show = |volume: &Volume| {
             let mut shown = volume.shown.clone();
             if shown["status"] == "in-use" {
@@ -111,7 +112,7 @@ impl Project {
             let all = held.map(|((id, server), (volume, _))| {
                 json!({"id": id, "instance": server, "volume_id": volume})
             });
-            let found = all.filter(|it| request.admits(it, &["volume_id"])).collect();
+            let found = all.filter(request.filter(&["volume_id"])).collect();
             return request.page("attachments", found, self.settings.page_size);
         };
         let found = held.find(|((id, _), _)| id == asked);

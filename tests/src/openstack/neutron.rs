@@ -3,7 +3,7 @@
 use rootstock_devcluster::simulator::Refusal;
 use serde_json::{Value, json};
 
-use super::project::{Project, new_id};
+use super::project::{PROJECT, Project, new_id};
 use super::request::{Outcome, Request, check_fields, reply};
 use crate::harness::{items, text};
 
@@ -15,9 +15,9 @@ fn missing(kind: &str, id: &Value) -> Refusal {
 impl Project {
     pub fn list_ports(&self, request: &Request) -> Outcome {
         let tags = Vec::from_iter(request.values("tags").into_iter().flat_map(|it| it.split(',')));
+        let admits = request.filter(&["name", "description", "device_id", "network_id"]);
         let is_wanted = |port: &&Value| {
-            request.admits(port, &["name", "description", "device_id", "network_id"])
-                && tags.iter().all(|tag| items(&port["tags"]).contains(&json!(tag)))
+            admits(port) && tags.iter().all(|tag| items(&port["tags"]).contains(&json!(tag)))
         };
         let ports = self.ports.values().filter(is_wanted).cloned().collect();
         request.page("ports", ports, self.settings.page_size)
@@ -56,7 +56,7 @@ impl Project {
         let port = json!({
             "id": id, "name": text(&given["name"]), "description": text(&given["description"]),
             "network_id": network, "fixed_ips": addresses, "security_groups": groups, "tags": [],
-            "device_id": "", "device_owner": "", "allowed_address_pairs": [],
+            "project_id": PROJECT, "device_id": "", "device_owner": "", "allowed_address_pairs": [],
             "port_security_enabled": true, "revision_number": 1, "created_at": self.now(),
         });
         self.ports.insert(id.clone(), port);
@@ -65,12 +65,12 @@ impl Project {
 
     pub fn update_port(&mut self, request: &Request) -> Outcome {
         let (id, given) = (self.unchanged_port(request)?, &request.body["port"]);
-        check_fields(given, "allowed_address_pairs")?;
-        if self.ports[id]["port_security_enabled"] == false {
+        check_fields(given, "allowed_address_pairs device_id device_owner")?;
+        let pairs = items(&given["allowed_address_pairs"]);
+        if self.ports[id]["port_security_enabled"] == false && !pairs.is_empty() {
             let message = "Port Security must be enabled in order to have allowed address pairs.";
             return Err(Refusal::new(409, "AddressPairAndPortSecurityRequired", message));
         }
-        let pairs = items(&given["allowed_address_pairs"]);
         if (1..pairs.len()).any(|index| pairs[..index].contains(&pairs[index])) {
             let message = "Request contains duplicate address pair.";
             return Err(Refusal::new(400, "DuplicateAddressPairInRequest", message));
@@ -85,8 +85,12 @@ impl Project {
         reply(200, request.body.clone())
     }
 
-    /// Also one that a server holds.
+    /// The default policy keeps a member from deleting a bound port, whatever its revision.
     pub fn delete_port(&mut self, request: &Request) -> Outcome {
+        let owner = self.ports.get(&request.ids[0]).map_or("", |port| text(&port["device_owner"]));
+        if owner.starts_with("compute:") {
+            return Err(Refusal::new(403, "PolicyNotAuthorized", "rule:delete_port is disallowed"));
+        }
         self.ports.remove(self.unchanged_port(request)?);
         reply(204, Value::Null)
     }

@@ -4,6 +4,8 @@ use axum::http::{HeaderMap, Method, Uri};
 use rootstock_devcluster::simulator::{Operation, Refusal};
 use serde_json::{Value, json};
 
+use crate::harness::text;
+
 pub(super) type Outcome = Result<Reply, Refusal>;
 
 #[derive(Clone, Debug)]
@@ -73,7 +75,7 @@ impl Request {
         match &*self.name {
             "POST /auth/tokens" => Operation::SignIn,
             "POST /servers" | "POST /ports" | "POST /volumes" => Operation::Launch,
-            "PUT /ports/ID" => Operation::Initialize,
+            "PUT /ports/ID" if self.body["port"]["device_id"].is_null() => Operation::Initialize,
             "GET /servers/detail" | "GET /volumes/detail" if is_search => Operation::List,
             "GET /ports" if is_search && self.values("network_id").is_empty() => Operation::List,
             name if name.starts_with("GET") => Operation::Describe,
@@ -86,12 +88,11 @@ impl Request {
         self.query.iter().filter(|(key, _)| key == name).map(|(_, value)| &**value).collect()
     }
 
-    /// Whether `item` has one of the values that are asked for, in each of `fields`.
-    pub(super) fn admits(&self, item: &Value, fields: &[&str]) -> bool {
-        fields.iter().all(|field| {
-            let values = self.values(field);
-            values.is_empty() || values.iter().any(|value| item[field] == *value)
-        })
+    /// Tells whether an item has one of the values that are asked for, in each of `fields`.
+    pub(super) fn filter(&self, fields: &[&'static str]) -> impl Fn(&Value) -> bool {
+        let asked = fields.iter().map(|field| (*field, self.values(field)));
+        let asked = Vec::from_iter(asked.filter(|(_, values)| !values.is_empty()));
+        move |item| asked.iter().all(|(field, values)| values.contains(&text(&item[field])))
     }
 
     /// A full page has a link to the next, on a host that only the cloud can reach.

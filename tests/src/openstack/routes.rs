@@ -115,7 +115,7 @@ fn made(status: u16, kind: &str, id: String) -> Outcome {
 
 fn offered(project: &Project, collection: &str, request: &Request) -> Outcome {
     let all = project.settings.offered[collection].iter();
-    let found = all.filter(|item| request.admits(item, &["name"])).cloned().collect();
+    let found = all.cloned().filter(request.filter(&["name"])).collect();
     request.page(collection, found, project.settings.page_size)
 }
 

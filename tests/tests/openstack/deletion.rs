@@ -74,8 +74,12 @@ async fn what_others_hold_or_made_is_spared() {
     tenant.cloud.plant_port(NAME, &OpenStack::provider_spec("another"));
     let balancers = tenant.cloud.plant_port(NAME, &tenant.spec);
     tenant.cloud.edit_port(&balancers, json!({"device_id": "lb-1", "device_owner": "Octavia"}));
+    let guests = tenant.cloud.plant_port(NAME, &tenant.spec);
+    let bound =
+        json!({"project_id": "guest", "device_id": "unseen", "device_owner": "compute:nova"});
+    tenant.cloud.edit_port(&guests, bound);
     assert_eq!(tenant.delete().await.unwrap(), deleted(&id));
-    assert_eq!(tenant.cloud.counts(), [1, 3, 3]);
+    assert_eq!(tenant.cloud.counts(), [1, 4, 3]);
 }
 
 #[tokio::test]
