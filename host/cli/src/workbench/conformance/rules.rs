@@ -144,7 +144,8 @@ pub async fn tags_keep_the_vm_known(session: &Session, machine: &Machine) -> Res
     let field = session.call().validate().await?.tags_field;
     let field = field.ok_or_else(|| anyhow::anyhow!(NotApplicable("it does not export tags")))?;
     let spec: serde_json::Value = serde_json::from_str(&session.class.provider_spec)?;
-    let tags = field.split('.').fold(&spec, |object, name| &object[name]);
+    let first = field.split(',').next().unwrap_or_default();
+    let tags = first.split('.').fold(&spec, |object, name| &object[name]);
     let own = tags.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
     let dropped = Vec::from_iter(own.chain(["Name", "never-set"]).map(str::to_owned));
     for dropped in [dropped, Vec::new()] {
