@@ -16,6 +16,9 @@ use crate::ownership::Ownership;
 use crate::refusal::Stage;
 use crate::{spec::Spec, validate};
 
+/// Between two searches of the history, which draw on a small allowance.
+const SEARCH_PAUSE: Duration = Duration::from_secs(10);
+
 pub fn step(
     context: &Context,
     class: &Class,
@@ -98,7 +101,7 @@ impl Creation<'_> {
                 return Ok(step);
             }
         }
-        Ok(CreateStep::again(PAUSE).with_vm(self.in_state(VmState::Starting)))
+        Ok(self.starting(if operation.is_some() { PAUSE } else { SEARCH_PAUSE }))
     }
 
     /// `None` if the VM itself tells the rest.

@@ -57,8 +57,8 @@ impl Removal<'_> {
             if operation.is_running() {
                 return Ok(Some(self.follow(operation)));
             }
-            if let Some(refusal) = operation.failure().filter(|it| !it.has(&["RESOURCE_NOT_FOUND"]))
-            {
+            let failure = operation.failure().filter(|_| operation.is("delete"));
+            if let Some(refusal) = failure.filter(|it| !it.has(&["RESOURCE_NOT_FOUND"])) {
                 return Err(self.compute.error(&refusal, Stage::Other).context("deleting"));
             }
         }
@@ -73,7 +73,8 @@ impl Removal<'_> {
 
     fn remove_vm(&mut self, found: &Instance) -> Result<Option<Duration>> {
         let is_tagged = self.ownership.as_ref().is_ok_and(|ownership| ownership.includes(found));
-        let is_plain = is_tagged && found.state() != VmState::Stopped;
+        // Searching a long history draws on a small allowance, so the usual deletion does without.
+        let is_plain = is_tagged && !self.memo.seen && found.state() != VmState::Stopped;
         let history =
             if is_plain { Vec::new() } else { Operation::history(&self.compute, &[self.name])? };
         if let Some(launch) = history.iter().find(|operation| operation.is_launch_of(self.machine))
@@ -100,7 +101,7 @@ impl Removal<'_> {
         let launch = history.iter().find(|operation| operation.is_launch_of(self.machine));
         let deletions = || history.iter().filter(|operation| operation.is("delete"));
         if let Some(running) = deletions().chain(launch).find(|operation| operation.is_running()) {
-            return Ok(Some(running.next_look(self.compute.context.now())));
+            return Ok(Some(self.follow(running)));
         }
         self.memo.seen |= launch.is_some_and(|launch| {
             let ended =
@@ -125,9 +126,12 @@ impl Removal<'_> {
                 self.compute.context.log(Level::Warn, message);
                 continue;
             }
-            self.memo.seen = true;
             // One that the VM still holds shows that the VM exists, although it was just denied.
-            if !disk.users().is_empty() || text(&disk.0, "/status") == "DELETING" {
+            if !disk.users().is_empty() {
+                return Ok(Some(PAUSE));
+            }
+            self.memo.seen = true;
+            if text(&disk.0, "/status") == "DELETING" {
                 return Ok(Some(PAUSE));
             }
             return self.remove(&format!("disks/{}", disk.name())).map(Some);

@@ -24,7 +24,12 @@ pub fn fields(spec: &Spec, zone: &Zone, instance: &Instance) -> Vec<String> {
     let mut fields = Vec::new();
     let mut note = |field: &str, differs: bool| fields.extend(differs.then(|| field.to_owned()));
     note("zone", !spec.zone.is_empty() && spec.zone != zone.name);
-    note("machineType", differs(&spec.machine_type, "/machineType"));
+    // A custom type of the first series has two names.
+    let short_name = spec.machine_type.replacen("n1-custom-", "custom-", 1);
+    note(
+        "machineType",
+        [&spec.machine_type, &short_name].iter().all(|it| differs(it, "/machineType")),
+    );
     note("minCpuPlatform", differs(&spec.min_cpu_platform, "/minCpuPlatform"));
     note("canIpForward", flag_differs(spec.can_ip_forward, "/canIpForward"));
     note("tags", !spec.tags.iter().all(|tag| instance.has_tag(tag)));

@@ -8,7 +8,11 @@ use rootstock_guest_sdk::json::text;
 use rootstock_guest_sdk::{Error, Machine, Method, Result};
 use serde_json::Value;
 
-use crate::{compute::Compute, filter, refusal::Refusal};
+use crate::{
+    compute::Compute,
+    filter,
+    refusal::{Refusal, Stage},
+};
 
 const FIELDS: &str = "name,status,operationType,targetId,targetLink,clientOperationId,insertTime,\
     httpErrorStatusCode,error/errors(code,message)";
@@ -27,18 +31,26 @@ impl Operation {
     ) -> Result<Result<Self, Refusal>> {
         let request = compute.request(method, path, FIELDS).with_query("requestId", request_id);
         let request = body.into_iter().fold(request, |request, body| request.with_json(body));
-        match compute.send(&request)?.map(Self) {
-            Ok(operation) if operation.name().is_empty() => {
-                Err(Error::internal("the reply is no operation"))
-            }
-            outcome => Ok(outcome),
+        compute.send(&request)?.map_or_else(|refusal| Ok(Err(refusal)), |it| Self::read(it).map(Ok))
+    }
+
+    fn read(reply: Value) -> Result<Self> {
+        match text(&reply, "/name") {
+            "" => Err(Error::internal("the reply is no operation")),
+            _ => Ok(Self(reply)),
         }
     }
 
     /// `None` if it is unknown or has been forgotten, which says nothing of its outcome.
     pub fn get(compute: &Compute, name: Option<&str>) -> Result<Option<Self>> {
         let Some(name) = name.filter(|name| is_name(name)) else { return Ok(None) };
-        Ok(compute.get(&format!("operations/{name}"), FIELDS)?.map(Self))
+        let request = compute.request(Method::Get, &format!("operations/{name}"), FIELDS);
+        let read = || match compute.send(&request)? {
+            Ok(operation) => Self::read(operation).map(Some),
+            Err(refusal) if refusal.status == 404 => Ok(None),
+            Err(refusal) => Err(compute.error(&refusal, Stage::Other)),
+        };
+        read().map_err(|error| error.context(format!("reading {name}")))
     }
 
     /// What is still on record of the VMs with these names, and of their earlier namesakes.

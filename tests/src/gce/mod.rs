@@ -19,8 +19,8 @@ use parking_lot::{Mutex, MutexGuard};
 use project::Project;
 pub use project::{PROJECT, REGION, Settings, ZONE, stamp};
 pub use request::{
-    EXCHANGE, IMPERSONATION, KEY_GRANT, Request, backend_error, forbidden, no_capacity, not_found,
-    rate_limited,
+    EXCHANGE, IMPERSONATION, KEY_GRANT, METADATA_GRANT, Request, backend_error, forbidden,
+    no_capacity, not_found, rate_limited,
 };
 use rootstock_devcluster::Kubelets;
 pub use rootstock_devcluster::simulator::Refusal;

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use rootstock_devcluster::simulator::{Operation, Refusal};
 use serde_json::Value;
 
-/// Google's OAuth service has no discovery document.
 pub const KEY_GRANT: &str = "oauth2.token";
+pub const METADATA_GRANT: &str = "metadata.token";
+/// No discovery document describes these.
+pub(super) const UNDESCRIBED: [&str; 2] = [KEY_GRANT, METADATA_GRANT];
 pub const EXCHANGE: &str = "v1.token";
 pub const IMPERSONATION: &str = "projects.serviceAccounts.generateAccessToken";
 

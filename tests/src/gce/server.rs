@@ -16,8 +16,13 @@ use serde_json::{Value, json};
 use super::discovery::Method;
 use super::listing::page_of;
 use super::project::{PROJECT, Project, REGION};
-use super::request::{EXCHANGE, IMPERSONATION, KEY_GRANT, METHODS, Request, invalid, not_found};
+use super::request::{
+    EXCHANGE, IMPERSONATION, KEY_GRANT, METADATA_GRANT, METHODS, Request, UNDESCRIBED, invalid,
+    not_found,
+};
 use super::selection::Selection;
+
+const METADATA_PATH: &str = "/computeMetadata/v1/instance/service-accounts/default/token";
 
 pub(super) async fn answer(
     State((simulator, project)): State<(Simulator, Arc<Mutex<Project>>)>,
@@ -27,8 +32,8 @@ pub(super) async fn answer(
     body: Bytes,
 ) -> Response {
     let (request, operation) = read(&verb, &uri, &headers, &body);
-    let described =
-        (!["", KEY_GRANT].contains(&request.method)).then(|| Method::named(request.method));
+    let is_described = METHODS.iter().any(|(name, _)| *name == request.method);
+    let described = is_described.then(|| Method::named(request.method));
     let mut call = Call::new(operation, request.method);
     call.page = page_of(&request).map_or(1, |(number, _)| number);
     let perform = move |lag: Result<Duration, Refusal>| {
@@ -42,7 +47,7 @@ pub(super) async fn answer(
         };
         let faults = match described {
             Some(method) => method.request_faults(&request.path, &request.query, &request.body),
-            None if request.method == KEY_GRANT => Vec::new(),
+            None if UNDESCRIBED.contains(&request.method) => Vec::new(),
             None => vec![format!("{verb} {} is no method", uri.path())],
         };
         if !faults.is_empty() {
@@ -62,6 +67,7 @@ pub(super) async fn answer(
 fn perform(project: &mut Project, request: &Request, lag: Duration) -> Result<Value, Refusal> {
     match request.method {
         KEY_GRANT => return project.grant_for_key(request),
+        METADATA_GRANT => return Ok(project.grant()),
         EXCHANGE => return project.exchange(request),
         IMPERSONATION => return project.impersonate(request),
         _ => project.authenticate(request)?,
@@ -107,6 +113,9 @@ fn read(verb: &http::Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> (Re
     });
     let (method, operation, path) = found.unwrap_or_else(|| match (verb.as_str(), uri.path()) {
         ("POST", "/token") => (KEY_GRANT, Operation::SignIn, Default::default()),
+        ("GET", METADATA_PATH) if header("metadata-flavor") == "Google" => {
+            (METADATA_GRANT, Operation::SignIn, Default::default())
+        }
         _ => ("", Operation::Describe, Default::default()),
     });
     let body = match header("content-type").split(';').next() {

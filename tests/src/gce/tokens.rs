@@ -1,4 +1,4 @@
-//! Google's three token services.
+//! Google's token services.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
@@ -47,9 +47,13 @@ impl Project {
         )?;
         let expected = [ACCOUNT, SCOPE, "https://oauth2.googleapis.com/token"];
         demand(["iss", "scope", "aud"].map(|name| text(&claims[name])) == expected, "claims")?;
+        Ok(self.grant())
+    }
+
+    pub(super) fn grant(&mut self) -> Value {
         let token = new_token();
         self.tokens.0.insert(token.clone());
-        Ok(json!({"access_token": token, "expires_in": LIFE, "token_type": "Bearer"}))
+        json!({"access_token": token, "expires_in": LIFE, "token_type": "Bearer"})
     }
 
     /// Only the workload whose token ends in `direct` has rights of its own.
@@ -62,9 +66,7 @@ impl Project {
         )?;
         demand(field("requestedTokenType") == access_token, "requested token type")?;
         demand(field("subjectTokenType") == "urn:ietf:params:oauth:token-type:jwt", "token type")?;
-        demand(field("audience") == AUDIENCE, "audience")?;
-        // Google's own library asks for the second if it is going to impersonate.
-        demand([SCOPE, "https://www.googleapis.com/auth/iam"].contains(&field("scope")), "scope")?;
+        demand(field("audience") == AUDIENCE && field("scope") == SCOPE, "audience or scope")?;
         let subject = field("subjectToken");
         demand(subject.starts_with(SUBJECT_TOKEN) && subject.trim() == subject, "subject token")?;
         let token = new_token();

@@ -43,7 +43,9 @@ def refused(kind: type[Exception], call: Callable[[], object]) -> None:
 
 def workload_credentials(secret: dict[str, str], folder: Path) -> Any:
     config = json.loads(secret["credentialsConfig"])
-    (folder / "token").write_text(secret["token"])
+    # The library impersonates only at Google's own address, so this workload has its own rights.
+    del config["service_account_impersonation_url"]
+    (folder / "token").write_text(secret["token"] + "-direct")
     config["credential_source"] = {"file": str(folder / "token")}
     return identity_pool.Credentials.from_info(config, scopes=SCOPES)
 
@@ -59,7 +61,9 @@ def main(path: Path) -> None:
     operations = compute.ZoneOperationsClient(credentials=workload, client_options=options)
     # Given the key itself, a client would sign its own tokens and ask no token service.
     key.refresh(transport.Request())
-    by_key = compute.InstancesClient(credentials=oauth.Credentials(key.token), client_options=options)
+    by_key = compute.InstancesClient(
+        credentials=oauth.Credentials(key.token), client_options=options
+    )
 
     def finish(operation: Any) -> Any:
         while operation.status != compute.Operation.Status.DONE:

@@ -1,7 +1,10 @@
 //! Each kind of credential, which the host holds for the driver.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rootstock_tests::gce::{ACCOUNT, EXCHANGE, IMPERSONATION, KEY_GRANT, PROJECT, SUBJECT_TOKEN};
+use rootstock_sandbox::PodIdentity;
+use rootstock_tests::gce::{
+    ACCOUNT, EXCHANGE, IMPERSONATION, KEY_GRANT, METADATA_GRANT, PROJECT, SUBJECT_TOKEN,
+};
 use rootstock_tests::harness::{Scratch, Value, json, text};
 
 use crate::google::python;
@@ -52,6 +55,8 @@ async fn a_service_accounts_key_works_under_each_name_and_as_editors_save_it() {
         "{error:?}"
     );
 
+    assert!(error.message.contains("secret.credentialsConfig"), "{error:?}");
+
     // No request leaves, as the driver is granted the simulator alone.
     file["token_uri"] = json!("https://accounts.google.com/o/oauth2/token");
     subject.set_secret("credentialsConfig", Some(&file.to_string()));
@@ -60,6 +65,11 @@ async fn a_service_accounts_key_works_under_each_name_and_as_editors_save_it() {
         message.contains("https://oauth2.googleapis.com is not among the driver's allowHosts"),
         "{message}"
     );
+
+    file["universe_domain"] = json!("sovereign.test");
+    subject.set_secret("credentialsConfig", Some(&file.to_string()));
+    let [errors, _] = subject.problems().await;
+    assert_eq!(errors, ["secret.credentialsConfig: its universe_domain must be googleapis.com"]);
 }
 
 #[tokio::test]
@@ -93,6 +103,20 @@ async fn a_workload_may_have_its_token_in_a_granted_file_and_rights_of_its_own()
     subject.grants.read_dirs.push(folder.path().into());
     subject.create().await.unwrap();
     assert_eq!(sign_ins(&subject), [0, 1, 0]);
+}
+
+#[tokio::test]
+async fn the_pods_own_account_serves_if_the_operator_allows_it() {
+    let mut subject = Subject::new().await;
+    let stand_in = subject.gce.url().replace("http://", "");
+    subject.grants.pod.env.insert("GCE_METADATA_HOST".into(), stand_in);
+    subject.secret.retain(|(key, _)| key == "projectID" || key == "userData");
+    subject.set_secret("podIdentity", Some("google-metadata-server"));
+    assert!(subject.create().await.unwrap_err().message.contains("--driver-pod-identity"));
+
+    subject.grants.pod.allowed.push(PodIdentity::GoogleMetadataServer);
+    subject.create().await.unwrap();
+    assert_eq!((subject.gce.count(METADATA_GRANT), sign_ins(&subject)), (1, [0; 3]));
 }
 
 #[tokio::test]

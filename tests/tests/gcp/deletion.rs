@@ -28,6 +28,29 @@ async fn one_request_is_sent_and_followed_to_its_end_with_or_without_state() {
 }
 
 #[tokio::test]
+async fn a_deletion_whose_reply_was_lost_is_not_sent_again_while_the_vm_still_runs() {
+    let mut subject = Subject::launched().await;
+    subject.gce.inject_times(1, "instances.delete", Fault::LoseReply);
+    assert!(!subject.delete_step().await.unwrap_err().nothing_done);
+    subject.gce.set_status("vm", "RUNNING");
+    assert_eq!(subject.delete().await, Ok(deleted()));
+    assert_eq!(subject.gce.requests("instances.delete").len(), 1);
+}
+
+#[tokio::test]
+async fn an_operation_that_has_been_forgotten_holds_nothing_up() {
+    let mut subject = Subject::new().await;
+    subject.create_step().await.unwrap();
+    subject.gce.finish_operations();
+    subject.gce.forget_operations();
+    subject.create().await.unwrap();
+    subject.delete_step().await.unwrap();
+    subject.gce.finish_operations();
+    subject.gce.inject("zoneOperations.get", Fault::Refuse(Refusal::new(404, "gone", "Gone.")));
+    assert_eq!(subject.delete_step().await, Ok(deleted()));
+}
+
+#[tokio::test]
 async fn a_deletion_that_is_refused_or_fails_says_why_and_is_tried_anew() {
     let mut subject = Subject::launched().await;
     subject.gce.edit("instances/vm", |vm| vm["deletionProtection"] = json!(true));
@@ -49,7 +72,6 @@ async fn a_vm_that_is_not_shown_yet_is_not_taken_for_deleted() {
     subject.gce.finish_operations();
     assert!(matches!(subject.delete_step().await, Ok(Again(_))), "its disks still have a user");
 
-    subject.machine.state = None;
     subject.gce.inject("disks.list", Fault::Lag(secs(60)));
     assert_eq!(subject.delete_step().await, Ok(NothingFound));
     subject.gce.mend();

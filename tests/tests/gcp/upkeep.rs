@@ -74,6 +74,11 @@ async fn each_field_that_a_vm_shows_is_compared_and_what_others_add_is_no_drift(
         *subject.spec.pointer_mut(pointer).unwrap() = value;
         assert_eq!(reported(&subject, "drift").await, [field]);
     }
+
+    subject.spec = class;
+    subject.spec["machineType"] = json!("n1-custom-4-8192");
+    subject.gce.edit("instances/vm", |vm| vm["machineType"] = json!("machineTypes/custom-4-8192"));
+    assert_eq!(reported(&subject, "drift").await, [""; 0]);
 }
 
 #[tokio::test]

@@ -42,6 +42,12 @@ struct Exchange {
     impersonation: Option<Url>,
 }
 
+/// Names the Secret's key in each failure, as the file also says where to sign in.
+struct FromFile {
+    path: String,
+    login: Box<dyn Login>,
+}
+
 pub(super) fn plan(keys: &mut Keys, endpoint: Option<&Url>) -> Option<Plan> {
     if keys.pod_identity(&[GoogleMetadataServer]).is_some() {
         let host =
@@ -63,6 +69,9 @@ pub(super) fn plan(keys: &mut Keys, endpoint: Option<&Url>) -> Option<Plan> {
     let (path, scope) = (format!("secret.{}", keys.name(Role::Json)), keys.api()?.scope.clone());
     let (login, services): (Box<dyn Login>, _) = match &*require(keys, "type")? {
         "service_account" => {
+            if member("universe_domain").is_some_and(|domain| domain != "googleapis.com") {
+                keys.fault(Role::Json, "its universe_domain must be googleapis.com");
+            }
             let url = member("token_uri").filter(|url| !FORMER_TOKEN_URLS.contains(&&**url));
             let url = keys.url(&path, url.as_deref().unwrap_or(TOKEN_URL))?;
             let (account, pem) = (require(keys, "client_email")?, require(keys, "private_key")?);
@@ -94,13 +103,20 @@ pub(super) fn plan(keys: &mut Keys, endpoint: Option<&Url>) -> Option<Plan> {
             return None;
         }
     };
-    Some(Plan::for_api(keys, endpoint, login, services))
+    Some(Plan::for_api(keys, endpoint, Box::new(FromFile { path, login }), services))
 }
 
 fn rsa_key(pem: &str) -> Option<RsaKeyPair> {
     match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
         PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
         key => RsaKeyPair::from_pkcs8(key.secret_der()).ok(),
+    }
+}
+
+#[async_trait]
+impl Login for FromFile {
+    async fn sign_in(&self, wire: &Wire<'_>) -> Result<Token> {
+        self.login.sign_in(wire).await.map_err(|error| error.context(&self.path))
     }
 }
 
