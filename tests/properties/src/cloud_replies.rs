@@ -1,102 +1,18 @@
-//! Both cloud drivers, natively, against damaged classes, step state and replies.
+//! The cloud drivers, natively, against damaged classes, step state and replies.
 
 use rootstock_driver_aws::Aws;
 use rootstock_driver_azure::Azure;
-use rootstock_guest_sdk::testing::{TestHost, form_of};
-use rootstock_guest_sdk::{Class, Driver, Error, Launch, Machine, Operation, Request, Response};
-use rootstock_tests::{arm::Arm, ec2};
-use serde_json::{Value, json};
+use rootstock_driver_gcp::Gcp;
+use rootstock_driver_openstack::OpenStack;
+use rootstock_guest_sdk::testing::TestHost;
+use rootstock_guest_sdk::{Class, Error, Launch, Machine, Operation, Response};
+use serde_json::Value;
 
 use crate::dice::*;
+use crate::sound_clouds::{Cloud, class};
 
-const TIME: &str = "2030-01-01T00:00:00Z";
 /// A cloud that goes on for longer than this is cut off, as the host's time limit would do.
 const MOST_REQUESTS: usize = 30;
-
-/// A driver, a sound class for it, and the replies of a cloud that holds the VM `m`.
-trait Cloud: Driver {
-    const PROVIDER_ID: &str;
-    fn spec() -> Value;
-    fn secret() -> Vec<(&'static str, &'static str)>;
-    fn reply(request: &Request) -> String;
-}
-
-impl Cloud for Aws {
-    const PROVIDER_ID: &str = "aws:///eu-west-1/i-1";
-
-    fn spec() -> Value {
-        ec2::provider_spec(json!({}))
-    }
-
-    fn secret() -> Vec<(&'static str, &'static str)> {
-        ec2::STATIC_KEYS.into()
-    }
-
-    fn reply(request: &Request) -> String {
-        let tags = ec2::cluster_tags().into_iter().chain([("Name".into(), "m".into())]);
-        let tags: String =
-            tags.map(|(k, v)| format!("<item><key>{k}</key><value>{v}</value></item>")).collect();
-        let instances = format!(
-            "<instancesSet><item><instanceId>i-1</instanceId><tagSet>{tags}</tagSet>\
-             <instanceState><name>running</name></instanceState><launchTime>{TIME}</launchTime>\
-             <privateDnsName>a&amp;&#98;<![CDATA[c]]></privateDnsName><networkInterfaceSet><item>\
-             <networkInterfaceId>eni-1</networkInterfaceId><sourceDestCheck>true</sourceDestCheck>\
-             <attachment><deviceIndex>0</deviceIndex></attachment></item></networkInterfaceSet>\
-             </item></instancesSet>"
-        );
-        let action = &form_of(request)["Action"];
-        let content = match action.as_str() {
-            "DescribeInstances" => {
-                format!("<reservationSet><item>{instances}</item></reservationSet>")
-            }
-            "DescribeImages" => {
-                "<imagesSet><item><rootDeviceName>/dev/xvda</rootDeviceName></item></imagesSet>"
-                    .into()
-            }
-            _ => instances,
-        };
-        format!("<?xml version=\"1.0\"?><{action}Response>{content}</{action}Response>")
-    }
-}
-
-impl Cloud for Azure {
-    const PROVIDER_ID: &str = "azure:///westeurope/m";
-
-    fn spec() -> Value {
-        let mut spec = Arm::provider_spec("c");
-        spec["properties"]["storageProfile"]["dataDisks"] = json!([{"name": "d", "lun": 0, "diskSizeGB": 10, "storageAccountType": "Standard_LRS"}]);
-        spec
-    }
-
-    fn secret() -> Vec<(&'static str, &'static str)> {
-        Arm::CREDENTIALS.into()
-    }
-
-    fn reply(request: &Request) -> String {
-        let statuses = json!([{"code": "ProvisioningState/succeeded", "time": TIME}, {"code": "PowerState/running"}]);
-        let vm = json!({
-            "id": "/m",
-            "name": "m",
-            "type": "microsoft.compute/virtualmachines",
-            "location": "westeurope",
-            "tags": Arm::tags("c"),
-            "properties": {"provisioningState": "Succeeded", "timeCreated": TIME, "instanceView": {"statuses": statuses}},
-        });
-        match &request.url {
-            url if url.ends_with("/token") => json!({"access_token": "t", "expires_in": 3600}),
-            url if url.contains("ResourceGraph") => {
-                json!({"data": [vm], "resultTruncated": "false"})
-            }
-            _ => vm,
-        }
-        .to_string()
-    }
-}
-
-fn class<C: Cloud>(spec: &Value) -> Class {
-    let class = Class::new("c", spec).with_secret("userData", "boot");
-    C::secret().into_iter().fold(class, |class, (key, value)| class.with_secret(key, value))
-}
 
 fn cloud<C: Cloud>(mut spoil: impl FnMut(String) -> Response + 'static) -> TestHost {
     let (host, mut requests) = (TestHost::new(), 0);
@@ -121,12 +37,13 @@ fn any_call<C: Cloud>(random: &mut Rng, host: &TestHost, class: &Class) -> bool 
     let machine =
         machine.with_state(operation, random.bool().then(|| value(random, 2).to_string()));
     let (context, launch) = (host.context(), Launch::new("boot"));
-    match random.u8(..6) {
+    match random.u8(..7) {
         0 => C::create(&context, class, &machine, &launch).is_ok(),
         1 => C::create(&context, class, &machine, &launch.known_absent()).is_ok(),
         2 => C::initialize(&context, class, &machine).is_ok(),
         3 => C::status(&context, class, &machine).is_ok(),
         4 => C::delete(&context, class, &machine).is_ok(),
+        5 => C::statuses(&context, class, &vec![machine; 4]).is_ok(),
         _ => C::list(&context, class).is_ok(),
     }
 }
@@ -191,16 +108,22 @@ fn takes_no_half_reply_for_absence<C: Cloud>() {
 fn no_class_makes_a_driver_panic() {
     survives_damaged_classes::<Aws>();
     survives_damaged_classes::<Azure>();
+    survives_damaged_classes::<Gcp>();
+    survives_damaged_classes::<OpenStack>();
 }
 
 #[test]
 fn no_reply_makes_a_driver_panic() {
     survives_damaged_replies::<Aws>();
     survives_damaged_replies::<Azure>();
+    survives_damaged_replies::<Gcp>();
+    survives_damaged_replies::<OpenStack>();
 }
 
 #[test]
 fn a_reply_that_is_cut_short_is_never_taken_for_absence() {
     takes_no_half_reply_for_absence::<Aws>();
     takes_no_half_reply_for_absence::<Azure>();
+    takes_no_half_reply_for_absence::<Gcp>();
+    takes_no_half_reply_for_absence::<OpenStack>();
 }

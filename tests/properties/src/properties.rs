@@ -11,6 +11,7 @@ mod manifests;
 mod numbers;
 mod objects;
 mod redaction;
+mod sound_clouds;
 mod watch_stream;
 mod web_text;
 
