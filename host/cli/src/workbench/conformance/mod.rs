@@ -74,7 +74,8 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
 
 fn announce(session: &Session, scope: &Scope) {
     let (description, class) = (session.driver.description(), &session.class.name);
-    let hosts: Vec<String> = session.grants.hosts.iter().map(ToString::to_string).collect();
+    let mut hosts: Vec<String> = session.grants.hosts.iter().map(ToString::to_string).collect();
+    hosts.extend(session.driver.takes_endpoint().then(|| "the cloud that they name".into()));
     let hosts = if hosts.is_empty() { "no host".into() } else { hosts.join(", ") };
     let overlay =
         session.driver.overlay().map(|it| format!(" under overlay {}", it.description().version));
