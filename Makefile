@@ -21,7 +21,7 @@ export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN)))
 
 # Every native build says --workspace, so that all share one build of each dependency.
 .PHONY: build demo quick test lint advisories bench bench-memory bench-overlay bench-reaction soak simulate mutants dist image crds
-.PHONY: tools lint-tools wasm-target
+.PHONY: test-openstack tools lint-tools wasm-target
 
 build: wasm-target
 	cargo build --locked --workspace --bin rootstock --release
@@ -46,11 +46,20 @@ test: wasm-target tools
 	cargo build --locked --workspace --bin rootstock
 	cargo test --locked --workspace --no-fail-fast -- $(WITH_UPSTREAM)
 
+# The tests are built first, so that the services run no longer than they must.
+test-openstack: wasm-target
+	scripts/install-test-tools openstack
+	cargo build --locked --workspace --bin rootstock
+	cargo test --locked --workspace --test real_openstack --no-run
+	$(TOOLS)/openstack/bin/python -B tests/tests/real_openstack/services/run.py $(CARGO_TARGET_DIR)/openstack \
+	  cargo test --locked --workspace --test real_openstack -- --test-threads=1 $(FILTER)
+
 # The Python example needs generated bindings, so its test runs mypy on it.
 lint: wasm-target lint-tools
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check tests/guests/*/src/lib.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --test real_openstack -- -D warnings
 	cargo clippy --locked --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests \
 	  $(DRIVERS:%=--package rootstock-driver-%) --package rootstock-aws-overlay -- -D warnings
 	cargo package --locked --allow-dirty --package rootstock-guest-sdk --target $(WASM) --target-dir $(CARGO_TARGET_DIR)/guests
