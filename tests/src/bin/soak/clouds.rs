@@ -8,7 +8,9 @@ use rootstock_devcluster::simulator::{Call, Change, Vm};
 use rootstock_tests::arm::Arm;
 use rootstock_tests::cloud::Cloud;
 use rootstock_tests::ec2::Ec2;
+use rootstock_tests::gce::Gce;
 use rootstock_tests::harness::{Fault, Operation, World, secs};
+use rootstock_tests::openstack::OpenStack;
 
 use crate::diary::{Deck, Diary};
 
@@ -32,8 +34,13 @@ impl Clouds {
     pub async fn start(world: &World) -> Self {
         world.kubelets.configure(|kubelets| kubelets.join_delay = secs(3));
         let kubelets = || Some(world.kubelets.clone());
-        let (ec2, arm) = (Ec2::start(kubelets()).await, Arm::start(kubelets()).await);
-        let clouds = Self { all: vec![Box::new(ec2), Box::new(arm)] };
+        let all: Vec<Box<dyn Cloud>> = vec![
+            Box::new(Ec2::start(kubelets()).await),
+            Box::new(Arm::start(kubelets()).await),
+            Box::new(Gce::start(kubelets()).await),
+            Box::new(OpenStack::start(kubelets()).await),
+        ];
+        let clouds = Self { all };
         for cloud in &clouds.all {
             let provider = cloud.provider();
             world.driver(provider, cloud.driver_settings(), None).await;
@@ -91,10 +98,8 @@ impl Clouds {
     }
 
     pub fn totals(&self) -> String {
-        let totals = self.all.iter().map(|cloud| {
-            let launches = cloud.audit.changes().into_iter().filter(|it| it.1 == Change::Launched);
-            format!("{} on {}", launches.count(), cloud.provider())
-        });
+        let totals =
+            self.all.iter().map(|it| format!("{} on {}", it.launched().len(), it.provider()));
         format!("VMs launched: {}", totals.collect::<Vec<_>>().join(", "))
     }
 }
