@@ -4,6 +4,7 @@ mod credentials;
 mod deletion;
 mod errors;
 mod fields;
+mod fleet;
 mod listing;
 mod metadata;
 mod one_vm;

@@ -96,6 +96,11 @@ async fn a_port_that_is_bound_while_its_deletion_is_on_the_way_stays() {
         tenant.cloud.finish_build(&first);
     };
     assert_eq!(tokio::join!(tenant.try_create(), binding).0.unwrap().vm, None);
+    // Under an older policy, this alone saves the port.
+    assert_eq!(
+        tenant.cloud.requests("DELETE /ports/ID")[0].if_match.as_deref(),
+        Some("revision_number=2")
+    );
     assert_eq!(server_id(&tenant.create().await.unwrap()), first);
     assert_eq!(tenant.cloud.counts(), [1, 1, 0]);
 }
