@@ -27,7 +27,7 @@ pub struct Failure {
     /// Zero if there was no reply.
     pub status: u16,
     /// Nova's and Cinder's name for the fault, or Neutron's type.
-    pub kind: String,
+    pub kind: Box<str>,
     pub error: Error,
 }
 
@@ -55,7 +55,7 @@ impl Failure {
         } else if status == 409 && error.message.contains("is locked") {
             error.code = Code::FailedPrecondition;
         }
-        Self { status, kind: kind.to_owned(), error }
+        Self { status, kind: kind.into(), error }
     }
 
     /// A 404 without the service's own body may be a gateway's, and proves nothing.
@@ -105,7 +105,7 @@ fn is_about_quota(message: &str) -> bool {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { status: 0, kind: String::new(), error }
+        Self { status: 0, kind: Box::default(), error }
     }
 }
 

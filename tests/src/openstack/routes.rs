@@ -115,7 +115,8 @@ fn made(status: u16, kind: &str, id: String) -> Outcome {
 
 fn offered(project: &Project, collection: &str, request: &Request) -> Outcome {
     let all = project.settings.offered[collection].iter();
-    let found = all.cloned().filter(request.filter(&["name"])).collect();
+    let admits = request.filter(&["name"]);
+    let found = all.filter(|item| admits(item)).cloned().collect();
     request.page(collection, found, project.settings.page_size)
 }
 

@@ -66,7 +66,7 @@ async fn the_release_is_complete_can_be_published_and_its_binary_runs_a_fleet() 
 
     run(world.command("tar", &["-xzf", archive])).await.success();
     let package = world.folder().join(archive.trim_end_matches(".tar.gz"));
-    for driver in ["aws", "azure", "fake"] {
+    for driver in ["aws", "azure", "fake", "gcp", "openstack"] {
         assert!(
             fs::read(package.join(format!("drivers/{driver}.wasm"))).unwrap().starts_with(b"\0asm")
         );
