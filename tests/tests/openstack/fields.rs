@@ -136,6 +136,8 @@ async fn names_stay_text_in_every_url_and_pattern() {
         let id = tenant.bring_up().await;
         tenant.forget();
         assert_eq!(server_id(&tenant.vm().await), id);
+        // A listing fails if the server goes that ended its last page.
+        tenant.cloud.configure(|settings| settings.page_size = 1000);
         tenant.delete().await.unwrap();
     }
     assert_eq!(tenant.cloud.counts(), [neighbours.len(), neighbours.len(), 0]);
