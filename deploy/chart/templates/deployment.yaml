@@ -55,10 +55,13 @@ spec:
           ports:
             - name: metrics
               containerPort: 10258
+          # On a starved Node it answers late, and a restart would only add to the work.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             initialDelaySeconds: 30
-            timeoutSeconds: 5
+            periodSeconds: 30
+            timeoutSeconds: 25
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5
