@@ -1,6 +1,6 @@
 //! `rootstock doctor`: each finding is provoked, and then mended.
 
-use rootstock_tests::ec2::{Ec2, STATIC_KEYS, provider_spec};
+use rootstock_tests::ec2::{Ec2, ROLE_ARN, STATIC_KEYS, provider_spec};
 use rootstock_tests::harness::*;
 
 use crate::chart::{self, NAME};
@@ -231,7 +231,7 @@ async fn every_right_that_the_chart_grants_is_missed_without_it() {
 async fn each_class_is_judged_by_its_driver_and_its_cloud() {
     let world = World::new().await;
     let ec2 = Ec2::for_world(&world).await;
-    let values = json!({"target": {"enabled": false}, "flags": {"driver-pod-identity": "irsa"}});
+    let values = json!({"target": {"enabled": false}, "flags": {"driver-pod-identity": "irsa", "driver-read-dir": "/tokens"}});
     chart::install(&world, values).await;
     let _host = world.start_host().await;
     let spec = || provider_spec(json!({}));
@@ -243,6 +243,8 @@ async fn each_class_is_judged_by_its_driver_and_its_cloud() {
     world.class("misspelt", "AWS", spec(), &misspelt).await;
     world.class("provider", "AWZ", spec(), &STATIC_KEYS).await;
     world.class("allowed", "AWS", spec(), &[("podIdentity", "irsa")]).await;
+    let token_file = [("workloadIdentityTokenFile", "/tokens/aws"), ("roleARN", ROLE_ARN)];
+    world.class("file", "AWS", spec(), &token_file).await;
     world.class("identity", "AWS", spec(), &[("podIdentity", "eks-pod-identity")]).await;
     world.apply(manifests::class("secret", "AWS", spec(), &world.namespace, "secret")).await;
     world.driver("fake", json!({}), Some(b"no component")).await;
@@ -262,6 +264,7 @@ async fn each_class_is_judged_by_its_driver_and_its_cloud() {
     found.find("problem classes: secret", "Secret \"secret\" not found");
     found.find("problem classes: identity", "--driver-pod-identity");
     found.find("skipped classes: allowed", "Only the pod has its credentials");
+    found.find("skipped classes: file", "Only the pod has its credentials");
     assert!(!found.0.concat().contains(STATIC_KEYS[1].1));
 
     world.delete(Kind::ConfigMap, "driver-fake").await;

@@ -1,6 +1,7 @@
 //! Whether each class could launch, and whether its credentials can list its VMs.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use rootstock_api::keys::USER_DATA;
@@ -8,7 +9,7 @@ use rootstock_api::{MachineClass, Secret};
 use rootstock_drivers::choice::{Unserved, choose, no_driver};
 use rootstock_drivers::install::{Stack, plain};
 use rootstock_drivers::interface::Invocation;
-use rootstock_drivers::{Layer, Standing};
+use rootstock_drivers::{DriverOptions, Layer, Standing};
 use rootstock_lifecycle::Kind;
 use rootstock_lifecycle::driver::{
     Class, Code, Error, class_faults, merge_secrets, misspelt_placeholders,
@@ -49,7 +50,7 @@ pub async fn check(
         } else if let Some(stack) = stack_of(&class, drivers, report).await
             && is_valid(manifest, &class, &stack, controller, report).await
         {
-            reach_cloud(&class, &stack, report).await;
+            reach_cloud(&class, &stack, controller, report).await;
         }
     }
     Ok(user_data)
@@ -93,9 +94,21 @@ async fn is_valid(
     faults.is_empty()
 }
 
-async fn reach_cloud(class: &Class, stack: &Stack, report: &mut Report) {
+/// Whether it uses the pod's identity, or a token file in a folder that the controller may read.
+fn needs_the_pod(class: &Class, controller: &Controller) -> bool {
+    let mut folders = Vec::from_iter(controller.values_of("driver-read-dir").map(PathBuf::from));
+    if folders.is_empty() {
+        folders = DriverOptions::default().read_dirs;
+    }
+    class.secret.iter().filter(|(key, _)| *key != USER_DATA).any(|(key, value)| {
+        let value = String::from_utf8_lossy(&value.0);
+        key == "podIdentity" || folders.iter().any(|it| value.contains(&*it.to_string_lossy()))
+    })
+}
+
+async fn reach_cloud(class: &Class, stack: &Stack, controller: &Controller, report: &mut Report) {
     let name = &class.name;
-    if class.secret.keys().any(|key| key == "podIdentity" || key.ends_with("TokenFile")) {
+    if needs_the_pod(class, controller) {
         return report.skipped(format!("{name} is valid. Only the pod has its credentials."));
     }
     let listed = Invocation::new(&stack.driver, stack.grants(), class).list().await;

@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 const NAME: &str = "machine-controller-manager";
 
 pub struct Controller {
-    pub namespace: String,
+    namespace: String,
     /// None if it runs outside the cluster, or not at all.
     pod: Option<PodSpec>,
     available: i32,

@@ -67,7 +67,7 @@ pub async fn execute(args: Args) -> Result<ExitCode> {
     report.note_failure(checked);
 
     let target = find_target(&args, &controller, &mut report).await?;
-    let needed = rights::in_control(&controller);
+    let needed = rights::in_control(&cluster.namespace, controller.flag("driver-namespace"));
     let checked = controller.user().check(&cluster.client, &needed, report.about("rights")).await;
     report.note_failure(checked);
     if let Some((config, user)) = &target {

@@ -10,7 +10,6 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 use rootstock_drivers::install::plain;
 
-use super::controller::Controller;
 use super::report::Report;
 
 pub struct Right {
@@ -43,11 +42,11 @@ impl Right {
     }
 }
 
-pub fn in_control(controller: &Controller) -> Vec<Right> {
+pub fn in_control(namespace: &str, driver_namespace: Option<&str>) -> Vec<Right> {
     const OWNERS: &str = "clusters that enforce owner references, such as OpenShift";
     const DRIVERS: &str = "configuring and swapping drivers";
-    let home = |verbs, resource| Right::new(&controller.namespace, verbs, resource);
-    let drivers = controller.flag("driver-namespace").unwrap_or(&controller.namespace);
+    let home = |verbs, resource| Right::new(namespace, verbs, resource);
+    let drivers = driver_namespace.unwrap_or(namespace);
     vec![
         home("get list watch create patch delete", "machines.machine.sapcloud.io"),
         home("get list watch create patch delete", "machinesets.machine.sapcloud.io"),
