@@ -21,7 +21,7 @@ export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN)))
 
 # Every native build says --workspace, so that all share one build of each dependency.
 .PHONY: build demo quick test lint advisories bench bench-memory bench-overlay bench-reaction soak simulate mutants dist image crds
-.PHONY: test-openstack tools lint-tools wasm-target
+.PHONY: test-nodes test-openstack tools lint-tools wasm-target
 
 build: wasm-target
 	cargo build --locked --workspace --bin rootstock --release
@@ -54,6 +54,11 @@ test-openstack: wasm-target
 	$(TOOLS)/openstack/bin/python -B tests/tests/real_openstack/services/run.py $(CARGO_TARGET_DIR)/openstack \
 	  cargo test --locked --workspace --test real_openstack -- --test-threads=1 $(FILTER)
 
+test-nodes: wasm-target tools image
+	scripts/install-node-tools
+	cargo build --locked --workspace --bin rootstock --bin nodes --release
+	$(CARGO_TARGET_DIR)/release/nodes --image $(CARGO_TARGET_DIR)/rootstock-image.tar
+
 # The Python example needs generated bindings, so its test runs mypy on it.
 lint: wasm-target lint-tools
 	cargo fmt --all --check
@@ -68,7 +73,7 @@ lint: wasm-target lint-tools
 	$(TOOLS)/lint/bin/cargo-machete
 	$(TOOLS)/lint/bin/cargo-deny --locked check --deny warnings licenses bans sources
 	$(TOOLS)/lint/bin/actionlint -shellcheck $(TOOLS)/lint/bin/shellcheck .github/workflows/*.yml
-	$(TOOLS)/lint/bin/shellcheck .ci/run examples/*/*.sh $(filter-out %.py %/__pycache__,$(wildcard scripts/*))
+	$(TOOLS)/lint/bin/shellcheck .ci/run examples/*/*.sh tests/node/* $(filter-out %.py %/__pycache__,$(wildcard scripts/*))
 	$(TOOLS)/venv/bin/ruff check --no-cache examples scripts tests
 	$(TOOLS)/venv/bin/mypy --strict --cache-dir $(CARGO_TARGET_DIR)/mypy $$(find scripts tests -name '*.py')
 

@@ -98,15 +98,13 @@ def descriptor(kind: str, content: bytes) -> dict[str, object]:
     return {"mediaType": f"{MEDIA_TYPE}.{kind}", "digest": digest(content), "size": len(content)}
 
 
-def image(binary: Path) -> bytes:
+def rootstock_image(binary: Path) -> bytes:
     with binary.open("rb") as stream:
         header = stream.read(20)
     architecture = ARCHITECTURES.get(int.from_bytes(header[18:], "little"))
     if not header.startswith(b"\x7fELF") or not architecture:
         raise ValueError(f"{binary} is not a Linux program for amd64 or arm64")
-    version, platform = version_of(binary), {"os": "linux", "architecture": architecture}
-    plain_layer = archive(file_system(binary))
-    layer = compressed(plain_layer)
+    version = version_of(binary)
     facts = {"title": "rootstock", "version": version, "licenses": "Apache-2.0"}
     process = {
         "User": "65532:65532",
@@ -116,6 +114,12 @@ def image(binary: Path) -> bytes:
         "ExposedPorts": {"10258/tcp": {}, "10259/tcp": {}},
         "Labels": {f"org.opencontainers.image.{key}": value for key, value in facts.items()},
     }
+    return image(f"localhost/rootstock:{version}", architecture, file_system(binary), process)
+
+
+def image(name: str, architecture: str, files: Mapping[str, File], process: object) -> bytes:
+    platform, plain_layer = {"os": "linux", "architecture": architecture}, archive(files)
+    layer = compressed(plain_layer)
     layers = {"type": "layers", "diff_ids": [digest(plain_layer)]}
     config = encoded({**platform, "config": process, "rootfs": layers})
     manifest = encoded(
@@ -126,8 +130,8 @@ def image(binary: Path) -> bytes:
             "layers": [descriptor("layer.v1.tar+gzip", layer)],
         }
     )
-    name = f"localhost/rootstock:{version}"
-    names = {"org.opencontainers.image.ref.name": version, "io.containerd.image.name": name}
+    tag = name.rpartition(":")[2]
+    names = {"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": name}
     listed = {**descriptor("manifest.v1+json", manifest), "platform": platform, "annotations": names}
     for_docker = {"Config": blob_path(config), "RepoTags": [name], "Layers": [blob_path(layer)]}
     return archive(
@@ -144,7 +148,7 @@ def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(f"usage: {sys.argv[0]} BINARY OUTPUT_FILE")
     try:
-        Path(sys.argv[2]).write_bytes(image(Path(sys.argv[1])))
+        Path(sys.argv[2]).write_bytes(rootstock_image(Path(sys.argv[1])))
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(f"image: {error}")
 

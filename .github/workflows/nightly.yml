@@ -26,6 +26,17 @@ jobs:
       - uses: ./.github/actions/setup
       - run: make mutants
 
+  nodes:
+    runs-on: ubuntu-24.04
+    # The guests are made of Debian 12's packages.
+    container: rust:1.95-bookworm
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install --yes python3-venv
+      - uses: ./.github/actions/setup
+      - run: make test-nodes
+
   advisories:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
