@@ -298,3 +298,15 @@ fn deleting_a_machine_spares_the_successor_that_inherited_its_nodes_name() {
     world.stays("heir", Phase::Running, mins(5));
     assert!(!world.node(NODE).metadata.is_deleting() && !world.node(NODE).spec.unschedulable);
 }
+
+#[test]
+fn a_driver_that_is_slow_to_load_fails_no_operation() {
+    let mut world = World::new();
+    world.on(Verb::Validate).fail(Code::Unavailable, "its driver is still being loaded");
+    world.restart();
+    world.apply(machine("m"));
+    world.stays("m", Phase::Unset, mins(2));
+    assert_mentions(&world.description("m"), "still being loaded");
+    world.clear_rules();
+    world.until_phase("m", Phase::Running, mins(5));
+}

@@ -174,6 +174,10 @@ fn obstacle(view: &View) -> Option<StageResult> {
     else {
         return invalid(view.class_not_found());
     };
+    // Its driver is still being loaded, which is no fault of the class.
+    if let Some(Err(Error { code: Code::Unavailable, message, .. })) = &state.validation {
+        return Some(StageResult::Waiting(Cause::Retry(message.clone()).into()));
+    }
     if let Some((code, cause)) = state.fault(class) {
         return Some(StageResult::failing(code, cause));
     }
