@@ -21,8 +21,9 @@ const KNOWN: [(&str, &[Kind]); 10] = [
     (keys::PRE_TERMINATE_HOOK, &[Kind::Machine]),
 ];
 /// The host's own, which are never a misspelling.
-const OWN: [&str; 17] = [
+const OWN: [&str; 18] = [
     keys::BEGUN,
+    keys::LAUNCHED_BY,
     keys::LAUNCH_SPEC,
     keys::LAUNCH_FIELDS,
     keys::THROTTLED_AT,
