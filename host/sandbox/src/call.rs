@@ -1,16 +1,17 @@
 //! One call of a driver, or of the overlay that lies over it, within its grants and limits.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use crate::access::{Entries, is_held};
 use crate::bindings::notices;
 use crate::egress::{Hooks, Line};
-use crate::instance::{Instance, credentials};
+use crate::instance::{Task, credentials};
 use crate::redact::{Redact, Redactor};
 use crate::run::{Declared, Prepared, Run, wit_error};
 use crate::types::{
     Class, CreateStep, DeleteStep, Description, InitializeStep, Launch, ListedMachine, Machine,
-    MachineStatus, Progress, Validation,
+    MachineStatus, Progress, StepState, Validation,
 };
 use crate::{CallError, Fault, FaultKind, FenceCheck, Grants, Observer, RateLimitObserver, Tap};
 
@@ -25,8 +26,8 @@ pub struct Call<'a> {
     grants: &'a Grants,
     hooks: Hooks,
     hidden: Vec<&'a [u8]>,
-    /// Of the overlay's call, if this one is part of it.
-    line: Option<&'a Arc<Line>>,
+    /// If this one is part of an overlay's call.
+    below: Option<&'a Below>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +42,7 @@ pub(crate) struct Below {
     pub line: Arc<Line>,
     pub secret: Entries,
     pub may_change: bool,
+    credentials: [u8; 32],
     driver: Arc<Prepared>,
     hidden: Vec<Vec<u8>>,
 }
@@ -48,7 +50,7 @@ pub(crate) struct Below {
 impl Below {
     pub fn call(&self) -> Call<'_> {
         let hidden = self.hidden.iter().map(Vec::as_slice).collect();
-        Call { hidden, line: Some(&self.line), ..Call::new(&self.driver, None, &self.line.grants) }
+        Call { hidden, below: Some(self), ..Call::new(&self.driver, None, &self.line.grants) }
     }
 }
 
@@ -58,7 +60,7 @@ impl<'a> Call<'a> {
         overlay: Option<&'a Arc<Prepared>>,
         grants: &'a Grants,
     ) -> Self {
-        Self { driver, overlay, grants, hooks: Hooks::default(), hidden: Vec::new(), line: None }
+        Self { driver, overlay, grants, hooks: Hooks::default(), hidden: Vec::new(), below: None }
     }
 
     /// No request leaves while `fence` answers false.
@@ -99,7 +101,7 @@ impl<'a> Call<'a> {
 
     /// With what keeps the host from using the class's credentials.
     pub async fn validate_class(self, class: &Class) -> Result<Validation, CallError> {
-        let keeper = Some(&self.declared().keeper).filter(|_| self.line.is_none());
+        let keeper = Some(&self.declared().keeper).filter(|_| self.below.is_none());
         let problems = keeper.map(|it| it.problems(class, self.grants, &self.driver.clients));
         let (run, class) = self.open(class, Reach::Offline).await?;
         let mut found = run
@@ -120,7 +122,7 @@ impl<'a> Call<'a> {
         launch: &Launch,
     ) -> Result<CreateStep, CallError> {
         let (run, class) = self.hide(&launch.user_data).open(class, Reach::Changes).await?;
-        let machine = &revealed(machine, &class);
+        let machine = &*revealed(machine, &class);
         run.machines(async |machines, store| {
             machines.call_create_machine(store, &class, machine, launch).await
         })
@@ -133,7 +135,7 @@ impl<'a> Call<'a> {
         machine: &Machine,
     ) -> Result<InitializeStep, CallError> {
         let (run, class) = self.open(class, Reach::Changes).await?;
-        let machine = &revealed(machine, &class);
+        let machine = &*revealed(machine, &class);
         run.machines(async |machines, store| {
             machines.call_initialize_machine(store, &class, machine).await
         })
@@ -146,8 +148,10 @@ impl<'a> Call<'a> {
         machines: &[Machine],
     ) -> Result<Vec<MachineStatus>, CallError> {
         let (run, class) = self.open(class, Reach::Reads).await?;
-        let asked: Vec<Machine> =
-            machines.iter().map(|machine| revealed(machine, &class)).collect();
+        let asked = match machines.iter().any(|machine| machine.state.is_some()) {
+            true => machines.iter().map(|it| revealed(it, &class).into_owned()).collect(),
+            false => Cow::Borrowed(machines),
+        };
         run.machines(async |machines, store| {
             machines.call_get_machine_status(store, &class, &asked).await
         })
@@ -160,7 +164,7 @@ impl<'a> Call<'a> {
         machine: &Machine,
     ) -> Result<DeleteStep, CallError> {
         let (run, class) = self.open(class, Reach::Changes).await?;
-        let machine = &revealed(machine, &class);
+        let machine = &*revealed(machine, &class);
         run.machines(async |machines, store| {
             machines.call_delete_machine(store, &class, machine).await
         })
@@ -188,8 +192,8 @@ impl<'a> Call<'a> {
         self.overlay = self.overlay.filter(|overlay| overlay.exports.notices.is_some());
         let (run, class) = self.open(class, Reach::Reads).await?;
         let notices = run.component.exports.notices.as_ref().ok_or_else(|| lacking("notices"))?;
-        run.any(async |instance, store| {
-            notices.load(&mut *store, instance)?.call_list_notices(store, &class).await
+        run.any(async |guest, store| {
+            notices.load(&mut *store, &guest.instance)?.call_list_notices(store, &class).await
         })
         .await
     }
@@ -203,9 +207,11 @@ impl<'a> Call<'a> {
         self.overlay = self.overlay.filter(|overlay| overlay.exports.tags.is_some());
         let (run, class) = self.open(class, Reach::Changes).await?;
         let tags = run.component.exports.tags.as_ref().ok_or_else(|| lacking("tags"))?;
-        let machine = &revealed(machine, &class);
-        run.any(async |instance, store| {
-            tags.load(&mut *store, instance)?.call_set_tags(store, &class, machine, dropped).await
+        let machine = &*revealed(machine, &class);
+        run.any(async |guest, store| {
+            tags.load(&mut *store, &guest.instance)?
+                .call_set_tags(store, &class, machine, dropped)
+                .await
         })
         .await
     }
@@ -217,16 +223,17 @@ impl<'a> Call<'a> {
 
     /// The instance, and the class as it may see it.
     async fn open(self, class: &Class, reach: Reach) -> Result<(Run<'a>, Class), CallError> {
-        let (keeper, credentials) =
-            (&self.declared().keeper, credentials(&class.secret, self.grants));
+        let keeper = &self.declared().keeper;
+        let credentials =
+            self.below.map_or_else(|| credentials(&class.secret, self.grants), |it| it.credentials);
         let (name, provider_spec) = (class.name.clone(), class.provider_spec.clone());
         let secret = keeper.view(&class.secret, self.overlay.is_some());
         let mut seen = Class { name, provider_spec, secret, extensions: class.extensions.clone() };
         let withheld = class.secret.iter().filter(|entry| !seen.secret.contains(entry));
         let hidden = withheld.map(|(_, value)| value.as_slice()).chain(self.hidden.iter().copied());
         let redactor = Redactor::new(&seen, &Vec::from_iter(hidden));
-        let line = match self.line {
-            Some(line) => line.clone(),
+        let line = match self.below {
+            Some(below) => below.line.clone(),
             None => {
                 let line = self.new_line(class, reach, credentials).await.map_err(|error| {
                     let mut error = wit_error(error);
@@ -239,16 +246,15 @@ impl<'a> Call<'a> {
             }
         };
         let component = self.overlay.unwrap_or(self.driver);
-        let mut instance =
-            Instance::new(line.clone(), redactor, component.cache.clone(), credentials);
-        instance.reads_token_files = self.overlay.is_none() && !is_held(&keeper.access);
-        if self.overlay.is_some() {
-            let (secret, driver) = (class.secret.clone(), self.driver.clone());
+        let below = self.overlay.map(|_| {
+            let (line, secret, driver) = (line.clone(), class.secret.clone(), self.driver.clone());
             let hidden = self.hidden.iter().map(|secret| secret.to_vec()).collect();
             let may_change = reach == Reach::Changes;
-            instance.below = Some(Box::new(Below { line, secret, may_change, driver, hidden }));
-        }
-        Ok((Run { component, instance }, seen))
+            Box::new(Below { line, secret, may_change, credentials, driver, hidden }) as _
+        });
+        let reads_token_files = self.overlay.is_none() && !is_held(&keeper.access);
+        let task = Task { line, redactor, credentials, below, reads_token_files };
+        Ok((Run { component, task }, seen))
     }
 
     async fn new_line(
@@ -286,10 +292,8 @@ fn lacking(interface: &str) -> CallError {
     ))
 }
 
-fn revealed(machine: &Machine, class: &Class) -> Machine {
-    let mut machine = machine.clone();
-    if let Some(state) = &mut machine.state {
-        state.data = crate::redact::reveal(&state.data, class);
-    }
-    machine
+fn revealed<'a>(machine: &'a Machine, class: &Class) -> Cow<'a, Machine> {
+    let Some(state) = &machine.state else { return Cow::Borrowed(machine) };
+    let state = StepState { data: crate::redact::reveal(&state.data, class), ..state.clone() };
+    Cow::Owned(Machine { state: Some(state), ..machine.clone() })
 }

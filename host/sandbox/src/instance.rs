@@ -25,6 +25,15 @@ const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const MAX_TABLE_ELEMENTS: usize = 250_000;
 
+/// What an instance is given for one call.
+pub(crate) struct Task {
+    pub line: Arc<Line>,
+    pub redactor: Redactor,
+    pub credentials: [u8; 32],
+    pub below: Option<Box<dyn Any + Send + Sync>>,
+    pub reads_token_files: bool,
+}
+
 pub(crate) struct Instance {
     pub allowance: Allowance,
     /// Before `table`, so that it is dropped before any request's body is.
@@ -33,22 +42,18 @@ pub(crate) struct Instance {
     pub redactor: Redactor,
     /// The driver below an overlay. Opaque here, as it is made of instances itself.
     pub below: Option<Box<dyn Any + Send + Sync>>,
+    pub credentials: [u8; 32],
     /// Not where the host holds the credentials, nor in an overlay.
-    pub reads_token_files: bool,
+    reads_token_files: bool,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     table: ResourceTable,
     cache: Arc<Mutex<Cache>>,
-    pub credentials: [u8; 32],
 }
 
 impl Instance {
-    pub fn new(
-        line: Arc<Line>,
-        redactor: Redactor,
-        cache: Arc<Mutex<Cache>>,
-        credentials: [u8; 32],
-    ) -> Self {
+    pub fn new(task: Task, cache: Arc<Mutex<Cache>>) -> Self {
+        let Task { line, redactor, credentials, below, reads_token_files } = task;
         let grants = &line.grants;
         let log = Log::new(redactor.longest());
         let mut wasi = WasiCtx::builder();
@@ -64,8 +69,8 @@ impl Instance {
         Self {
             allowance: Allowance { limit: grants.limits.memory, memory: 0, table_elements: 0 },
             credentials,
-            below: None,
-            reads_token_files: false,
+            below,
+            reads_token_files,
             wasi: wasi.build(),
             egress: Egress::new(line),
             log,
@@ -76,10 +81,11 @@ impl Instance {
         }
     }
 
-    /// Becomes the host of `next`'s call, with the memory that it has.
-    pub fn pass_to(&mut self, next: Self) {
-        let allowance = Allowance { limit: next.allowance.limit, ..self.allowance };
-        *self = Self { allowance, ..next };
+    /// Takes on a further call of an overlay with the same credentials, and so the same environment.
+    pub fn resume(&mut self, Task { line, redactor, below, .. }: Task) {
+        self.allowance.limit = line.grants.limits.memory;
+        self.log.restart(redactor.longest());
+        (self.egress, self.redactor, self.below) = (Egress::new(line), redactor, below);
     }
 
     /// Such as a stream, or a request that is still open.

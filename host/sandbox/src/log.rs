@@ -35,10 +35,16 @@ struct Written {
 }
 
 impl Log {
-    /// Keeps `longest_secret` bytes more than it shows, to recognise a secret that the cut splits.
     pub fn new(longest_secret: usize) -> Self {
+        let log = Self(Arc::default());
+        log.restart(longest_secret);
+        log
+    }
+
+    /// Keeps `longest_secret` bytes more than it shows, to recognise a secret that the cut splits.
+    pub fn restart(&self, longest_secret: usize) {
         let capacity = MAX_OUTPUT_BYTES + longest_secret.max(MAX_OUTPUT_BYTES);
-        Self(Arc::new(Mutex::new(Written { capacity, ..Written::default() })))
+        *self.0.lock() = Written { capacity, ..Written::default() };
     }
 
     pub fn message(&self, level: Level, text: &str, redactor: &Redactor) -> Result<(), Fault> {

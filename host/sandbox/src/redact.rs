@@ -138,7 +138,8 @@ impl Redactor {
 }
 
 fn pieces(value: &[u8]) -> Vec<Piece> {
-    let value = String::from_utf8_lossy(value);
+    // User data is long, and the lossy reading is many times slower.
+    let value = str::from_utf8(value).map_or_else(|_| String::from_utf8_lossy(value), Into::into);
     let value = value.trim();
     let lines = value.lines().map(str::trim);
     let lines = lines.filter(|line| (MIN_SECRET_LINE_BYTES..value.len()).contains(&line.len()));

@@ -4,15 +4,15 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rootstock_guest_sdk as sdk;
-use wasmtime::{Engine, Store, component};
+use wasmtime::{Engine, Store};
 
 use crate::access::Keeper;
 use crate::bindings::machines;
 use crate::cache::Cache;
 use crate::exports::Exports;
-use crate::instance::Instance;
+use crate::instance::{Instance, Task};
 use crate::redact::Redact;
-use crate::spares::{Spare, Spares};
+use crate::spares::{Guest, Spare, Spares};
 use crate::ticker::Ticker;
 use crate::{CallError, Clients, Fault, FaultKind, types};
 
@@ -38,7 +38,7 @@ pub(crate) struct Declared {
 
 pub(crate) struct Run<'a> {
     pub component: &'a Prepared,
-    pub instance: Instance,
+    pub task: Task,
 }
 
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
@@ -48,31 +48,32 @@ impl Run<'_> {
         self,
         export: impl AsyncFnOnce(&machines::Guest, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
-        let machines = &self.component.exports.machines;
-        self.any(async |instance, store| {
-            export(&machines.load(&mut *store, instance)?, store).await
-        })
-        .await
+        self.any(async |guest, store| export(&guest.machines, store).await).await
     }
 
     pub async fn any<T: Redact>(
         self,
-        export: impl AsyncFnOnce(&component::Instance, &mut Store<Instance>) -> Answer<T>,
+        export: impl AsyncFnOnce(&Guest, &mut Store<Instance>) -> Answer<T>,
     ) -> Result<T, CallError> {
-        let Prepared { exports, ticker, spares, .. } = self.component;
-        let (_ticking, timeout) = (ticker.run(), self.instance.egress.line.grants.limits.timeout);
-        let (mut store, guest) = match spares.take(self.instance.credentials) {
+        let Prepared { exports, ticker, spares, cache, .. } = self.component;
+        let (_ticking, timeout) = (ticker.run(), self.task.line.grants.limits.timeout);
+        let (mut store, guest) = match spares.take(self.task.credentials) {
             Some(Spare { mut store, guest }) => {
-                store.data_mut().pass_to(self.instance);
+                store.data_mut().resume(self.task);
                 (store, Some(guest))
             }
-            None => (new_store(exports.linked.engine(), self.instance), None),
+            None => {
+                (new_store(exports.linked.engine(), Instance::new(self.task, cache.clone())), None)
+            }
         };
         store.set_epoch_deadline(1);
         let answer = tokio::time::timeout(timeout, async {
             let guest = match guest {
                 Some(guest) => guest,
-                None => exports.linked.instantiate_async(&mut store).await?,
+                None => {
+                    let instance = exports.linked.instantiate_async(&mut store).await?;
+                    Guest { instance, machines: exports.machines.load(&mut store, &instance)? }
+                }
             };
             Ok((export(&guest, &mut store).await?, guest))
         })
@@ -80,8 +81,11 @@ impl Run<'_> {
         let late =
             || Fault::new(FaultKind::Timeout, format!("the driver gave no answer in {timeout:?}"));
         let answer = answer.map_or_else(|_| Err(late()), |answer| answer.map_err(classify));
-        let guest = answer.as_ref().ok().map(|(_, guest)| *guest);
-        let outcome = conclude(store.data_mut(), answer.map(|(answer, _)| answer));
+        let (answer, guest) = match answer {
+            Ok((answer, guest)) => (Ok(answer), Some(guest)),
+            Err(fault) => (Err(fault), None),
+        };
+        let outcome = conclude(store.data_mut(), answer);
         if let Some(guest) = guest.filter(|_| store.data().below.is_some()) {
             spares.keep(Spare { store, guest });
         }

@@ -5,6 +5,7 @@
 use parking_lot::Mutex;
 use wasmtime::{Store, component};
 
+use crate::bindings::machines;
 use crate::instance::Instance;
 
 const MAX_SPARES: usize = 8;
@@ -13,7 +14,13 @@ const MAX_MEMORY_BYTES: usize = 4 << 20;
 
 pub(crate) struct Spare {
     pub store: Store<Instance>,
-    pub guest: component::Instance,
+    pub guest: Guest,
+}
+
+pub(crate) struct Guest {
+    pub instance: component::Instance,
+    /// Finding its functions checks all their types.
+    pub machines: machines::Guest,
 }
 
 /// The one that was used last stands last.

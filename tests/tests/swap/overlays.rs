@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rootstock_sandbox::types::{Launch, Machine};
+use rootstock_sandbox::types::{Class, Launch, Machine};
 use rootstock_sandbox::{CallError, Grants, Sandbox, digest};
 use rootstock_tests::ec2::Ec2;
 
@@ -58,6 +58,31 @@ async fn an_overlay_cannot_pass_for_more_than_it_is() {
         (call.list_machines(class).await.unwrap().len(), reports.lock().clone()),
         (1, vec![(7, 100)])
     );
+}
+
+#[tokio::test]
+async fn an_overlays_memory_reaches_no_other_credentials_and_outlasts_no_fault() {
+    let (cloud, sandbox) = (FakeCloud::start(None).await.unwrap(), Sandbox::new().unwrap());
+    let driver = sandbox.load(component_bytes("fake")).await.unwrap();
+    let under =
+        async |mode| driver.under(&sandbox.load(overlay("fake", mode)).await.unwrap()).unwrap();
+    let env = [("FAKE_CLOUD_URL".into(), cloud.url())].into();
+    let grants = &Grants { env, ..granting(&cloud.url()) };
+    let [ours, theirs] = ["ours", "theirs"].map(|key| class(json!({}), &[("password", key)]));
+    let calls = async |driver, class| report(driver, grants, class).await.provider_ids.concat();
+
+    let counting = under("count").await;
+    for (class, count) in [(&ours, "1"), (&ours, "2"), (&theirs, "1"), (&ours, "3")] {
+        assert_eq!(calls(&counting, class).await, count);
+    }
+    let trapping = Class { name: "trap".into(), ..ours.clone() };
+    let trapped = counting.call(grants).list_machines(&trapping).await;
+    assert!(matches!(trapped, Err(CallError::Fault(_))), "{trapped:?}");
+    assert_eq!(calls(&counting, &ours).await, "1");
+
+    // Its stream would lead to the log of a call that has ended.
+    let printing = under("print").await;
+    assert_eq!([calls(&printing, &ours).await, calls(&printing, &ours).await], ["1", "1"]);
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! An overlay over the fake driver or, with the feature `aws`, over that one.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use rootstock_guest_sdk::*;
 
 /// Tests overwrite this in the built file, and so make many components from one build.
@@ -57,6 +59,15 @@ impl Overlay for Test {
                 listed.push(ListedMachine::new("fake:///local/foreign", "theirs", VmState::Running))
             }
             "scarce" => report_rate_limit(7, 100),
+            "count" | "print" => {
+                static CALLS: AtomicUsize = AtomicUsize::new(0);
+                let calls = CALLS.fetch_add(1, Ordering::Relaxed) + 1;
+                assert!(class.name != "trap");
+                if mode() == "print" {
+                    println!("call {calls}");
+                }
+                return Err(Error::several(vec![calls.to_string()]));
+            }
             "dump" => {
                 let keys = ["password", "file"];
                 let files = keys.map(|key| context.read_token_file(key).ok());
