@@ -1,5 +1,5 @@
-//! Builds each crate in `drivers/` as a WASM component, for `src/components.rs` to embed, and lists
-//! the SDK's files for `rootstock driver new`.
+//! Builds each crate in `drivers/` as a WASM component and compiles that to machine code, for
+//! `src/components.rs` to embed. Also lists the SDK's files for `rootstock driver new`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -42,15 +42,28 @@ fn build() -> Result<()> {
     watch_sources(&workspace, &drivers);
     ensure_wasm_target()?;
     let guests = target_folder(&out)?.join("guests");
-    build_drivers(&workspace, &guests, &drivers)?;
-    let mut table = String::from("&[\n");
-    for name in &drivers {
-        let built = guests.join(format!("{WASM}/guest/rootstock_driver_{name}.wasm"));
-        let copy = out.join(format!("{name}.wasm"));
-        fs::copy(&built, &copy).map_err(|error| format!("{}: {error}", built.display()))?;
-        table += &format!("BuiltIn {{ provider: {name:?}, component: include_bytes!({copy:?}) }},");
+    let mut build = cargo("build", &workspace, &guests)?;
+    build.args(["--profile=guest", "--target", WASM]);
+    run(build.args(drivers.iter().map(|name| format!("--package=rootstock-driver-{name}"))))?;
+    let built = |name| guests.join(format!("{WASM}/guest/rootstock_driver_{name}.wasm"));
+    // Cranelift is built for this machine's architecture alone. A binary for another compiles its
+    // drivers when it runs.
+    let (host, target) = (env::var("HOST")?, env::var("TARGET")?);
+    let can_precompile = host.split('-').next() == target.split('-').next();
+    if can_precompile {
+        let mut precompile = cargo("run", &workspace, &guests)?;
+        precompile.args(["--package=rootstock-precompile", "--target", &host, "--", &target]);
+        run(precompile.args(drivers.iter().map(built)))?;
     }
-    fs::write(out.join("built_ins.rs"), table + "]")?;
+    let mut table = Vec::new();
+    for name in &drivers {
+        let [component, code] = ["wasm", "cwasm"].map(|it| out.join(name).with_extension(it));
+        fs::copy(built(name), &component)?;
+        let compiled = can_precompile.then(|| fs::read(built(name).with_extension("cwasm")));
+        fs::write(&code, compiled.transpose()?.unwrap_or_default())?;
+        table.push(format!("{name:?}: {component:?} {code:?}"));
+    }
+    fs::write(out.join("built_ins.rs"), format!("built_ins!({});", table.join(",")))?;
     let mut list = String::from("&[\n");
     for path in ["Cargo.toml", "src", "wit"] {
         list_files(&workspace.join("guest-sdk"), path.as_ref(), &mut list)?;
@@ -82,9 +95,13 @@ fn variable(name: &str) -> Result<PathBuf> {
 }
 
 fn watch_sources(workspace: &Path, drivers: &[String]) {
-    let crates = drivers.iter().map(|name| format!("drivers/{name}")).chain(["guest-sdk".into()]);
+    let crates = drivers
+        .iter()
+        .map(|name| format!("drivers/{name}"))
+        .chain(["guest-sdk", "host/precompile"].map(String::from));
     let sources = crates.flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]);
-    for path in sources.chain(["Cargo.toml", "Cargo.lock", "wit"].map(String::from)) {
+    let shared = ["Cargo.toml", "Cargo.lock", "host/sandbox/src/config.rs", "wit"];
+    for path in sources.chain(shared.map(String::from)) {
         println!("cargo::rerun-if-changed={}", workspace.join(path).display());
     }
 }
@@ -108,15 +125,17 @@ fn target_folder(out: &Path) -> Result<&Path> {
 }
 
 /// `guests` is a target folder of its own, since the outer build has locked the usual one.
-fn build_drivers(workspace: &Path, guests: &Path, drivers: &[String]) -> Result<()> {
+fn cargo(verb: &str, workspace: &Path, guests: &Path) -> Result<Command> {
     let mut cargo = Command::new(variable("CARGO")?);
-    cargo.current_dir(workspace).args(["build", "--profile=guest", "--target", WASM]);
-    cargo.arg("--target-dir").arg(guests).stdout(io::stderr());
-    cargo.args(drivers.iter().map(|name| format!("--package=rootstock-driver-{name}")));
+    cargo.current_dir(workspace).args([verb, "--target-dir"]).arg(guests).stdout(io::stderr());
     for (name, _) in env::vars_os() {
         if OUTER_SETTINGS.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }
+    Ok(cargo)
+}
+
+fn run(cargo: &mut Command) -> Result<()> {
     if cargo.status()?.success() { Ok(()) } else { Err("the drivers did not build".into()) }
 }

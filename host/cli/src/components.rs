@@ -7,9 +7,25 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use rootstock_drivers::BuiltIn;
-use rootstock_sandbox::{Driver, Sandbox, read_component};
+use rootstock_sandbox::{Driver, PageAligned, Precompiled, Sandbox, read_component};
 
-pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+macro_rules! built_ins {
+    ($($provider:literal: $component:literal $code:literal),*) => {
+        pub static BUILT_INS: &[BuiltIn] =
+            &[$(BuiltIn { provider: $provider, component: include_bytes!($component) }),*];
+        static CODE: &[&PageAligned<[u8]>] = &[$(&PageAligned(*include_bytes!($code))),*];
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+
+#[allow(unsafe_code)]
+pub fn use_precompiled() {
+    let pairs = BUILT_INS.iter().zip(CODE);
+    let all = pairs.map(|(it, code)| Precompiled { component: it.component, code }).collect();
+    // SAFETY: `build.rs` has made the code, with the wasmtime of the same lock file.
+    unsafe { rootstock_sandbox::use_precompiled(all) }
+}
 
 /// Known without compiling it. Only the fake cloud has no credentials.
 pub fn has_held_credentials(built_in: &str) -> bool {

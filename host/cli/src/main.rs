@@ -80,6 +80,7 @@ enum DriverCommand {
 }
 
 fn main() -> ExitCode {
+    components::use_precompiled();
     entry::start(execute)
 }
 

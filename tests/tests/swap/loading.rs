@@ -35,3 +35,21 @@ async fn a_gzipped_component_has_the_digest_of_the_raw_one() {
     let driver = Sandbox::new().unwrap().load(gzip(&version("7"))).await.unwrap();
     assert_eq!((driver.digest(), &*driver.description().version), (&*digest(&version("7")), "7"));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_built_in_driver_runs_from_the_binarys_own_pages() {
+    let world = World::new().await;
+    let host = world.start_host().await;
+    world.fake_class("small", json!({})).await;
+    world.machine("m", "small").await;
+    world.until_running(1).await;
+    let has_compiled = || {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", host.id())).unwrap();
+        let mut fields = maps.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+        fields.any(|it| it[1] == "r-xp" && it.len() == 5)
+    };
+    assert!(!has_compiled());
+    install(&world, &manifests::new_edition(&component_bytes("fake"), 2), &[]).await.success();
+    assert!(has_compiled());
+}

@@ -27,15 +27,15 @@ pub(super) fn tls(keys: &mut Keys) -> Tls {
     Tls { roots, identity, is_insecure: insecure == "true" }
 }
 
-fn roots(keys: &mut Keys) -> Option<Vec<Certificate>> {
-    let roots = Certificate::from_pem_bundle(keys.text(Role::Ca)?.as_bytes()).unwrap_or_default();
-    if roots.is_empty() || (Tls { roots: Some(roots.clone()), ..Tls::default() }).check().is_err() {
+fn roots(keys: &mut Keys) -> Option<String> {
+    let roots = keys.text(Role::Ca)?.to_owned();
+    if (Tls { roots: Some(roots.clone()), ..Tls::default() }).check().is_err() {
         keys.fault(Role::Ca, "is not a certificate in PEM form");
     }
     Some(roots)
 }
 
-fn identity(keys: &mut Keys) -> Option<Identity> {
+fn identity(keys: &mut Keys) -> Option<String> {
     if !keys.has(Role::ClientCert) && !keys.has(Role::ClientKey) {
         return None;
     }
@@ -44,7 +44,8 @@ fn identity(keys: &mut Keys) -> Option<Identity> {
         keys.fault(Role::ClientCert, "is not a certificate in PEM form");
         return None;
     }
-    let identity = Identity::from_pem(format!("{certificate}\n{key}").as_bytes()).ok();
+    let identity = Some(format!("{certificate}\n{key}"))
+        .filter(|pem| Identity::from_pem(pem.as_bytes()).is_ok());
     if identity.is_none() {
         keys.fault(Role::ClientKey, "is not an unencrypted private key in PEM form");
     } else if (Tls { identity: identity.clone(), ..Tls::default() }).check().is_err() {

@@ -162,7 +162,7 @@ impl Line {
         let origin = clients.route(&errand.url);
         let client = clients
             .for_url(&errand.url, self.http2)
-            .map_err(|error| self.explain(&origin, error))?;
+            .map_err(|error| self.fail(Error::TlsProtocolError, format!("{origin}: {error:#}")))?;
         // Connecting takes time, and the request leaves in the poll that follows it.
         let mut sending =
             pin!(client.request(method, errand.url.clone()).headers(headers).body(body).send());

@@ -4,13 +4,14 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, Proxy, RequestBuilder};
+use reqwest::{Certificate, Client, ClientBuilder, Method, Proxy, RequestBuilder};
 use url::Url;
 
 use super::guard::{
     Forbidden, GuardedResolver, is_forbidden_address, is_loopback, literal_address,
 };
 use super::proxy::Proxies;
+use super::tls::Tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Less than the minute after which load balancers commonly drop an idle connection.
@@ -23,30 +24,6 @@ pub struct Network {
     pub extra_roots_pem: Vec<u8>,
     /// A URL, used in place of `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
     pub proxy: Option<String>,
-}
-
-/// What a class's own cloud asks of TLS.
-#[derive(Default)]
-pub(crate) struct Tls {
-    /// In place of the system's.
-    pub roots: Option<Vec<Certificate>>,
-    pub identity: Option<Identity>,
-    pub is_insecure: bool,
-}
-
-impl Tls {
-    /// Fails on a certificate or key that is damaged inside, and on a pair that does not match.
-    pub fn check(&self) -> reqwest::Result<()> {
-        self.apply(builder().no_proxy())
-            .tls_certs_only(self.roots.clone().unwrap_or_default())
-            .build()
-            .map(drop)
-    }
-
-    fn apply(&self, builder: ClientBuilder) -> ClientBuilder {
-        let builder = builder.tls_danger_accept_invalid_certs(self.is_insecure);
-        self.identity.clone().into_iter().fold(builder, ClientBuilder::identity)
-    }
 }
 
 /// They follow no redirect, and dial no link-local or metadata address.
@@ -99,7 +76,7 @@ impl Clients {
         }
     }
 
-    pub(crate) fn for_url(&self, url: &Url, http2: bool) -> reqwest::Result<&Client> {
+    pub(crate) fn for_url(&self, url: &Url, http2: bool) -> anyhow::Result<&Client> {
         if url.scheme() == "http" && is_loopback(url) {
             return Ok(&self.local);
         }
@@ -110,18 +87,14 @@ impl Clients {
         let proxied = || {
             let proxies = self.proxies.clone();
             let builder = builder().proxy(Proxy::custom(move |url| proxies.for_url(url).cloned()));
-            self.tls.apply(if http2 { builder } else { builder.http1_only() })
+            self.tls.apply(if http2 { builder } else { builder.http1_only() }, http2)
         };
-        let trusting = match self.tls.roots.clone() {
-            Some(roots) => proxied().tls_certs_only(roots),
-            None => proxied().tls_certs_merge(self.extra_roots.clone()),
-        };
-        let client = match trusting.build() {
+        let client = match proxied()?.tls_certs_merge(self.extra_roots.clone()).build() {
             Ok(client) => client,
             // Plain HTTP works on a system that has no roots.
             Err(error) => {
                 tracing::warn!("cannot load root certificates: {:#}", anyhow::Error::new(error));
-                proxied().tls_certs_only([]).build()?
+                proxied()?.tls_certs_only([]).build()?
             }
         };
         Ok(remote.get_or_init(|| client))

@@ -3,8 +3,9 @@
 mod clients;
 mod guard;
 mod proxy;
+mod tls;
 
-pub(crate) use clients::Tls;
 pub use clients::{Clients, Network, install_tls_provider};
 pub use guard::is_forbidden_address;
 pub(crate) use guard::{Forbidden, literal_address};
+pub(crate) use tls::Tls;

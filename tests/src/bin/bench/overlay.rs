@@ -7,16 +7,15 @@ use rootstock_sandbox::types::{Class, Launch, Machine, MachineStatus};
 use rootstock_sandbox::{Driver, Grants, Sandbox};
 use rootstock_tests::ec2::{Ec2, STATIC_KEYS, provider_spec};
 use rootstock_tests::harness::{build_guest, component_bytes, json};
+use rustix::time::{ClockId, clock_gettime};
 
-const ROUNDS: usize = 15;
-const CALLS: usize = 60;
+const CALLS: usize = 900;
 const BATCH: usize = 50;
 const FUNCTIONS: [&str; 4] = ["create", "status of 1", "status of 50", "list of 50"];
 
 /// The simulator has threads of its own, so this one's time is the host's alone.
 fn cpu_time() -> Duration {
-    let stat = std::fs::read_to_string("/proc/thread-self/schedstat").expect("Linux's statistics");
-    Duration::from_nanos(stat.split(' ').next().and_then(|it| it.parse().ok()).expect("a number"))
+    clock_gettime(ClockId::ThreadCPUTime).try_into().expect("no negative time")
 }
 
 struct Account {
@@ -51,47 +50,32 @@ impl Account {
         }
     }
 
-    /// For each call.
     async fn time(&self, driver: &Driver, function: &str) -> Duration {
-        // The counter moves only when the thread gives way.
-        tokio::time::sleep(Duration::from_millis(1)).await;
-        let (class, before) = (&self.class, cpu_time());
-        for _ in 0..CALLS {
-            let call = driver.call(&self.grants);
-            let all_found = |statuses: Vec<MachineStatus>| {
-                assert!(statuses.iter().all(|it| matches!(it, MachineStatus::Found(_))));
-            };
-            let outcome = match function {
-                "create" => {
-                    let key = format!("{:064x}", fastrand::u128(..));
-                    let machine = Machine {
-                        name: key[40..].into(),
-                        idempotency_key: key,
-                        ..Machine::default()
-                    };
-                    let launch = Launch {
-                        user_data: vec![b'x'; 4096],
-                        known_absent: true,
-                        ..Launch::default()
-                    };
-                    call.create_machine(class, &machine, &launch).await.map(drop)
-                }
-                "status of 1" => {
-                    call.get_machine_status(class, &self.machines[..1]).await.map(all_found)
-                }
-                "status of 50" => {
-                    call.get_machine_status(class, &self.machines).await.map(all_found)
-                }
-                _ => call.list_machines(class).await.map(drop),
-            };
-            outcome.expect("an answer");
-        }
-        tokio::time::sleep(Duration::from_millis(1)).await;
-        (cpu_time() - before) / CALLS as u32
+        let (class, call, before) = (&self.class, driver.call(&self.grants), cpu_time());
+        let all_found = |statuses: Vec<MachineStatus>| {
+            assert!(statuses.iter().all(|it| matches!(it, MachineStatus::Found(_))));
+        };
+        let outcome = match function {
+            "create" => {
+                let key = format!("{:064x}", fastrand::u128(..));
+                let machine =
+                    Machine { name: key[40..].into(), idempotency_key: key, ..Machine::default() };
+                let launch =
+                    Launch { user_data: vec![b'x'; 4096], known_absent: true, ..Launch::default() };
+                call.create_machine(class, &machine, &launch).await.map(drop)
+            }
+            "status of 1" => {
+                call.get_machine_status(class, &self.machines[..1]).await.map(all_found)
+            }
+            "status of 50" => call.get_machine_status(class, &self.machines).await.map(all_found),
+            _ => call.list_machines(class).await.map(drop),
+        };
+        outcome.expect("an answer");
+        cpu_time() - before
     }
 }
 
-/// Rounds with and without the example take turns, and each side's median counts.
+/// Calls with and without the example take turns, and each side's median counts.
 pub async fn run() -> anyhow::Result<String> {
     let sandbox = Sandbox::new()?;
     let alone = sandbox.load(component_bytes("aws")).await?;
@@ -100,12 +84,12 @@ pub async fn run() -> anyhow::Result<String> {
     let mut table = format!("{:14}{:>10}{:>10}{:>8}", "CPU of a call", "alone", "overlaid", "more");
     for function in FUNCTIONS {
         let (account, mut times) = (Account::new().await, [Vec::new(), Vec::new()]);
-        for _ in 0..ROUNDS {
+        for _ in 0..CALLS {
             for (driver, times) in drivers.iter().zip(&mut times) {
                 times.push(account.time(driver, function).await);
             }
         }
-        let [alone, overlaid] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+        let [alone, overlaid] = times.map(|mut times| *times.select_nth_unstable(CALLS / 2).1);
         let more = 100.0 * (overlaid.div_duration_f64(alone) - 1.0);
         write!(
             table,
