@@ -91,3 +91,37 @@ async fn a_machine_that_upstream_began_takes_up_the_vm_that_surfaces_later() {
     assert_eq!(world.cloud.count(Operation::Launch), 0);
     assert!(world.cloud.vm(&vm.id).unwrap().initialized);
 }
+
+#[tokio::test]
+async fn a_machine_whose_node_is_late_names_the_certificate_that_nobody_approves() {
+    let world = World::private().await;
+    let _host = world.start_host().await;
+    world.fake_class("small", json!({"faults": {"neverJoins": true}})).await;
+    let machine = world.machine("m", "small").await;
+    world.until_phase(&machine, "Pending").await;
+
+    let secrets = world.api.in_namespace("kube-system").list(Kind::Secret).await.unwrap();
+    let id = secrets.iter().find_map(|it| name(it).strip_prefix("bootstrap-token-")).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let pem = rcgen::CertificateParams::default().serialize_request(&key).unwrap().pem().unwrap();
+    let request = json!({
+        "metadata": {"name": "csr-late"},
+        "spec": {
+            "request": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, pem),
+            "signerName": "kubernetes.io/kube-apiserver-client-kubelet",
+            "usages": ["client auth"],
+        },
+    });
+    let path = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+    let creation = (world.api.bare_request(reqwest::Method::POST, path).json(&request))
+        .bearer_auth(world.plane.admin_token())
+        .header("Impersonate-User", format!("system:bootstrap:{id}"))
+        .header("Impersonate-Group", "system:masters");
+    creation.send().await.unwrap().error_for_status().unwrap();
+
+    let long_ago = jiff::Timestamp::now() - secs(240);
+    let aged = json!({"status": {"currentStatus": {"lastUpdateTime": long_ago}}});
+    world.patch(Kind::Machine, &format!("{machine}/status"), aged).await;
+    let says_so = |it: &Value| it["status"].to_string().contains("csr-late is not approved");
+    world.until_object(Kind::Machine, &machine, "names the request", says_so).await;
+}

@@ -23,7 +23,8 @@ fn is_untouched(world: &World, machine: &str) -> bool {
 
 #[test]
 fn a_pool_of_one_gets_its_successor_before_the_host_leaves() {
-    let troubles: [(Value, fn(&mut World, &str)); 6] = [
+    type Trouble = fn(&mut World, &str);
+    let troubles: [(Value, Trouble); 6] = [
         (rolling(1, 0), |world, _| world.roll("large")),
         (rolling(0, 1), |world, _| world.roll("large")),
         (recreate(), |world, _| world.roll("large")),
