@@ -44,3 +44,16 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
       - run: make advisories
+
+  openstack:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/setup
+      - run: make test-openstack
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: openstack-logs
+          path: target/openstack
