@@ -173,6 +173,11 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Leaves them to a status write that is about to follow anyway.
+    pub fn postpone_conditions(&mut self) {
+        self.status.conditions.clone_from(&self.view.machine.status.conditions);
+    }
+
     pub fn warn_once(&mut self, reason: &'static str, message: &str) {
         if self.told.warnings.insert(message.to_owned(), reason).is_none() {
             self.plan.warn(self.view.target(), reason, message);

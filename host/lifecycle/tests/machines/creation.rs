@@ -310,3 +310,13 @@ fn a_driver_that_is_slow_to_load_fails_no_operation() {
     world.clear_rules();
     world.until_phase("m", Phase::Running, mins(5));
 }
+
+#[test]
+fn a_node_that_joins_costs_its_machine_one_write() {
+    let mut world = World::new();
+    world.apply(machine("m"));
+    world.until_phase("m", Phase::Pending, mins(1));
+    world.forget();
+    world.until_phase("m", Phase::Running, mins(5));
+    assert_eq!(world.writes().iter().filter(|it| it.kind() == Some(Kind::Machine)).count(), 1);
+}

@@ -101,7 +101,7 @@ pub fn run(view: &View, vm: &mut KnownVm, failures: &mut Failures, draft: &mut D
     let took = duration::format(Duration::from_secs(view.facts.since(created).as_secs()));
     if !is_restored {
         if vm.remove_token(view, draft) == Turn::Awaited {
-            return;
+            return draft.postpone_conditions();
         }
         draft.report_stage(Stage::Join, created);
         failures.report_replacement(view, draft);
