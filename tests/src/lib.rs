@@ -2,6 +2,7 @@
 
 pub mod arm;
 pub mod cloud;
+pub mod component;
 pub mod ec2;
 pub mod gce;
 pub mod harness;

@@ -1,11 +1,11 @@
 //! The built driver, called as the host calls it but without its waits.
 
 use rootstock_sandbox::types::{
-    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress,
-    StepState, Vm,
+    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress, Vm,
 };
-use rootstock_sandbox::{Call, CallError, Driver, Grants, Sandbox};
+use rootstock_sandbox::{Call, Driver, Grants, Sandbox};
 use rootstock_tests::arm::Arm;
+use rootstock_tests::component::{answer, store};
 use rootstock_tests::harness::{Value, component_bytes, in_background, json, until};
 use tokio::sync::OnceCell;
 
@@ -84,7 +84,7 @@ impl Account {
     pub async fn create_step(&mut self) -> Result<CreateStep, Error> {
         let launch = Launch { user_data: b"boot".to_vec(), ..Launch::default() };
         let outcome = self.call().create_machine(&self.class(), &self.machine, &launch).await;
-        let step = self.store("create", outcome, |step| step.state.clone())?;
+        let step = store(&mut self.machine, "create", outcome, |step| step.state.clone())?;
         if let Some(vm) = &step.vm {
             self.machine.provider_id = Some(vm.provider_id.clone());
         }
@@ -101,7 +101,7 @@ impl Account {
 
     pub async fn delete_step(&mut self) -> Result<Deletion, Error> {
         let outcome = self.call().delete_machine(&self.class(), &self.machine).await;
-        Ok(self.store("delete", outcome, |step| step.state.clone())?.progress)
+        Ok(store(&mut self.machine, "delete", outcome, |step| step.state.clone())?.progress)
     }
 
     pub async fn delete(&mut self) -> Result<Deletion, Error> {
@@ -122,27 +122,5 @@ impl Account {
 
     pub async fn listed_names(&self) -> Vec<String> {
         self.list().await.unwrap().into_iter().map(|listed| listed.machine_name).collect()
-    }
-
-    fn store<T>(
-        &mut self,
-        operation: &str,
-        outcome: Result<T, CallError>,
-        state: impl Fn(&T) -> Option<String>,
-    ) -> Result<T, Error> {
-        let outcome = outcome.map_err(answer);
-        let wrap = |data| StepState { operation: operation.into(), data, extensions: Vec::new() };
-        self.machine.state = match &outcome {
-            Ok(step) => state(step).map(wrap),
-            Err(error) => error.state.clone().map(wrap).or(self.machine.state.take()),
-        };
-        outcome
-    }
-}
-
-fn answer(error: CallError) -> Error {
-    match error {
-        CallError::Driver(error) => error,
-        CallError::Fault(fault) => panic!("the driver gave no answer: {fault}"),
     }
 }

@@ -1,22 +1,13 @@
-use std::io::Write;
-
-use flate2::{Compression, write::GzEncoder};
 use rootstock_sandbox::types::VmState;
 use rootstock_tests::arm::{Call, GROUP};
-use rootstock_tests::harness::{Value, component_bytes, json, repository, upstream};
+use rootstock_tests::component::assert_fits_a_config_map_and_kubectl_apply;
+use rootstock_tests::harness::{Value, json, repository, upstream};
 
 use crate::account::Account;
 
 #[test]
 fn the_component_fits_a_config_map_and_kubectl_apply() {
-    /// For the rest of the ConfigMap, all of which `kubectl apply` keeps in one annotation.
-    const ROOM: usize = 2048;
-    let component = component_bytes("azure");
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    gzip.write_all(&component).unwrap();
-    let encoded = gzip.finish().unwrap().len().div_ceil(3) * 4;
-    assert!(component.len() <= 1 << 20, "{} bytes", component.len());
-    assert!(encoded + ROOM <= 256 << 10, "{encoded} bytes");
+    assert_fits_a_config_map_and_kubectl_apply("azure");
 }
 
 #[tokio::test]

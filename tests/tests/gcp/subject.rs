@@ -1,11 +1,11 @@
 //! The built driver, called as the host calls it but without its waits.
 
 use rootstock_sandbox::types::{
-    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress,
-    StepState, Vm,
+    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress, Vm,
 };
-use rootstock_sandbox::{Call, CallError, Driver, Grants, Sandbox};
+use rootstock_sandbox::{Call, Driver, Grants, Sandbox};
 use rootstock_tests::cloud::Cloud;
+use rootstock_tests::component::{answer, store};
 use rootstock_tests::gce::Gce;
 use rootstock_tests::harness::{Value, component_bytes, in_background, secs};
 use sha2::{Digest, Sha256};
@@ -98,7 +98,7 @@ impl Subject {
         let user_data = class.secret.iter().find(|it| it.0 == "userData").map(|it| it.1.clone());
         let launch = Launch { user_data: user_data.unwrap_or_default(), ..Launch::default() };
         let outcome = self.call().create_machine(&class, &self.machine, &launch).await;
-        let step = self.store("create", outcome, |step| step.state.clone())?;
+        let step = store(&mut self.machine, "create", outcome, |step| step.state.clone())?;
         if let Some(vm) = &step.vm {
             self.machine.provider_id = Some(vm.provider_id.clone());
         }
@@ -117,7 +117,7 @@ impl Subject {
 
     pub async fn delete_step(&mut self) -> Result<Deletion, Error> {
         let outcome = self.call().delete_machine(&self.class(), &self.machine).await;
-        Ok(self.store("delete", outcome, |step| step.state.clone())?.progress)
+        Ok(store(&mut self.machine, "delete", outcome, |step| step.state.clone())?.progress)
     }
 
     pub async fn delete(&mut self) -> Result<Deletion, Error> {
@@ -167,27 +167,5 @@ impl Subject {
             }
         }
         panic!("set-tags does not end");
-    }
-
-    fn store<T>(
-        &mut self,
-        operation: &str,
-        outcome: Result<T, CallError>,
-        state: impl Fn(&T) -> Option<String>,
-    ) -> Result<T, Error> {
-        let outcome = outcome.map_err(answer);
-        let wrap = |data| StepState { operation: operation.into(), data, extensions: Vec::new() };
-        self.machine.state = match &outcome {
-            Ok(step) => state(step).map(wrap),
-            Err(error) => error.state.clone().map(wrap).or(self.machine.state.take()),
-        };
-        outcome
-    }
-}
-
-fn answer(error: CallError) -> Error {
-    match error {
-        CallError::Driver(error) => error,
-        CallError::Fault(fault) => panic!("the driver gave no answer: {fault}"),
     }
 }

@@ -1,25 +1,17 @@
 //! The component as users get it, and `rootstock driver test`.
 
-use std::io::Write;
 use std::process::Command;
 
-use flate2::{Compression, write::GzEncoder};
 use rootstock_tests::cloud::Cloud;
-use rootstock_tests::harness::{
-    Scratch, Value, binary, component_bytes, json, manifests, repository, run,
-};
+use rootstock_tests::component::assert_fits_a_config_map_and_kubectl_apply;
+use rootstock_tests::harness::{Scratch, Value, binary, json, manifests, repository, run};
 use rootstock_tests::openstack::{NETWORKS, OpenStack, REGION, SUBNETS, ZONES};
 
 use crate::tenant::Tenant;
 
 #[test]
 fn the_component_fits_kubectl_apply() {
-    /// For the rest of the ConfigMap, all of which `kubectl apply` keeps in one annotation.
-    const ROOM: usize = 2048;
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    gzip.write_all(&component_bytes("openstack")).unwrap();
-    let encoded = gzip.finish().unwrap().len().div_ceil(3) * 4;
-    assert!(encoded + ROOM <= 256 << 10, "{encoded} bytes");
+    assert_fits_a_config_map_and_kubectl_apply("openstack");
 }
 
 #[tokio::test]

@@ -1,11 +1,11 @@
 //! The built driver, called as the host calls it but without its waits.
 
 use rootstock_sandbox::types::{
-    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress,
-    StepState, Vm,
+    Class, CreateStep, Deletion, Error, Launch, ListedMachine, Machine, MachineStatus, Progress, Vm,
 };
 use rootstock_sandbox::{Call, CallError, Driver, Grants, Sandbox};
 use rootstock_tests::cloud::Cloud;
+use rootstock_tests::component::{answer, store};
 use rootstock_tests::harness::{Value, component_bytes, in_background, json, until};
 use rootstock_tests::openstack::OpenStack;
 use tokio::sync::OnceCell;
@@ -126,7 +126,7 @@ impl Tenant {
 
     pub async fn create_step(&mut self) -> Result<CreateStep, Error> {
         let outcome = self.try_create().await;
-        let step = self.store("create", outcome, |step| step.state.clone())?;
+        let step = store(&mut self.machine, "create", outcome, |step| step.state.clone())?;
         if let Some(vm) = &step.vm {
             self.machine.provider_id = Some(vm.provider_id.clone());
         }
@@ -143,7 +143,7 @@ impl Tenant {
 
     pub async fn initialize_step(&mut self) -> Result<Progress, Error> {
         let outcome = self.call().initialize_machine(&self.class(), &self.machine).await;
-        Ok(self.store("initialize", outcome, |step| step.state.clone())?.progress)
+        Ok(store(&mut self.machine, "initialize", outcome, |step| step.state.clone())?.progress)
     }
 
     /// Creates and initializes, and gives the server's ID.
@@ -155,7 +155,7 @@ impl Tenant {
 
     pub async fn delete_step(&mut self) -> Result<Deletion, Error> {
         let outcome = self.call().delete_machine(&self.class(), &self.machine).await;
-        Ok(self.store("delete", outcome, |step| step.state.clone())?.progress)
+        Ok(store(&mut self.machine, "delete", outcome, |step| step.state.clone())?.progress)
     }
 
     pub async fn delete(&mut self) -> Result<Deletion, Error> {
@@ -192,28 +192,6 @@ impl Tenant {
     pub async fn set_tags(&self, dropped: &[&str]) -> Result<Progress, Error> {
         let dropped = Vec::from_iter(dropped.iter().map(ToString::to_string));
         self.call().set_tags(&self.class(), &self.machine, &dropped).await.map_err(answer)
-    }
-
-    fn store<T>(
-        &mut self,
-        operation: &str,
-        outcome: Result<T, CallError>,
-        state: impl Fn(&T) -> Option<String>,
-    ) -> Result<T, Error> {
-        let outcome = outcome.map_err(answer);
-        let wrap = |data| StepState { operation: operation.into(), data, extensions: Vec::new() };
-        self.machine.state = match &outcome {
-            Ok(step) => state(step).map(wrap),
-            Err(error) => error.state.clone().map(wrap).or(self.machine.state.take()),
-        };
-        outcome
-    }
-}
-
-fn answer(error: CallError) -> Error {
-    match error {
-        CallError::Driver(error) => error,
-        CallError::Fault(fault) => panic!("the driver gave no answer: {fault}"),
     }
 }
 
