@@ -56,8 +56,8 @@ test-openstack: wasm-target
 
 test-nodes: wasm-target tools image
 	scripts/install-node-tools
-	cargo build --locked --workspace --bin rootstock --bin nodes --release
-	$(CARGO_TARGET_DIR)/release/nodes --image $(CARGO_TARGET_DIR)/rootstock-image.tar
+	cargo build --locked --workspace --bin rootstock --bin nodes
+	$(CARGO_TARGET_DIR)/debug/nodes --image $(CARGO_TARGET_DIR)/rootstock-image.tar
 
 # The Python example needs generated bindings, so its test runs mypy on it.
 lint: wasm-target lint-tools
@@ -103,7 +103,7 @@ soak: wasm-target tools
 
 # These two need neither wasmtime nor kube, so they build their own crates alone.
 simulate:
-	cargo run --locked --release --package rootstock-simulation -- $(FIRST) $(SEEDS)
+	cargo run --locked --profile simulation --package rootstock-simulation -- $(FIRST) $(SEEDS)
 
 mutants:
 	tests/simulation/mutants.py
