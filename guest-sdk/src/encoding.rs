@@ -18,9 +18,16 @@ pub fn escape(text: &str) -> String {
 /// Encodes pairs as `application/x-www-form-urlencoded`. `*` and `~` are spelt as in the clouds' own
 /// SDKs and not as in browsers, since some servers encode a form anew to check its signature.
 pub fn form<K: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
-    let pair =
-        |(key, value): (K, V)| format!("{}={}", escape(key.as_ref()), escape(value.as_ref()));
-    pairs.into_iter().map(pair).collect::<Vec<_>>().join("&").replace("%20", "+")
+    let mut form = String::new();
+    for (key, value) in pairs {
+        for (separator, text) in [("&", key.as_ref()), ("=", value.as_ref())] {
+            form += separator;
+            form.extend(
+                utf8_percent_encode(text, RESERVED).map(|it| if it == "%20" { "+" } else { it }),
+            );
+        }
+    }
+    form.split_off(form.len().min(1))
 }
 
 /// Standard base64, with padding.

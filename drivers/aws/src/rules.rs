@@ -20,7 +20,7 @@ struct Fields<'a> {
 
 impl Fields<'_> {
     fn path_of(&self, field: &str) -> String {
-        format!("{}.{field}", self.path)
+        [&self.path, ".", field].concat()
     }
 
     fn within(&mut self, field: &str) -> Fields<'_> {
@@ -28,7 +28,9 @@ impl Fields<'_> {
     }
 
     fn check(&mut self, holds: bool, field: &str, message: &str) {
-        self.validation.check(holds, &self.path_of(field), message);
+        if !holds {
+            self.validation.error(self.path_of(field), message);
+        }
     }
 
     fn require(&mut self, field: &str, value: &str) {
@@ -37,13 +39,17 @@ impl Fields<'_> {
 
     /// EC2 gains values faster than drivers are replaced, and refuses a wrong one itself.
     fn expect_one_of(&mut self, field: &str, value: &str, known: &[&str]) {
-        let message = format!("\"{value}\" is not one of {}; EC2 will judge it", known.join(", "));
-        self.warn_if(!value.is_empty() && !known.contains(&value), field, &message);
+        if !value.is_empty() && !known.contains(&value) {
+            let message =
+                format!("\"{value}\" is not one of {}; EC2 will judge it", known.join(", "));
+            self.validation.warn(self.path_of(field), message);
+        }
     }
 
     fn at_least(&mut self, field: &str, value: Option<i32>, least: i32) {
-        let holds = value.is_none_or(|value| value >= least);
-        self.check(holds, field, &format!("must be at least {least}"));
+        if value.is_some_and(|value| value < least) {
+            self.validation.error(self.path_of(field), format!("must be at least {least}"));
+        }
     }
 
     fn warn_if(&mut self, applies: bool, field: &str, message: &str) {

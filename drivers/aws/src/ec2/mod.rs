@@ -18,7 +18,8 @@ pub use xml::Element;
 
 /// EC2's limit for all filters of one request together.
 const MAX_FILTER_VALUES: usize = 200;
-const PAGE_SIZE: u32 = 1000;
+/// A page is held whole as a tree, which for 1,000 instances would take over 15 MiB.
+const PAGE_SIZE: u32 = 250;
 
 /// A filter's name, and the literal values of which one must match.
 pub type Filter<'a> = (&'a str, Vec<&'a str>);

@@ -27,7 +27,7 @@ impl Params {
     /// Adds the members of a structure, each under `prefix`.
     pub fn nest(&mut self, prefix: &str, members: Self) {
         for (name, value) in members.0 {
-            self.0.push((format!("{prefix}.{name}"), value));
+            self.0.push(([prefix, ".", &name].concat(), value));
         }
     }
 
