@@ -22,6 +22,8 @@ pub const FORCE_DRAIN: &str = "force-drain";
 pub const PRIORITY: &str = "machinepriority.machine.sapcloud.io";
 pub const MARKED_FOR_DELETION: &str = "machine.sapcloud.io/marked-for-deletion-time";
 pub const EFFECTIVE_CREATION_TIMEOUT: &str = "node.machine.sapcloud.io/effective-creation-timeout";
+/// Not stored. Drivers see it on a Machine whose Node has joined.
+pub const JOIN_DURATION: &str = "node.machine.sapcloud.io/machine-join-duration";
 /// Also on Nodes.
 pub const PRESERVE: &str = "node.machine.sapcloud.io/preserve";
 pub const LAST_APPLIED_PRESERVE: &str = "node.machine.sapcloud.io/last-applied-node-preserve-value";

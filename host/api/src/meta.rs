@@ -1,5 +1,6 @@
 //! Object metadata, selectors and other pieces that several kinds share.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -157,8 +158,9 @@ impl Selector {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(untagged)]
 pub enum IntOrString {
-    Int(i64),
+    // First, as most are strings and each variant that does not fit costs an error's text.
     String(String),
+    Int(i64),
 }
 
 /// Kubernetes stores times to the second.
@@ -171,14 +173,14 @@ pub fn whole_seconds(time: Timestamp) -> Timestamp {
 pub(crate) fn bounded_time<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Timestamp>, D::Error> {
-    let parse = |text: String| {
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+    let parse = |Text(text): Text| {
         let is_remote = text.starts_with('9') && text.find('-') == Some(4);
         if is_remote { "9000-01-01T00:00:00Z".parse() } else { text.parse() }
     };
-    Option::<String>::deserialize(deserializer)?
-        .map(parse)
-        .transpose()
-        .map_err(serde::de::Error::custom)
+    Option::deserialize(deserializer)?.map(parse).transpose().map_err(serde::de::Error::custom)
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -23,6 +23,10 @@ impl Node {
         self.status.conditions.iter().find(|condition| condition.kind == kind)
     }
 
+    pub fn readiness_changed_at(&self) -> Option<Timestamp> {
+        self.condition("Ready")?.last_transition_time
+    }
+
     pub fn is_ready(&self) -> bool {
         self.condition("Ready").is_some_and(|ready| ready.status == "True")
     }

@@ -41,10 +41,7 @@ pub fn start<Cli: Parser>(main: impl AsyncFnOnce(Cli) -> Result<ExitCode>) -> Ex
 fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
     rootstock_sandbox::install_tls_provider();
     rootstock_sandbox::limit_kept_memory();
-    // One worker keeps up with any API server, and a second spends its time on being woken.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    let runtime = runtime.context("cannot start the runtime")?;
+    let runtime = crate::runtime::build().context("cannot start the runtime")?;
     let result = runtime.block_on(work);
     // Tasks are dropped, but a compilation or a name lookup is not waited for.
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));

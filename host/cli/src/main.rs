@@ -9,6 +9,7 @@ mod driver;
 mod entry;
 mod inspect;
 mod run;
+mod runtime;
 mod scaffold;
 mod steer;
 mod validate;
@@ -31,7 +32,7 @@ enum Command {
     Dev(dev::Args),
     /// Print the CustomResourceDefinitions
     Crds,
-    /// Check MachineClasses with their driver, without a cluster
+    /// Check classes, pools and driver ConfigMaps, without a cluster
     Validate(validate::Args),
     /// Check a cluster before its first Machine, and say how to mend what is wrong
     Doctor(doctor::Args),
@@ -48,7 +49,7 @@ enum Command {
     /// Follow, pause, restart or undo a pool's rollout
     #[command(subcommand)]
     Rollout(steer::rollout::Command),
-    /// Show the VMs without a Machine, and what the sweep will do when
+    /// Show the VMs without a Machine, and when the sweep will delete them
     Orphans(inspect::orphans::Args),
     /// Install, write, test and publish drivers
     #[command(subcommand)]

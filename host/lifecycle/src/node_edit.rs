@@ -1,21 +1,18 @@
 //! Writes to a Node, each locked to the version that it was decided on.
 
 use jiff::Timestamp;
-use rootstock_api::{Node, NodeCondition, NodeStatus, Taint, keys, whole_seconds};
+use rootstock_api::{Node, NodeCondition, Taint, keys, whole_seconds};
 
 use crate::{Action, Edit, Kind};
 
-/// Changes metadata or spec. `None` if `change` changes nothing.
+/// Changes metadata or spec, and shows `change` no status. `None` if it changes nothing.
 pub fn edit(node: &Node, change: impl FnOnce(&mut Node)) -> Option<Action> {
-    let mut after = node.clone();
+    let Node { metadata, spec, .. } = node;
+    let mut after = Node { metadata: metadata.clone(), spec: spec.clone(), ..Node::default() };
     change(&mut after);
-    Edit::new(Kind::Node, &node.metadata).change(&[], node, &after).lock().action()
-}
-
-pub fn edit_status(node: &Node, change: impl FnOnce(&mut NodeStatus)) -> Option<Action> {
-    let mut after = node.status.clone();
-    change(&mut after);
-    Edit::status(Kind::Node, &node.metadata).change(&["status"], &node.status, &after).action()
+    let mut edit = Edit::new(Kind::Node, metadata);
+    edit.change(&["metadata"], metadata, &after.metadata).change(&["spec"], spec, &after.spec);
+    edit.lock().action()
 }
 
 /// Adds a change of the taints to `edit`, without a copy of the whole Node.
@@ -85,10 +82,10 @@ pub fn set_condition(node: &Node, wanted: &Condition, now: Timestamp) -> Option<
         last_heartbeat_time: now,
         last_transition_time: same_state.map_or(now, |old| old.last_transition_time),
     };
-    edit_status(node, |status| {
-        match status.conditions.iter_mut().find(|old| old.kind == wanted.kind) {
-            Some(old) => *old = condition,
-            None => status.conditions.push(condition),
-        }
-    })
+    let mut conditions = Vec::from_iter(&node.status.conditions);
+    match conditions.iter_mut().find(|old| old.kind == wanted.kind) {
+        Some(old) => *old = &condition,
+        None => conditions.push(&condition),
+    }
+    Edit::status(Kind::Node, &node.metadata).set(&["status", "conditions"], conditions).action()
 }

@@ -28,12 +28,13 @@ impl Progress {
     pub fn report(&mut self, machines: &[Value]) {
         let now: BTreeMap<_, _> =
             machines.iter().map(|machine| (name(machine).to_owned(), describe(machine))).collect();
-        for name in self.said.keys().filter(|name| !now.contains_key(*name)) {
-            self.note(&format!("{name}  gone"));
-        }
         for (name, state) in now.iter().filter(|(name, state)| self.said.get(*name) != Some(state))
         {
             self.note(&format!("{name}  {state}"));
+        }
+        // Last, since a successor runs before the Machine that it replaces goes.
+        for name in self.said.keys().filter(|name| !now.contains_key(*name)) {
+            self.note(&format!("{name}  gone"));
         }
         self.said = now;
     }

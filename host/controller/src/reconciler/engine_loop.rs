@@ -12,6 +12,7 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
 
 use super::clock::Clock;
+use super::concurrency::Concurrency;
 use super::worker::Worker;
 use crate::events::Recorder;
 use crate::host::Host;
@@ -40,6 +41,7 @@ pub(super) struct EngineLoop<'a> {
     tasks: JoinSet<(JobId, Outcome)>,
     in_flight: BTreeMap<JobId, InFlight>,
     requests: usize,
+    concurrency: Concurrency,
     /// The engine may have jobs for which there was no room.
     is_full: bool,
 }
@@ -59,6 +61,7 @@ impl<'a> EngineLoop<'a> {
             tasks: JoinSet::new(),
             in_flight: BTreeMap::new(),
             requests: 0,
+            concurrency: Concurrency::up_to(host.options.concurrent_requests),
             is_full: false,
         })
     }
@@ -128,6 +131,9 @@ impl<'a> EngineLoop<'a> {
         let Ok((id, outcome)) = ended else { return };
         if let Some(job) = self.in_flight.remove(&id) {
             self.requests -= usize::from(job.is_request);
+            if job.is_request && !matches!(outcome, Outcome::Failed(_)) {
+                self.concurrency.answered(job.began.elapsed(), self.is_full);
+            }
             let failed = match &outcome {
                 Outcome::Failed(error) => !error.is_not_found(),
                 Outcome::Driver(result) => result.is_err(),
@@ -140,7 +146,7 @@ impl<'a> EngineLoop<'a> {
 
     /// For how many more requests.
     fn room(&self) -> usize {
-        let free = self.host.options.concurrent_requests.saturating_sub(self.requests);
+        let free = self.concurrency.limit().saturating_sub(self.requests);
         free.min(self.host.clusters.room_within(RATE_HORIZON))
     }
 
@@ -150,7 +156,7 @@ impl<'a> EngineLoop<'a> {
             && let Some(job) = self.engine.poll(now)
         {
             let (queue, is_request) =
-                (Queue::of(&job.subject), !matches!(job.action, Action::Driver(_)));
+                (Queue::of(&job.subject), !matches!(*job.action, Action::Driver(_)));
             self.host.metrics.queues.began(queue);
             self.requests += usize::from(is_request);
             self.in_flight.insert(job.id, InFlight { queue, began: Instant::now(), is_request });

@@ -1,6 +1,7 @@
 //! What runs while this process leads: a fresh engine, the watches that feed it and the jobs that it gives.
 
 mod clock;
+mod concurrency;
 mod engine_loop;
 mod worker;
 

@@ -36,7 +36,7 @@ impl Worker {
             // The engine waits for every job, so even a fault of the host must end in an outcome.
             let outcome = AssertUnwindSafe(self.dispatch(&job.action)).catch_unwind().await;
             let outcome = outcome.unwrap_or_else(|_| unknown(&job.action, "the host has a fault"));
-            log(job, &outcome);
+            log(&job.action, &job.reason, &outcome);
             outcome
         };
         work.instrument(span).await
@@ -49,7 +49,7 @@ impl Worker {
             reported.clear();
         }
         // Each plan gives a new object another random name.
-        let identity = if matches!(job.action, Action::Create { .. }) { "" } else { &action };
+        let identity = if matches!(*job.action, Action::Create { .. }) { "" } else { &action };
         let hash = reported.hasher().hash_one((&job.subject, identity, &job.reason));
         if reported.insert(hash) {
             self.host.metrics.withheld.inc();
@@ -76,7 +76,7 @@ fn unknown(action: &Action, message: &str) -> Outcome {
     }
 }
 
-fn log(Job { action, reason, .. }: &Job, outcome: &Outcome) {
+fn log(action: &Action, reason: &str, outcome: &Outcome) {
     let summary = Summary(action);
     match outcome {
         Outcome::Failed(error) if is_routine(action, error) => debug!("cannot {summary}: {error}"),

@@ -35,7 +35,7 @@ impl Fleet {
         let mut fleet = Self::default();
         for machine in machines {
             let id = machine.provider_id();
-            fleet.claimed.insert(id.map_or_else(|| machine.metadata.name.clone(), vm_key));
+            fleet.claimed.insert(id.map_or((&machine.metadata.name).into(), vm_key).into());
             if id.is_some()
                 && !machine.metadata.is_deleting()
                 && machine.status.conditions.iter().any(is_ready)
@@ -149,7 +149,8 @@ impl Trial<'_> {
             return Ok(BTreeMap::new());
         };
         vms.retain(|vm| vm.state != VmState::Terminal && !fleet.claimed.contains(&vm.machine_name));
-        let entries = vms.into_iter().map(|vm| (vm_key(&vm.provider_id), vm.provider_id));
+        let entries =
+            vms.into_iter().map(|vm| (vm_key(&vm.provider_id).into_owned(), vm.provider_id));
         Ok(entries.filter(|(key, _)| !fleet.claimed.contains(key)).collect())
     }
 

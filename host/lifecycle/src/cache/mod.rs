@@ -50,7 +50,7 @@ macro_rules! cached_kinds {
                 let key = key_of(object.kind(), object.meta());
                 match self.without_unused_data(object) {
                     $(Object::$kind(object) => {
-                        self.$store.put(key, object, by_watch).map(|(old, new)| Change::$kind(old, new))
+                        self.$store.put(&key, object, by_watch).map(|(old, new)| Change::$kind(old, new))
                     })+
                     _ => None,
                 }

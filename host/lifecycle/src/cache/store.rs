@@ -1,8 +1,10 @@
 //! The known objects of one kind, with indexes.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rootstock_api::{Meta, Resource};
 
 /// A way to look objects up.
@@ -22,7 +24,8 @@ pub(super) enum Index {
     Held,
 }
 
-pub(super) type Indexer<T> = fn(&T) -> Vec<(Index, String)>;
+pub(super) type Entries<'a> = Vec<(Index, Cow<'a, str>)>;
+pub(super) type Indexer<T> = fn(&T) -> Entries<'_>;
 
 /// The states of an object before and after a change.
 pub(super) type Delta<T> = (Option<Arc<T>>, Option<Arc<T>>);
@@ -30,9 +33,12 @@ pub(super) type Delta<T> = (Option<Arc<T>>, Option<Arc<T>>);
 /// Objects arrive both from a watch and as replies to requests, in any order. The newest state
 /// wins, so a decision always sees its own writes.
 pub struct Store<T> {
-    objects: BTreeMap<String, Arc<T>>,
+    objects: HashMap<Arc<str>, Arc<T>>,
+    /// A hash map's order would make decisions differ from run to run.
+    keys: BTreeSet<Arc<str>>,
     indexer: Indexer<T>,
-    indexes: BTreeMap<Index, BTreeMap<String, BTreeSet<String>>>,
+    /// Each value's keys are sorted.
+    indexes: BTreeMap<Index, HashMap<String, Vec<Arc<str>>>>,
     /// UIDs of objects that a reply showed to be gone and the watch may yet show alive.
     buried: BTreeSet<String>,
     /// The version up to which the watch has reported everything.
@@ -42,7 +48,8 @@ pub struct Store<T> {
 impl<T: Resource> Store<T> {
     pub(super) fn new(indexer: Indexer<T>) -> Self {
         Self {
-            objects: BTreeMap::new(),
+            objects: HashMap::default(),
+            keys: BTreeSet::new(),
             indexer,
             indexes: BTreeMap::new(),
             buried: BTreeSet::new(),
@@ -56,7 +63,7 @@ impl<T: Resource> Store<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<T>> {
-        self.objects.values()
+        self.keys.iter().filter_map(|key| self.objects.get(key))
     }
 
     pub fn len(&self) -> usize {
@@ -77,9 +84,9 @@ impl<T: Resource> Store<T> {
     }
 
     /// Takes in a state that the watch, or else a reply, has shown.
-    pub(super) fn put(&mut self, key: String, object: Arc<T>, by_watch: bool) -> Option<Delta<T>> {
+    pub(super) fn put(&mut self, key: &str, object: Arc<T>, by_watch: bool) -> Option<Delta<T>> {
         let meta = object.meta();
-        let known = self.objects.get(&key).map(|known| known.meta().version());
+        let known = self.objects.get(key).map(|known| known.meta().version());
         let outdated = match known {
             Some(version) => meta.version() < version || (by_watch && meta.version() == version),
             // The watch has passed this state, and has since removed the object.
@@ -91,19 +98,12 @@ impl<T: Resource> Store<T> {
         if outdated || self.buried.contains(&meta.uid) {
             return None;
         }
-        let before = self.objects.insert(key.clone(), Arc::clone(&object));
-        let (old, new) = (before.as_deref().map(self.indexer), (self.indexer)(&object));
-        if old.as_ref() != Some(&new) {
-            self.unindex(&key, old.unwrap_or_default());
-            for (index, value) in new {
-                self.indexes
-                    .entry(index)
-                    .or_default()
-                    .entry(value)
-                    .or_default()
-                    .insert(key.clone());
-            }
+        let key = self.objects.get_key_value(key).map_or_else(|| key.into(), |it| it.0.clone());
+        let before = self.objects.insert(Arc::clone(&key), Arc::clone(&object));
+        if before.is_none() {
+            self.keys.insert(Arc::clone(&key));
         }
+        self.reindex(&key, before.as_deref(), Some(&object));
         Some((before, Some(object)))
     }
 
@@ -129,12 +129,12 @@ impl<T: Resource> Store<T> {
     ) -> Vec<Delta<T>> {
         let uids: BTreeSet<&str> = listed.values().map(|object| &*object.meta().uid).collect();
         self.buried.retain(|uid| uids.contains(uid.as_str()));
-        let gone: Vec<String> = (self.objects.iter())
-            .filter(|(key, known)| !listed.contains_key(*key) && known.meta().version() <= version)
-            .map(|(key, _)| key.clone())
-            .collect();
+        let is_gone = |key: &&Arc<str>| {
+            !listed.contains_key(&***key) && self.objects[*key].meta().version() <= version
+        };
+        let gone: Vec<_> = self.keys.iter().filter(is_gone).cloned().collect();
         let mut deltas: Vec<Delta<T>> = gone.iter().map(|key| (self.take(key), None)).collect();
-        deltas.extend(listed.into_iter().filter_map(|(key, object)| self.put(key, object, true)));
+        deltas.extend(listed.into_iter().filter_map(|(key, object)| self.put(&key, object, true)));
         self.watched = self.watched.max(version);
         deltas
     }
@@ -144,16 +144,28 @@ impl<T: Resource> Store<T> {
     }
 
     fn take(&mut self, key: &str) -> Option<Arc<T>> {
-        let object = self.objects.remove(key)?;
-        self.unindex(key, (self.indexer)(&object));
+        let (key, object) = self.objects.remove_entry(key)?;
+        self.keys.remove(&key);
+        self.reindex(&key, Some(&object), None);
         Some(object)
     }
 
-    fn unindex(&mut self, key: &str, entries: Vec<(Index, String)>) {
-        for (index, value) in entries {
-            let values = self.indexes.entry(index).or_default();
-            if values.get_mut(&value).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
-                values.remove(&value);
+    fn reindex(&mut self, key: &Arc<str>, before: Option<&T>, after: Option<&T>) {
+        let [old, new] = [before, after].map(|state| state.map(self.indexer).unwrap_or_default());
+        for (index, value) in old.iter().filter(|entry| !new.contains(entry)) {
+            let values = self.indexes.entry(*index).or_default();
+            let Some(keys) = values.get_mut(&**value) else { continue };
+            if let Ok(place) = keys.binary_search(key) {
+                keys.remove(place);
+            }
+            if keys.is_empty() {
+                values.remove(&**value);
+            }
+        }
+        for (index, value) in new.into_iter().filter(|entry| !old.contains(entry)) {
+            let keys = self.indexes.entry(index).or_default().entry(value.into()).or_default();
+            if let Err(place) = keys.binary_search(key) {
+                keys.insert(place, Arc::clone(key));
             }
         }
     }

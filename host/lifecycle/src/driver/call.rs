@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use derive_more::{Display, TryFrom};
 use jiff::Timestamp;
-use rootstock_api::{Address, Labels, SecretBytes};
+use rootstock_api::{Address, Labels, SecretBytes, duration, keys};
 use sha2::{Digest, Sha256};
+
+use crate::LifeStage;
 
 /// A class with its Secrets' data merged.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,13 +44,20 @@ impl Machine {
     /// Without step state.
     pub fn of(machine: &rootstock_api::Machine) -> Self {
         let meta = &machine.metadata;
+        let mut annotations = meta.annotations.clone();
+        // By this drivers tell a failed launch from a later failure. Storing it would cost a write.
+        if LifeStage::of(machine) == LifeStage::Serving {
+            let settled = machine.status.current_status.last_update_time.unwrap_or_default();
+            let took = meta.created().duration_until(settled).try_into().unwrap_or_default();
+            annotations.entry(keys::JOIN_DURATION.into()).or_insert_with(|| duration::format(took));
+        }
         Self {
             name: meta.name.clone(),
             uid: meta.uid.clone(),
             idempotency_key: hex::encode(Sha256::digest(&meta.uid)),
             provider_id: machine.provider_id().map(str::to_owned),
             labels: meta.labels.clone(),
-            annotations: meta.annotations.clone(),
+            annotations,
             node_template: serde_json::json!(machine.spec.node_template).to_string(),
             state: None,
         }

@@ -4,6 +4,7 @@ mod lanes;
 mod queue;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -50,7 +51,7 @@ pub struct JobId(u64);
 pub struct Job {
     pub id: JobId,
     pub subject: Subject,
-    pub action: Action,
+    pub action: Arc<Action>,
     pub reason: String,
 }
 
@@ -62,7 +63,7 @@ pub struct Engine {
     /// Nothing is planned until this is empty.
     unlisted: BTreeSet<Kind>,
     queue: Queue<Job>,
-    in_flight: BTreeMap<JobId, (Subject, Step)>,
+    in_flight: BTreeMap<JobId, (Job, Purpose)>,
     jobs_made: u64,
     reports: Vec<Report>,
     fleet: fleet::Memory,
@@ -134,9 +135,9 @@ impl Engine {
 
     /// Whether a stop at this moment could leave a VM whose ID no Machine shows.
     pub fn has_open_launch(&self) -> bool {
-        let sent = self.in_flight.values().map(|(_, step)| step);
-        let mut steps = sent.chain(self.queue.unread_outcomes().map(|it| &it.step));
-        steps.any(|step| step.purpose == Purpose::Launch { may_make_vm: true })
+        let sent = self.in_flight.values().map(|(_, purpose)| purpose);
+        let mut purposes = sent.chain(self.queue.unread_outcomes().map(|it| &it.step.purpose));
+        purposes.any(|purpose| *purpose == Purpose::Launch { may_make_vm: true })
             || self.machines.has_unstored_id(&self.cache)
     }
 
@@ -209,7 +210,9 @@ impl Engine {
     }
 
     pub fn complete(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
-        let Some((subject, step)) = self.in_flight.remove(&id) else { return };
+        let Some((job, purpose)) = self.in_flight.remove(&id) else { return };
+        let Job { subject, action, reason, .. } = job;
+        let step = Step { purpose, action: Arc::unwrap_or_clone(action), reason };
         let changes = self.write_through(&step.action, &outcome);
         self.react_to(changes, now);
         let setback = setback(&step.action, &outcome);
@@ -254,12 +257,12 @@ impl Engine {
             // A deadline that has passed must not make the engine spin.
             self.queue.wake(subject.clone(), time.max(now + Duration::from_millis(1)));
         }
-        for step in steps {
+        for Step { purpose, action, reason } in steps {
             let id = JobId(self.jobs_made);
             self.jobs_made += 1;
-            let (action, reason) = (step.action.clone(), step.reason.clone());
-            self.queue.lanes.add_job(lane, Job { id, subject: subject.clone(), action, reason });
-            self.in_flight.insert(id, (subject.clone(), step));
+            let job = Job { id, subject: subject.clone(), action: Arc::new(action), reason };
+            self.queue.lanes.add_job(lane, job.clone());
+            self.in_flight.insert(id, (job, purpose));
         }
         self.wake_all(plan.nudges, now);
         self.reports.extend(plan.reports);

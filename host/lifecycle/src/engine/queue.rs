@@ -1,8 +1,9 @@
 //! When each subject is planned next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::lanes::{Lane, Lanes, Work};
@@ -37,19 +38,22 @@ struct Slot {
 }
 
 pub(super) struct Queue<J> {
-    slots: BTreeMap<Subject, Slot>,
+    slots: HashMap<Subject, Slot>,
     by_time: BTreeSet<(Timestamp, Subject)>,
     pub lanes: Lanes<J>,
 }
 
 impl<J> Queue<J> {
     pub(super) fn new() -> Self {
-        Self { slots: BTreeMap::new(), by_time: BTreeSet::new(), lanes: Lanes::new() }
+        Self { slots: HashMap::default(), by_time: BTreeSet::new(), lanes: Lanes::new() }
     }
 
     /// Plans `subject` at `time` or sooner.
     pub(super) fn wake(&mut self, subject: Subject, time: Timestamp) {
-        let slot = self.slots.entry(subject.clone()).or_default();
+        let slot = match self.slots.get_mut(&subject) {
+            Some(slot) => slot,
+            None => self.slots.entry(subject.clone()).or_default(),
+        };
         if slot.in_flight > 0 {
             slot.woken_in_flight = true;
             return;
@@ -101,6 +105,7 @@ impl<J> Queue<J> {
         Some((std::mem::take(&mut slot.finished), slot.queued_at.take()?))
     }
 
+    /// In no order.
     pub(super) fn unread_outcomes(&self) -> impl Iterator<Item = &Finished> {
         self.slots.values().flat_map(|slot| &slot.finished)
     }
@@ -136,6 +141,8 @@ impl<J> Queue<J> {
         {
             slot.not_before = slot.not_before.max(now + wait);
         }
+        // Most plans have one step, and an outcome is large.
+        slot.finished.reserve_exact(slot.in_flight);
         slot.finished.push(step);
         slot.setback = slot.setback.max(setback);
         slot.in_flight -= 1;

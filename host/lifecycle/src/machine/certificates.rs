@@ -16,8 +16,8 @@ const FORBIDDEN_FOR: Duration = Duration::from_hours(1);
 #[derive(Default)]
 pub struct Certificates {
     next_list: Timestamp,
-    /// Of each bootstrap token's latest request, by the token's ID. `None` until a list has come.
-    by_token: Option<BTreeMap<String, JoinObstacle>>,
+    /// Of each bootstrap token's latest request, by the token's ID.
+    by_token: BTreeMap<String, JoinObstacle>,
     listed_at: Timestamp,
 }
 
@@ -31,15 +31,15 @@ impl Certificates {
 
     /// By a list that came after `since`.
     pub fn obstacle(&self, token_id: &str, since: Timestamp) -> Option<JoinObstacle> {
-        let by_token = self.by_token.as_ref().filter(|_| self.listed_at > since)?;
-        Some(by_token.get(token_id).cloned().unwrap_or(JoinObstacle::NotAsked))
+        (self.listed_at > since)
+            .then(|| self.by_token.get(token_id).cloned().unwrap_or(JoinObstacle::NotAsked))
     }
 
     pub fn absorb(&mut self, outcome: Outcome, now: Timestamp) {
         match outcome {
             Outcome::SigningRequests(mut requests) => {
                 requests.sort_by_key(|request| request.metadata.created());
-                self.by_token = Some(requests.iter().filter_map(read).collect());
+                self.by_token = requests.iter().filter_map(read).collect();
                 self.listed_at = now;
             }
             Outcome::Failed(error) if error.status == 403 => self.next_list = now + FORBIDDEN_FOR,

@@ -224,7 +224,10 @@ impl<'a> Draft<'a> {
             }
             OperationState::Processing => {
                 let began = operation.last_update_time.unwrap_or(view.facts.now);
-                let due = *self.told.waiting_since.get_or_insert(began) + WAIT_WORTH_AN_EVENT;
+                // Time behind the host's other work is no news of this Machine.
+                let since = self.told.waiting_since.get_or_insert(began);
+                *since = view.facts.now.min(*since + view.facts.since(view.facts.queued_at));
+                let due = *since + WAIT_WORTH_AN_EVENT;
                 let is_news = self.told.wait.as_ref() != Some(&operation.description);
                 if is_news && !self.plan.defer_until(due, view.facts.now) {
                     self.plan.note(view.target(), "Waiting", &operation.description);

@@ -45,18 +45,18 @@ impl Listings {
     }
 
     pub fn vms_ended(&mut self, provider_ids: &[String], now: Timestamp) {
-        self.ended.extend(provider_ids.iter().map(|id| (vm_key(id), now)));
+        self.ended.extend(provider_ids.iter().map(|id| (vm_key(id).into(), now)));
     }
 
     /// Whether a Machine has claimed it at some time since `time`, or may have.
     pub fn was_claimed_since(&self, vm: &ListedVm, time: Timestamp) -> bool {
-        let claims = [vm_key(&vm.provider_id), vm.machine_name.to_lowercase()];
+        let claims = [vm_key(&vm.provider_id).into(), vm.machine_name.to_lowercase()];
         let mut lost = claims.iter().filter_map(|claim| self.lost_claims.get(claim));
         self.relisted_at > time || lost.any(|lost| *lost >= time)
     }
 
     pub fn has_ended(&self, provider_id: &str) -> bool {
-        self.ended.contains_key(&vm_key(provider_id))
+        self.ended.contains_key(&*vm_key(provider_id))
     }
 
     pub fn forget_old_ends(&mut self, now: Timestamp) {

@@ -1,7 +1,6 @@
 //! All that the machine half knows beyond the API objects.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use jiff::Timestamp;
 use rootstock_api::Node;
 
@@ -17,7 +16,7 @@ pub struct Memory {
     pub(super) shared: Shared,
     pub outage: Outage,
     pub is_stopping: bool,
-    pub(super) machines: BTreeMap<String, Box<Record>>,
+    pub(super) machines: HashMap<String, Box<Record>>,
     pub(super) classes: Classes,
     sweep: Sweep,
 }
@@ -78,7 +77,7 @@ impl Memory {
             _ => Mode::Acting,
         };
         shared.failures.repairs.release(name);
-        let mut record = machines.remove(name);
+        let (key, mut record) = machines.remove_entry(name).unzip();
         let overtaken = || {
             let machine = record.as_mut()?.overtaken_machine(facts.now)?;
             classes.get(&machine.spec.class.name).map(|_| machine)
@@ -106,7 +105,7 @@ impl Memory {
             shared.listings.unsure_until = facts.now;
         }
         shared.drains.end_if_idle(name);
-        machines.insert(name.to_owned(), record);
+        machines.insert(key.unwrap_or_else(|| name.to_owned()), record);
         plan
     }
 }

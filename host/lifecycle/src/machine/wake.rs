@@ -89,7 +89,7 @@ fn machine_changed(
             .shared
             .listings
             .vanished
-            .push(before.provider_id().map_or(before.name().to_owned(), vm_key));
+            .push(before.provider_id().map_or(before.name().into(), vm_key).into());
         subjects.push(Subject::Sweep);
     }
     subjects

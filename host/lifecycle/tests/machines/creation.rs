@@ -28,6 +28,20 @@ fn the_machine_records_its_vm_its_node_its_priority_and_its_join_time() {
 }
 
 #[test]
+fn drivers_see_that_a_node_has_joined() {
+    let mut world = World::new();
+    let join_duration = |world: &World| {
+        let shown = rootstock_lifecycle::driver::Machine::of(&world.machine("m"));
+        shown.annotations.get("node.machine.sapcloud.io/machine-join-duration").cloned()
+    };
+    world.apply(machine("m"));
+    world.until_phase("m", Phase::Pending, secs(15));
+    assert_eq!(join_duration(&world), None);
+    world.until_phase("m", Phase::Running, secs(35));
+    assert!(join_duration(&world).unwrap().starts_with('3'));
+}
+
+#[test]
 fn a_priority_that_is_set_is_kept() {
     let world = running(machine("m").with(annotation(keys::PRIORITY, "5")));
     assert_eq!(world.machine("m").metadata.annotation(keys::PRIORITY), Some("5"));

@@ -24,6 +24,19 @@ fn a_repair_does_not_wait_for_another_pools_scale_up() {
 }
 
 #[test]
+fn only_waits_that_are_not_the_hosts_own_raise_events() {
+    let waits = |world: &World| world.events().iter().filter(|it| it.reason == "Waiting").count();
+    let mut world = beside_a_scale_up(100, json!({}));
+    world.limit_requests(2);
+    world.run_until(mins(15), |world| world.count(Phase::Running) == 103);
+    assert_eq!(waits(&world), 0);
+
+    world.cloud.launching = Launching::NeverJoins;
+    world.scale(4);
+    world.run_until(mins(2), |world| waits(world) == 1);
+}
+
+#[test]
 fn no_machine_times_out_while_it_waits_for_the_host() {
     let mut world = beside_a_scale_up(150, template_spec(json!({"creationTimeout": "20s"})));
     world.cloud.boot_time = secs(2);

@@ -108,7 +108,7 @@ impl World {
         self.host.idle_polls += usize::from(jobs.is_empty());
         for job in jobs {
             let Job { id, subject, action, reason } = job;
-            self.send(Some(id), subject, action, reason);
+            self.send(Some(id), subject, (*action).clone(), reason);
         }
         self.check_for_livelock();
     }

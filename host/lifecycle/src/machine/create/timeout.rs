@@ -38,7 +38,7 @@ fn failure(view: &View, vm: &KnownVm) -> Option<Failure> {
     if !view.is_restored() {
         return Some(Failure::NeverJoined { deadline: deadline(view, vm) });
     }
-    let ill_since = view.node.and_then(|node| node.condition("Ready")?.last_transition_time);
+    let ill_since = view.node.and_then(|node| node.readiness_changed_at());
     let deadline = view.less_holds(ill_since.unwrap_or_default().max(view.meta().created()))
         + view.limits.health?;
     (!view.is_healthy()).then_some(Failure::Unhealthy { deadline })

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::edit::set_finalizer;
 use crate::machine::View;
-use crate::{ApiError, Facts, Plan, Purpose, node_edit};
+use crate::{ApiError, Edit, Facts, Kind, Plan, Purpose, node_edit};
 
 type Capacity = BTreeMap<String, IntOrString>;
 
@@ -40,9 +40,10 @@ impl Upkeep {
         let capacity = wanted_capacity(view).filter(|_| may_apply(TemplatePart::Capacity));
         let capacity_change = capacity.as_ref().and_then(|wanted| {
             let applied: Capacity = last_applied(node, keys::LAST_APPLIED_CAPACITY);
-            node_edit::edit_status(node, |status| {
-                apply_capacity(&mut status.capacity, &applied, wanted)
-            })
+            let mut after = node.status.capacity.clone();
+            apply_capacity(&mut after, &applied, wanted);
+            let mut edit = Edit::status(Kind::Node, &node.metadata);
+            edit.change(&["status", "capacity"], &node.status.capacity, &after).action()
         });
         let change = node_edit::edit(node, |node| {
             claim(view, node);

@@ -72,7 +72,7 @@ fn take_in(facts: Facts, known: &mut Notices, mut notices: Vec<Notice>, plan: &m
     // Of several for one VM, the most urgent comes last and stays.
     notices.sort_by_key(|it| std::cmp::Reverse(it.deadline.unwrap_or(Timestamp::MAX)));
     let open: BTreeMap<_, _> =
-        notices.into_iter().map(|it| (vm_key(&it.provider_id), it)).collect();
+        notices.into_iter().map(|it| (vm_key(&it.provider_id).into_owned(), it)).collect();
     let news = open.iter().filter(|(key, notice)| known.open.get(*key) != Some(notice));
     let machines = news.flat_map(|(key, _)| facts.cache.machines_of_vm(key));
     plan.nudges.extend(machines.map(|it| Subject::Machine(it.metadata.name.clone())));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use crate::driver::{Notice, Validation};
@@ -14,7 +15,7 @@ const SHARE: u32 = 10;
 #[derive(Default)]
 pub struct Surveys {
     /// By Machine name.
-    pub findings: BTreeMap<String, Finding>,
+    pub findings: HashMap<String, Finding>,
     pub(super) rounds: BTreeMap<String, Round>,
     /// By notice scope.
     pub(super) notices: BTreeMap<String, Notices>,
@@ -61,7 +62,7 @@ impl Surveys {
         let listed = || {
             let scope = view.class?.valid()?.notice_scope.as_ref()?;
             let open = Some(&self.notices.get(scope)?.open).filter(|open| !open.is_empty())?;
-            open.get(&vm_key(view.machine.provider_id()?))
+            open.get(&*vm_key(view.machine.provider_id()?))
         };
         listed().or_else(|| self.finding(view)?.notice.as_ref())
     }

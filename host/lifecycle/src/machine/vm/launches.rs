@@ -88,7 +88,7 @@ impl Launches {
         let Some(node) = view.node else {
             return !view.machine.status.conditions.is_empty();
         };
-        let silent_since = node.condition("Ready").and_then(|ready| ready.last_transition_time);
+        let silent_since = node.readiness_changed_at();
         let last_heard = silent_since.unwrap_or(node.metadata.created());
         self.last.is_none_or(|launch| launch <= last_heard)
     }
