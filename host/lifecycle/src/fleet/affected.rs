@@ -23,6 +23,10 @@ pub fn affected(cache: &Cache, memory: &mut Memory, change: &Change) -> Vec<Subj
             note_machine(memory, old, new);
             if old.zip(new).is_none_or(|(old, new)| machine_differs(old, new)) {
                 old.into_iter().chain(new).for_each(|it| add_owners(cache, it, &mut subjects));
+                // A hold on a copy has bound the original too.
+                let held = old.filter(|it| it.metadata.annotation(keys::HOLD).is_some());
+                let rivals = held.into_iter().flat_map(|it| cache.rivals_of(it));
+                rivals.for_each(|it| add_owners(cache, it, &mut subjects));
             }
         }
         Change::Set(old, new) => {

@@ -131,3 +131,17 @@ fn a_restored_machine_that_is_held_without_its_node_says_why_it_waits() {
     let said = &world.machine(&name).status.last_operation.description;
     assert!(said.contains("Its Node was deleted, but"), "{said}");
 }
+
+#[test]
+fn a_pool_goes_on_when_a_held_copy_of_its_machine_is_deleted() {
+    let mut world = plain_pool(1);
+    let original = world.machine_names().remove(0);
+    let mut copy = as_saved(world.json(Kind::Machine, &original));
+    copy["metadata"] = json!({"name": "copy", "annotations": {keys::HOLD: "an incident"}});
+    world.apply(copy);
+    world.run(secs(5));
+    world.scale(0);
+    world.run_while(mins(5), |world| !world.machine(&original).metadata.is_deleting());
+    world.delete(Kind::Machine, "copy");
+    world.until_gone(&original, mins(1));
+}
