@@ -67,3 +67,23 @@ fn a_vm_that_an_unanswered_launch_made_gets_the_tags_that_came_after() {
     world.run(mins(18));
     assert_eq!((json!(world.cloud.vm("m").tags), world.cloud.vms.len()), (json!({"team": "b"}), 1));
 }
+
+#[test]
+fn a_call_that_lands_late_does_not_undo_a_newer_one() {
+    for restarts in [false, true] {
+        let mut world = tagged();
+        world.on(Verb::SetTags).times(1).land_late(mins(1));
+        retag(&mut world, json!({"team": "b", "brief": "1"}));
+        world.run(secs(1));
+        if restarts {
+            world.restart();
+        }
+        retag(&mut world, json!({"team": "a", "brief": null}));
+        world.run(mins(3));
+        assert_eq!(
+            json!(world.cloud.vm("m").tags),
+            json!({"backup": "theirs", "cost": "1", "team": "a"})
+        );
+        world.assert_silent_for(hours(1));
+    }
+}

@@ -136,6 +136,8 @@ fn check_machine(world: &World, machine: &Machine, pool: Option<&MachineDeployme
         tags.is_some_and(|tags| *tags == json!(vm.tags) || (tags.is_null() && vm.tags.is_empty()))
     };
     demand(vm.is_some_and(has_tags), "has not its class's tags")?;
+    let record = machine.metadata.annotation(keys::TAGS).unwrap_or_default();
+    demand(!record.contains(r#":"""#), "has tags that are recorded as in doubt")?;
     let first_class =
         machine.metadata.annotation(keys::FIRST_CLASS).unwrap_or(&machine.spec.class.name);
     let keeps_class =

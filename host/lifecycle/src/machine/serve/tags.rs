@@ -12,6 +12,9 @@ use crate::machine::vm::{CREATE, INITIALIZE, KnownVm};
 use crate::machine::{Draft, View};
 use crate::{Kind, Purpose, Target, doubling};
 
+/// How long a call without a clear answer may yet take effect, and so undo a later one.
+const LATEST_LANDING: Duration = Duration::from_mins(2);
+
 #[derive(Default)]
 pub struct Tags {
     /// What the VM has been given, until the Machine records it.
@@ -19,6 +22,8 @@ pub struct Tags {
     /// With the class's epoch, as a change may mend the cause.
     retry: (u64, Timestamp),
     failures: u32,
+    /// A call made before then leaves the record in doubt, and is made again.
+    settles_at: Option<Timestamp>,
 }
 
 impl Tags {
@@ -36,6 +41,13 @@ impl Tags {
         if record == wanted || view.machine.provider_id().is_none() {
             return;
         }
+        let parse = |it| serde_json::from_str::<TagRecord>(it).unwrap_or_default();
+        // Doubt that is found at first sight may be that of a predecessor's call.
+        let now = view.facts.now;
+        let settles_at = *self.settles_at.get_or_insert_with(|| {
+            let is_in_doubt = parse(record).values().any(String::is_empty);
+            if is_in_doubt { now + LATEST_LANDING } else { Timestamp::MIN }
+        });
         // What a call may change is put in doubt first, so that no key is forgotten after a crash.
         let next = self.applied.clone().unwrap_or_else(|| tags_in_doubt(record, wanted));
         let change = view.edit().annotate(keys::TAGS, Some(&next)).lock().action();
@@ -45,15 +57,11 @@ impl Tags {
         {
             return;
         }
-        let [has, wants] =
-            [record, wanted].map(|it| serde_json::from_str::<TagRecord>(it).unwrap_or_default());
+        let [has, wants] = [record, wanted].map(parse);
         let dropped = has.into_keys().filter(|key| !wants.contains_key(key)).collect();
         let request = Request::SetTags(vm.calls.machine(view, &[CREATE, INITIALIZE]), dropped);
-        draft.call(
-            Purpose::SetTags { record: wanted.to_owned() },
-            request,
-            "its class's tags have changed",
-        );
+        let record = if now < settles_at { next } else { wanted.to_owned() };
+        draft.call(Purpose::SetTags { record }, request, "its class's tags have changed");
     }
 
     /// `warned` has the classes that have had their one Warning.
@@ -67,8 +75,14 @@ impl Tags {
     ) {
         let wait = match answer {
             Ok(Answer::Tagged(Progress::Again(wait))) => wait,
-            Ok(_) => return *self = Self { applied: Some(record.to_owned()), ..Self::default() },
+            Ok(_) => {
+                (self.applied, self.failures) = (Some(record.to_owned()), 0);
+                return self.retry = (view.class_epoch(), self.settles_at.unwrap_or_default());
+            }
             Err(error) => {
+                if !error.nothing_done {
+                    self.settles_at = Some(view.facts.now + LATEST_LANDING);
+                }
                 let class = view.facts.cache.classes.get(&view.machine.spec.class.name);
                 let is_lasting = !error.throttled && !error.code.is_transient();
                 if let Some(class) =
