@@ -69,3 +69,21 @@ fn a_node_leaves_the_load_balancers_before_its_vm_ends() {
     world.run_until(mins(1), |world| !world.calls(Verb::Evict).is_empty());
     assert!(world.node(NODE).metadata.label(keys::EXCLUDE_FROM_LOAD_BALANCERS).is_some());
 }
+
+#[test]
+fn a_drain_is_no_longer_forced_if_the_node_has_lived_during_a_hook() {
+    let mut world = running(machine("m").with(annotation(BEFORE_END, "3m")));
+    world.apply(pod("work", NODE));
+    world.apply(budget("closed", "work", 0));
+    world.set_condition(NODE, "Ready", "False");
+    world.run(mins(6));
+    world.delete(Kind::Machine, "m");
+    world.run(secs(10));
+    world.patch(Kind::Machine, "m", annotation(BEFORE_DRAIN, "2m"));
+    for ready in ["True", "False"] {
+        world.run(secs(30));
+        world.set_condition(NODE, "Ready", ready);
+    }
+    world.run_while(mins(4), |world| world.cloud.vm("m").is_live());
+    world.until_gone(Kind::Machine, "m", mins(3));
+}

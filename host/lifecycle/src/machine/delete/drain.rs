@@ -1,5 +1,6 @@
 //! Emptying the Node of a deleted Machine, from wherever a predecessor left off.
 
+use jiff::Timestamp;
 use rootstock_api::{Node, OperationType, Phase, keys};
 
 use super::hooks::{drain_began as began, drain_deadline};
@@ -16,6 +17,8 @@ pub struct Draining {
     drained: Option<String>,
     /// That drain was not forced, and so has left no pod behind.
     is_empty: bool,
+    /// When that Node's readiness had last changed. A change since may void what forced the drain.
+    changed_at: Option<Timestamp>,
     was_failed: bool,
     condition_tries: u8,
 }
@@ -25,6 +28,7 @@ impl Draining {
         Self {
             drained: None,
             is_empty: false,
+            changed_at: None,
             was_failed: *view.phase() == Phase::Failed,
             condition_tries: 0,
         }
@@ -55,8 +59,9 @@ impl Draining {
         let resumed = if node.spec.unschedulable { stored } else { DeletionStep::Drain };
         let was_done = self.drained.as_ref() == Some(&node.metadata.uid);
         // A forced drain leaves the pods, and its Node may recover while the cloud refuses.
-        let may_have_pods =
-            node.is_ready() && !(was_done && self.is_empty && node.spec.unschedulable);
+        let changed_at = node.readiness_changed_at();
+        let has_lived = node.is_ready() || (was_done && changed_at != self.changed_at);
+        let may_have_pods = has_lived && !(was_done && self.is_empty && node.spec.unschedulable);
         if resumed > DeletionStep::Vm
             || ((was_done || resumed == DeletionStep::Vm) && !may_have_pods)
         {
@@ -68,6 +73,7 @@ impl Draining {
         let result = drains.advance_for_machine(view, node, terms, vm, draft);
         self.mark_terminating(view, node, draft);
         self.drained = matches!(result, StageResult::Done).then(|| node.metadata.uid.clone());
+        self.changed_at = changed_at;
         self.is_empty = self.has_drained() && !drains.is_forced(&node.metadata.name);
         if self.has_drained() && !was_done && resumed < DeletionStep::Vm {
             draft.report_stage(Stage::Drain, began);
