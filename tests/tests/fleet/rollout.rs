@@ -64,6 +64,33 @@ async fn recreate_makes_no_machine_while_an_old_one_remains() {
 }
 
 #[tokio::test]
+async fn a_host_rolls_the_pool_of_one_that_it_runs_on() {
+    let world = World::new().await;
+    let recreate = json!({"strategy": {"type": "Recreate", "rollingUpdate": null}});
+    let (mut host, before) = start(&world, 1, recreate).await;
+    host.terminate().await;
+    let start_on = async |node: &str, pod: &str| {
+        world.pod(pod, node).await;
+        world.host().flag("own-node", node).flag("own-pod", pod).start().await
+    };
+    let mut host = start_on(node_name(&before[0]), "first").await;
+
+    world.roll("pool", "broken").await;
+    let waits = |it: &Value| it["status"].to_string().contains("rootstock needs");
+    world.until_object(Kind::Machine, name(&before[0]), "waits for a successor", waits).await;
+    assert!(world.get(Kind::Pod, "first").await["metadata"]["deletionTimestamp"].is_null());
+
+    world.roll("pool", "large").await;
+    world.until_gone(Kind::Pod, "first").await;
+    host.kill().await;
+    let machines = world.list(Kind::Machine).await;
+    let successor = machines.iter().find(|it| phase(it) == "Running").expect("a successor runs");
+    let _host = start_on(node_name(successor), "second").await;
+    assert_eq!(names(&converged(&world, "large", 1).await), [name(successor)]);
+    assert_eq!(world.cloud.live_vms().len(), 1);
+}
+
+#[tokio::test]
 async fn a_pause_holds_a_rollout_which_times_out_when_resumed_and_is_rolled_back() {
     let world = World::new().await;
     let (_host, before) = start(&world, 2, json!({})).await;
