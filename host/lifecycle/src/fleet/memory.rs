@@ -130,6 +130,8 @@ pub struct DeploymentMemory {
     pub creation: Option<Creation>,
     /// Sets whose resize got no answer, with the version that it was locked to.
     pub lost_resizes: BTreeMap<Target, String>,
+    /// Sets whose creation got no answer, by name, and until when it may land.
+    pub lost_sets: BTreeMap<String, Timestamp>,
 }
 
 #[derive(Clone)]
@@ -141,6 +143,6 @@ pub enum Creation {
 impl DeploymentMemory {
     pub fn new(deployment: &Meta) -> Self {
         let parent = Parent::new(Kind::Deployment, deployment);
-        Self { parent, creation: None, lost_resizes: BTreeMap::new() }
+        Self { parent, creation: None, lost_resizes: BTreeMap::new(), lost_sets: BTreeMap::new() }
     }
 }

@@ -14,7 +14,7 @@ pub const RESIZED: &str = "ScalingMachineSet";
 /// How long counts that are still moving may wait to be written.
 const STATUS_DELAY: Duration = Duration::from_secs(2);
 /// The API server gives a request this long.
-const LATEST_LANDING: Duration = Duration::from_mins(1);
+pub const LATEST_LANDING: Duration = Duration::from_mins(1);
 
 pub struct Parent {
     pub target: Target,

@@ -121,6 +121,32 @@ fn a_resize_that_got_no_answer_cannot_land_after_the_plan_has_changed() {
     assert!(world.requests().iter().any(|request| request.fault.is_some()));
 }
 
+#[test]
+fn the_room_of_a_set_that_may_still_be_created_goes_to_no_other() {
+    let mut world = World::new();
+    world.apply(class("large"));
+    world.on(Verb::Create).kind(Kind::Set).times(1).delay(secs(8));
+    world.on(Verb::Create).kind(Kind::Set).times(1).land_late(secs(4));
+    world.on(Verb::Patch).kind(Kind::Set).times(2).delay(secs(2));
+    world.apply(deployment("pool", 3).with(rolling(1, 1)));
+    world.run(Duration::from_millis(100));
+    world.roll("large");
+    world.run_while(secs(20), |world| world.machines().len() <= 4);
+    world.converge("large");
+}
+
+#[test]
+fn a_set_whose_creation_was_lost_holds_up_the_next_for_a_minute() {
+    let mut world = plain_pool(2);
+    world.on(Verb::Create).kind(Kind::Set).times(1).refuse(500, "try again");
+    world.roll("large");
+    world.run(Duration::from_millis(100));
+    world.roll("huge");
+    world.run_while(secs(59), |world| world.names(Kind::Set).len() == 1);
+    world.run_until(secs(3), |world| world.names(Kind::Set).len() == 2);
+    world.converge("huge");
+}
+
 /// Of three Machines, one is updated, and the next is selected and slow to drain. Gives its Node.
 fn in_mid_drain() -> (World, String) {
     let mut world = pool(3, in_place("Auto", 0, 1));

@@ -39,7 +39,7 @@ pub fn plan_deployment(
     let mut known = match known.filter(|known| known.parent.target.uid == deployment.metadata.uid) {
         Some(mut known) => {
             known.parent.learn(&finished, &mut plan);
-            new_set::learn(&mut known, &finished, &mut plan);
+            new_set::learn(facts, &mut known, &finished, &mut plan);
             lost_resize::learn(&mut known, &finished);
             known
         }
@@ -97,6 +97,9 @@ fn prepare(pool: &Pool, known: &DeploymentMemory, plan: &mut Plan) -> bool {
 
 fn steer(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) {
     let mut found = status::Findings::default();
+    if new_set::earlier_may_land(pool, known, plan) {
+        return status::publish(pool, known, found, plan);
+    }
     if pool.current.is_none() && sizes::may_begin(pool) {
         found.collisions = Some(new_set::create(pool, plan));
     } else {

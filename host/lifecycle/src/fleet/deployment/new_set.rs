@@ -6,10 +6,10 @@ use serde_json::json;
 use super::pool::Pool;
 use super::{history, set_upkeep, sizes};
 use crate::fleet::memory::{Creation, DeploymentMemory};
-use crate::fleet::parent::RESIZED;
+use crate::fleet::parent::{LATEST_LANDING, RESIZED};
 use crate::fleet::template::{Identity, set_name};
 use crate::fleet::{ownership, replicas};
-use crate::{Action, Body, Finished, Kind, Object, Outcome, Plan, Purpose, Target};
+use crate::{Action, Body, Facts, Finished, Kind, Object, Outcome, Plan, Purpose, Target};
 
 pub const CREATE_ERROR: &str = "MachineSetCreateError";
 
@@ -17,16 +17,7 @@ pub const CREATE_ERROR: &str = "MachineSetCreateError";
 /// template, a second request for the same set can only meet the first.
 pub fn create(pool: &Pool, plan: &mut Plan) -> i32 {
     let deployment = pool.deployment;
-    let identity = Identity::of(&deployment.spec.template);
-    let mut collisions = deployment.status.collision_count.unwrap_or(0);
-    let (name, hash) = loop {
-        let hash = identity.hash(collisions);
-        let name = set_name(&deployment.metadata.name, &hash);
-        if pool.facts.cache.sets.get(&name).is_none() {
-            break (name, hash);
-        }
-        collisions = collisions.wrapping_add(1);
-    };
+    let FreeName { name, hash, collisions } = free_name(pool);
     let spec = spec(pool, &hash);
     let target = Target::named(Kind::Set, &deployment.metadata.namespace, &name);
     let metadata = metadata(pool, name, &spec);
@@ -34,6 +25,35 @@ pub fn create(pool: &Pool, plan: &mut Plan) -> i32 {
     let reason = "no set has the deployment's template";
     plan.act(Purpose::CreateSet, Action::Create { target, body: Body(body) }, reason);
     collisions
+}
+
+/// Whether the set of an earlier template may yet appear. It would bring its own size, so its room
+/// cannot go to another set.
+pub fn earlier_may_land(pool: &Pool, known: &mut DeploymentMemory, plan: &mut Plan) -> bool {
+    let Facts { cache, now, .. } = pool.facts;
+    known.lost_sets.retain(|name, until| cache.sets.get(name).is_none() && now < *until);
+    let is_earlier = |name: &str| pool.current.is_some() || name != free_name(pool).name;
+    known.lost_sets.iter().any(|(name, until)| is_earlier(name) && plan.defer_until(*until, now))
+}
+
+struct FreeName {
+    name: String,
+    hash: String,
+    collisions: i32,
+}
+
+fn free_name(pool: &Pool) -> FreeName {
+    let deployment = pool.deployment;
+    let identity = Identity::of(&deployment.spec.template);
+    let mut collisions = deployment.status.collision_count.unwrap_or(0);
+    loop {
+        let hash = identity.hash(collisions);
+        let name = set_name(&deployment.metadata.name, &hash);
+        if pool.facts.cache.sets.get(&name).is_none() {
+            return FreeName { name, hash, collisions };
+        }
+        collisions = collisions.wrapping_add(1);
+    }
 }
 
 /// The template gains nothing but the hash, so that upstream too would find this set current.
@@ -71,7 +91,7 @@ fn metadata(pool: &Pool, name: String, spec: &MachineSetSpec) -> Meta {
     }
 }
 
-pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
+pub fn learn(facts: Facts, known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Plan) {
     let deployment = &known.parent.target;
     let is_stored = |it: &Finished| {
         it.step.purpose == Purpose::Status && matches!(it.outcome, Outcome::Object(_))
@@ -90,6 +110,9 @@ pub fn learn(known: &mut DeploymentMemory, finished: &[Finished], plan: &mut Pla
                 }
             }
             Outcome::Failed(error) if !error.is_conflict() => {
+                if error.outcome_unknown() {
+                    known.lost_sets.insert(target.name.clone(), facts.now + LATEST_LANDING);
+                }
                 let message =
                     format!("Failed to create new machine set {:?}: {error}", target.name);
                 plan.warn(deployment.clone(), CREATE_ERROR, &message);
