@@ -69,10 +69,14 @@ pub(super) fn join_by_hand(world: &mut World, _: &mut Rng) {
 /// User data sets a host name of its own, so that only a label can pair a Node of another scheme.
 pub(super) fn rename_node(world: &mut World, _: &mut Rng) {
     let has_own_node_ids = world.cloud.has_own_node_ids;
-    let is_booting = |vm: &&mut crate::Vm| !vm.registered && !vm.machine_uid.is_empty();
-    let Some(vm) = world.cloud.vms.iter_mut().rfind(is_booting).filter(|_| has_own_node_ids) else {
+    let vms = &mut world.cloud.vms;
+    let is_booting = |vm: &crate::Vm| !vm.registered && !vm.machine_uid.is_empty();
+    let Some(index) = vms.iter().rposition(is_booting).filter(|_| has_own_node_ids) else { return };
+    // No host could tell that the Node which an earlier VM left under the reported name is not this one's.
+    if vms[..index].iter().any(|it| it.registered && it.node_name == vms[index].node_name) {
         return;
-    };
+    }
+    let vm = &mut vms[index];
     let name = format!("host-{}", vm.node_name);
     vm.reported_name.get_or_insert(std::mem::replace(&mut vm.node_name, name.clone()));
     world.note(format!("a kubelet will call itself {name}"));
